@@ -13,7 +13,7 @@ import papermill
 
 from book._tools import parameters
 from book._tools.outputs import ROOT, SOURCES, read
-from fairtwin.checks import suggest
+from fairtwin._core.checks import suggest
 
 CELL_SECONDS = 900
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from fairtwin.checks import suggest
+from fairtwin._core.checks import suggest
 
 # A value runs up to the next name=, so only one that holds such a text needs quotes.
 PAIR = re.compile(r"""(\w+)=(?:"([^"]*)"|'([^']*)'|(.*?))(?:\s+(?=\w+=)|\Z)""", re.DOTALL)

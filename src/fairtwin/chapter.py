@@ -14,7 +14,7 @@ import pandas as pd
 from IPython.display import display
 from matplotlib.figure import Figure
 
-from fairtwin.checks import as_list
+from fairtwin._core.checks import as_list
 from fairtwin.plots.style import STYLE
 
 plt.rcParams.update(STYLE)

@@ -10,7 +10,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from fairtwin.checks import as_frame, as_list, require_aligned, require_columns, require_complete
+from fairtwin._core.checks import (
+    as_frame,
+    as_list,
+    require_aligned,
+    require_columns,
+    require_complete,
+)
 
 
 def fit_baselines(

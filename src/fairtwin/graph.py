@@ -6,7 +6,7 @@ from typing import Any
 import networkx as nx
 import pandas as pd
 
-from fairtwin.checks import listing, suggest
+from fairtwin._core.checks import listing, suggest
 
 
 class CausalGraph:

@@ -3,10 +3,10 @@ from pathlib import Path
 
 from typer.main import get_command
 
+from fairtwin._core.kinds import MAX_LEVELS
 from fairtwin.auditing import methods, study, twins
 from fairtwin.cli import app, limits
 from fairtwin.files import reading, writing
-from fairtwin.kinds import MAX_LEVELS
 
 GUIDE = (Path(__file__).parents[2] / "book" / "guide" / "command.md").read_text(encoding="utf-8")
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairtwin.checks import as_frame, require_aligned
+from fairtwin._core.checks import as_frame, require_aligned
 from fairtwin.classifiers import predict_scores
 from fairtwin.counterfactuals import TwinMethod
 

@@ -11,11 +11,11 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 
+from fairtwin._core.checks import as_frame, as_list
+from fairtwin._core.kinds import Column, learn_columns
 from fairtwin.analysis.decomposition import moved_rows
-from fairtwin.checks import as_frame, as_list
 from fairtwin.counterfactuals import TwinMethod
 from fairtwin.counterfactuals.walk import GraphWalk
-from fairtwin.kinds import Column, learn_columns
 
 _FOLDS = 3
 _BINS = 8

@@ -10,8 +10,8 @@ from joblib import Parallel, delayed
 from sklearn.base import clone
 from tqdm import tqdm
 
+from fairtwin._core.checks import as_frame, require_aligned
 from fairtwin.analysis.decomposition import moved_rows
-from fairtwin.checks import as_frame, require_aligned
 from fairtwin.classifiers import predict_scores
 from fairtwin.counterfactuals import TwinMethod
 from fairtwin.metrics.counterfactual import compare_scores, warn_if_undefined

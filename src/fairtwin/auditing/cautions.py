@@ -5,12 +5,12 @@ from collections.abc import Hashable
 import numpy as np
 from scipy.stats import contingency
 
+from fairtwin._core.checks import listing
 from fairtwin.auditing.groups import GroupResults
 from fairtwin.auditing.methods import CAUSAL, NO_GRAPH
 from fairtwin.auditing.scoring import Scoring
 from fairtwin.auditing.study import Study
 from fairtwin.auditing.twins import TwinResults
-from fairtwin.checks import listing
 
 
 def cautions(study: Study, scoring: Scoring, twins: TwinResults | None) -> list[str]:

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 import fairtwin
+from fairtwin._core.checks import as_list, require_choice
 from fairtwin.auditing.study import Study
-from fairtwin.checks import as_list, require_choice
 from fairtwin.counterfactuals import TwinMethod
 
 #: From the method that assumes least to the one that the book trusts most.

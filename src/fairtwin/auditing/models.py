@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairtwin.checks import listing, plain
+from fairtwin._core.checks import listing, plain
 from fairtwin.classifiers import predict_scores
 from fairtwin.files.labels import nearest_spelling
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from fairtwin._core.checks import as_list
 from fairtwin.auditing.cautions import cautions, undefined_rates
 from fairtwin.auditing.groups import compare_groups
 from fairtwin.auditing.methods import choose_methods
@@ -19,7 +20,6 @@ from fairtwin.auditing.result import Audit, Parts
 from fairtwin.auditing.scoring import Scoring, score_study
 from fairtwin.auditing.study import Study, prepare
 from fairtwin.auditing.twins import compare_twins
-from fairtwin.checks import as_list
 from fairtwin.files import read_table
 from fairtwin.metrics import UndefinedMetricWarning
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from fairtwin._core.draws import row_keys, uniform
 from fairtwin.auditing.study import Study
-from fairtwin.draws import row_keys, uniform
 
 HELD_OUT = 0.3
 

@@ -10,11 +10,11 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
+from fairtwin._core.checks import as_list, listing, plain
 from fairtwin.auditing.columns import find_label
 from fairtwin.auditing.models import Scorer, model_columns
 from fairtwin.auditing.samples import hold_out
 from fairtwin.auditing.study import Study
-from fairtwin.checks import as_list, listing, plain
 from fairtwin.classifiers import fit_baselines
 from fairtwin.files.labels import nearest_spelling
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairtwin._core.checks import as_list, listing
 from fairtwin.auditing.columns import Columns, find_label, why_no_feature
-from fairtwin.checks import as_list, listing
 from fairtwin.counterfactuals.groups import Groups
 from fairtwin.files import read_graph
 from fairtwin.graph import CausalGraph

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from fairtwin._core.checks import listing
 from fairtwin.auditing.methods import CAUSAL, MIN_GROUP, NO_GRAPH, build_method, choose_methods
 from fairtwin.auditing.study import prepare
-from fairtwin.checks import listing
 from fairtwin.files import Table
 
 

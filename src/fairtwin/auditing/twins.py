@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairtwin._core.checks import listing
 from fairtwin.analysis import (
     Decomposition,
     Diagnostics,
@@ -18,7 +19,6 @@ from fairtwin.auditing.progress import Progress
 from fairtwin.auditing.samples import sample
 from fairtwin.auditing.scoring import Scoring
 from fairtwin.auditing.study import Study
-from fairtwin.checks import listing
 from fairtwin.counterfactuals import TwinMethod
 from fairtwin.metrics import counterfactual_metrics
 

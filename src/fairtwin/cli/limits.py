@@ -2,8 +2,8 @@
 
 import math
 
+from fairtwin._core.checks import require_choice
 from fairtwin.auditing import Audit
-from fairtwin.checks import require_choice
 
 GROUP_GAPS = ("demographic_parity", "equal_opportunity", "false_positive_rate", "equalized_odds")
 TWIN_GAPS = ("twin_score", "flipped")

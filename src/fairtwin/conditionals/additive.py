@@ -4,14 +4,14 @@ from typing import Self
 
 import numpy as np
 
+from fairtwin._core.draws import row_keys
+from fairtwin._core.threads import one_thread
 from fairtwin.conditionals.base import Conditional, Law, Sample, pick
 from fairtwin.conditionals.basis import Basis, Term
 from fairtwin.conditionals.location_scale import Continuous, LocationScale
 from fairtwin.conditionals.logit import Logit
 from fairtwin.conditionals.screening import pair_strengths
 from fairtwin.conditionals.support import Support
-from fairtwin.draws import row_keys
-from fairtwin.threads import one_thread
 
 
 class Additive(Conditional):

@@ -5,8 +5,8 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from fairtwin._core.draws import row_keys
 from fairtwin.conditionals.base import Conditional, Law, Sample, pick, spans
-from fairtwin.draws import row_keys
 
 _MOST_BINS = 256
 

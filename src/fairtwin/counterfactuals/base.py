@@ -8,9 +8,9 @@ import pandas as pd
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fairtwin.checks import as_frame, as_list, require_columns
+from fairtwin._core.checks import as_frame, as_list, require_columns
+from fairtwin._core.kinds import Column, replace_rows
 from fairtwin.counterfactuals.groups import Groups
-from fairtwin.kinds import Column, replace_rows
 
 
 class TwinMethod(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):

@@ -3,9 +3,9 @@
 from collections.abc import Hashable, Mapping
 from typing import Any
 
+from fairtwin._core.kinds import Kind
 from fairtwin.conditionals import Conditional
 from fairtwin.counterfactuals.walk import GraphWalk
-from fairtwin.kinds import Kind
 
 
 class SequentialTransport(GraphWalk):

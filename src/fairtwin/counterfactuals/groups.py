@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairtwin.checks import as_list, plain, require_columns, suggest
-from fairtwin.kinds import Column
+from fairtwin._core.checks import as_list, plain, require_columns, suggest
+from fairtwin._core.kinds import Column
 
 
 class Groups:

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from fairtwin.checks import as_list, listing, require_choice, require_columns
+from fairtwin._core.checks import as_list, listing, require_choice, require_columns
+from fairtwin._core.draws import row_keys, uniform
+from fairtwin._core.kinds import Column, Kind, learn_columns
+from fairtwin._core.threads import one_thread
 from fairtwin.counterfactuals.base import TwinMethod
 from fairtwin.counterfactuals.plans import best_targets, is_within_reach, solve
-from fairtwin.draws import row_keys, uniform
-from fairtwin.kinds import Column, Kind, learn_columns
-from fairtwin.threads import one_thread
 
 
 class OptimalTransport(TwinMethod):

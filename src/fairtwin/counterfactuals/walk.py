@@ -9,13 +9,13 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from fairtwin.checks import as_frame, as_list, require_choice, require_columns, suggest
+from fairtwin._core.checks import as_frame, as_list, require_choice, require_columns, suggest
+from fairtwin._core.draws import row_keys, uniform
+from fairtwin._core.kinds import Kind, learn_columns
 from fairtwin.conditionals import Additive, Conditional, Forest, Law, Linear, Sample
 from fairtwin.conditionals.base import pick
 from fairtwin.counterfactuals.base import TwinMethod
-from fairtwin.draws import row_keys, uniform
 from fairtwin.graph import CausalGraph
-from fairtwin.kinds import Kind, learn_columns
 
 CONDITIONALS = {"additive": Additive, "forest": Forest, "linear": Linear}
 

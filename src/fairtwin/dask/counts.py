@@ -7,7 +7,7 @@ import dask.dataframe as dd
 import pandas as pd
 from dask import compute, delayed
 
-from fairtwin.checks import as_list, require_columns
+from fairtwin._core.checks import as_list, require_columns
 from fairtwin.dask.rows import plain_text, require_dask
 from fairtwin.metrics import MetricFrame, confusion_counts
 from fairtwin.metrics.frame import Metrics

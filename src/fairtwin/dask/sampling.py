@@ -9,12 +9,12 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 
-from fairtwin.checks import as_list, require_columns
+from fairtwin._core.checks import as_list, require_columns
+from fairtwin._core.draws import row_keys, uniform
+from fairtwin._core.kinds import MAX_LEVELS
 from fairtwin.counterfactuals import OptimalTransport
 from fairtwin.counterfactuals.base import TwinMethod
 from fairtwin.dask.rows import label_rows, plain_text, require_dask
-from fairtwin.draws import row_keys, uniform
-from fairtwin.kinds import MAX_LEVELS
 
 #: The rows that a sample keeps of even the smallest group, if it has so many.
 _GROUP_ROWS = 1000

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from fairtwin.checks import as_list, listing, plain, require_columns
+from fairtwin._core.checks import as_list, listing, plain, require_columns
 from fairtwin.classifiers import predict_scores
 from fairtwin.counterfactuals.base import TwinMethod
 from fairtwin.dask.rows import label_rows, plain_text, require_dask

@@ -8,7 +8,7 @@ from typing import Any, Self
 import pandas as pd
 from sklearn.model_selection import train_test_split
 
-from fairtwin.checks import require_choice
+from fairtwin._core.checks import require_choice
 from fairtwin.graph import CausalGraph
 
 # A wheel carries the files inside the package; a checkout keeps them in data/.

@@ -14,7 +14,7 @@ import pandas as pd
 from scipy import special, stats
 from scipy.special import expit, ndtri
 
-from fairtwin.checks import require_choice
+from fairtwin._core.checks import require_choice
 from fairtwin.graph import CausalGraph
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from fairtwin.checks import require_choice
+from fairtwin._core.checks import require_choice
 from fairtwin.datasets.dataset import Dataset
 from fairtwin.graph import CausalGraph
 

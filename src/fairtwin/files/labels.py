@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairtwin.checks import listing
+from fairtwin._core.checks import listing
 
 #: Cells that stand for a missing value, once folded. "None" is often a real answer, so it is not.
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null"})

@@ -8,7 +8,7 @@ from pkgutil import resolve_name
 from typing import Any
 from zipfile import BadZipFile
 
-from fairtwin.checks import listing, suggest
+from fairtwin._core.checks import listing, suggest
 from fairtwin.files.reading import require_file
 
 _PICKLES = (".pkl", ".pickle", ".joblib", ".sav", ".p")

@@ -16,7 +16,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from fairtwin.checks import listing, require_choice, suggest
+from fairtwin._core.checks import listing, require_choice, suggest
 from fairtwin.files.labels import fold, nearest_spelling
 from fairtwin.files.table import Table
 

@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fairtwin.checks import listing, suggest
+from fairtwin._core.checks import listing, suggest
 from fairtwin.files.labels import fold, read_labels
 from fairtwin.files.numbers import decimal_marks, matches, read_numbers, whole_if_possible
 

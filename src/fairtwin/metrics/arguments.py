@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fairtwin.checks import suggest
+from fairtwin._core.checks import suggest
 
 Metrics = Callable[..., Any] | Mapping[Any, Callable[..., Any]]
 

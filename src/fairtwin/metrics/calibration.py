@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairtwin.checks import listing
+from fairtwin._core.checks import listing
 from fairtwin.metrics.frame import MetricFrame
 from fairtwin.metrics.inputs import as_binary, as_cells, as_scores, as_weights, check_rows
 from fairtwin.metrics.rates import selection_rate

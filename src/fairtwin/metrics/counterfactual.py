@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairtwin.checks import listing
+from fairtwin._core.checks import listing
 from fairtwin.metrics.counts import tally
 from fairtwin.metrics.formulas import RATES
 from fairtwin.metrics.inputs import as_binary, as_scores, check_rows

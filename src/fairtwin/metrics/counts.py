@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairtwin.checks import as_list, listing, require_columns, suggest
+from fairtwin._core.checks import as_list, listing, require_columns, suggest
 from fairtwin.metrics.inputs import Cells, as_binaries, as_cells, as_weights, check_rows
 
 #: The four outcomes, in the order of ``2 * y_true + y_pred``.

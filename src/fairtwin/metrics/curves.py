@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from fairtwin.checks import listing, suggest
+from fairtwin._core.checks import listing, suggest
 from fairtwin.metrics.counts import OUTCOMES
 from fairtwin.metrics.formulas import RATES, SCORES, recognise
 from fairtwin.metrics.inputs import as_binary, as_cells, as_scores, as_weights, check_rows

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from fairtwin.checks import listing, require_choice
+from fairtwin._core.checks import listing, require_choice
 from fairtwin.metrics.arguments import (
     Metrics,
     check_resampling,

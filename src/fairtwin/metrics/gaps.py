@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from fairtwin.checks import require_choice
+from fairtwin._core.checks import require_choice
 from fairtwin.metrics.frame import MetricFrame
 from fairtwin.metrics.rates import false_positive_rate, selection_rate, true_positive_rate
 

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fairtwin.checks import as_frame, listing, plain, require_aligned, require_known, suggest
+from fairtwin._core.checks import as_frame, listing, plain, require_aligned, require_known, suggest
 
 _MOST_CELLS = 10_000_000
 

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, log_softmax
 
-from fairtwin.checks import as_list, plain
+from fairtwin._core.checks import as_list, plain
+from fairtwin._core.threads import one_thread
 from fairtwin.metrics.inputs import as_cells, check_rows
 from fairtwin.mitigation.base import Intervention, require_between, warn_if_constant
 from fairtwin.mitigation.constraints import Constraint
 from fairtwin.mitigation.design import Design
 from fairtwin.mitigation.network import Adam, Network
 from fairtwin.mitigation.people import People, sensitive_columns
-from fairtwin.threads import one_thread
 
 _CONDITIONAL = "conditional_demographic_parity"
 #: The adversary sees the sigmoid of the logit times this: nearly the decision, yet smooth.

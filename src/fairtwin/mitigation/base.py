@@ -13,8 +13,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
-from fairtwin.checks import as_frame, plain, require_columns
-from fairtwin.draws import uniform
+from fairtwin._core.checks import as_frame, plain, require_columns
+from fairtwin._core.draws import uniform
 from fairtwin.metrics.inputs import as_binary, as_column, check_rows
 from fairtwin.mitigation.people import People, find_groups, learn_groups, sensitive_columns
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fairtwin.checks import plain
+from fairtwin._core.checks import plain
 from fairtwin.mitigation.base import require_between
 from fairtwin.mitigation.constraints import SLACK
 from fairtwin.mitigation.people import People

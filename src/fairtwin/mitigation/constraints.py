@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from fairtwin.checks import require_choice
+from fairtwin._core.checks import require_choice
 
 #: Each notion equalises the selection rate within these sets of outcomes.
 EVENTS: dict[str, list[tuple[int, ...]]] = {

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.optimize import isotonic_regression, linprog
 
-from fairtwin.checks import require_choice
+from fairtwin._core.checks import require_choice
 from fairtwin.mitigation.constraints import SLACK
 from fairtwin.mitigation.people import People
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
 
-from fairtwin.kinds import learn_columns
-from fairtwin.threads import one_thread
+from fairtwin._core.kinds import learn_columns
+from fairtwin._core.threads import one_thread
 
 
 class Design:

@@ -9,7 +9,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from fairtwin.checks import listing, plain, require_columns
+from fairtwin._core.checks import listing, plain, require_columns
 
 
 def require_trainable(estimator: Any) -> None:

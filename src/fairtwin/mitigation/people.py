@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from fairtwin.checks import as_list, plain, require_columns, suggest
-from fairtwin.draws import row_keys
-from fairtwin.kinds import MAX_LEVELS
+from fairtwin._core.checks import as_list, plain, require_columns, suggest
+from fairtwin._core.draws import row_keys
+from fairtwin._core.kinds import MAX_LEVELS
 from fairtwin.metrics.inputs import as_cells
 
 

@@ -7,9 +7,9 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from fairtwin.checks import as_list, require_choice, require_columns
-from fairtwin.draws import uniform
-from fairtwin.kinds import learn_columns, replace_rows
+from fairtwin._core.checks import as_list, require_choice, require_columns
+from fairtwin._core.draws import uniform
+from fairtwin._core.kinds import learn_columns, replace_rows
 from fairtwin.mitigation.alignment import LabelAlignment, QuantileAlignment
 from fairtwin.mitigation.base import Preprocessor, require_between
 from fairtwin.mitigation.learners import chances_of, require_trainable

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from fairtwin.checks import as_frame, as_list
+from fairtwin._core.checks import as_frame, as_list
 from fairtwin.counterfactuals import TwinMethod
 from fairtwin.mitigation.base import Intervention, require_between
 from fairtwin.mitigation.learners import chances_of, require_trainable

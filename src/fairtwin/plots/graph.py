@@ -10,7 +10,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.patches import BoxStyle, FancyArrowPatch, FancyBboxPatch, Patch, Rectangle
 from matplotlib.path import Path
 
-from fairtwin.checks import as_list, suggest
+from fairtwin._core.checks import as_list, suggest
 from fairtwin.graph import CausalGraph
 from fairtwin.plots.style import PALETTE, literal
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from fairtwin.checks import require_choice, require_columns
+from fairtwin._core.checks import require_choice, require_columns
 from fairtwin.plots.group_metrics import group_colours, group_label, metric_label
 from fairtwin.plots.style import PALETTE, axes
 

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.patches import Rectangle
 
-from fairtwin.checks import as_list, listing, require_choice, require_columns
+from fairtwin._core.checks import as_list, listing, require_choice, require_columns
 from fairtwin.metrics import MetricFrame
 from fairtwin.metrics.counts import OUTCOMES
 from fairtwin.plots.style import GROUP_COLOURS, PALETTE, axes, literal

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from fairtwin.checks import as_list, require_choice, require_columns
+from fairtwin._core.checks import as_list, require_choice, require_columns
 from fairtwin.plots.style import PALETTE, axes, literal
 
 #: The counterfactual metrics' names in figures and tables.

@@ -9,9 +9,9 @@ import pandas as pd
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
-from fairtwin.checks import require_columns
+from fairtwin._core.checks import require_columns
+from fairtwin._core.kinds import Column, learn_columns
 from fairtwin.datasets import Dataset
-from fairtwin.kinds import Column, learn_columns
 
 
 def published_rows(n_rows: int, seed: int = 2025) -> np.ndarray:

@@ -5,11 +5,11 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 from sklearn.preprocessing import scale
 
-from fairtwin.checks import require_choice
+from fairtwin._core.checks import require_choice
+from fairtwin._core.kinds import replace_rows
 from fairtwin.counterfactuals import Naive
 from fairtwin.counterfactuals.plans import whole_flows
 from fairtwin.datasets import Dataset
-from fairtwin.kinds import replace_rows
 
 _MAX_PAIRS = 30_000_000
 

@@ -11,10 +11,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from fairtwin.checks import as_frame, as_list, require_choice
+from fairtwin._core.checks import as_frame, as_list, require_choice
+from fairtwin._core.kinds import Column, learn_columns, replace_rows
 from fairtwin.counterfactuals import Naive
 from fairtwin.graph import CausalGraph
-from fairtwin.kinds import Column, learn_columns, replace_rows
 from fairtwin.replication.models import design
 
 #: The rules of :func:`published_sequential_transport` that can be changed.

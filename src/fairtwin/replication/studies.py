@@ -17,7 +17,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 from fairtwin import metrics
-from fairtwin.checks import require_choice
+from fairtwin._core.checks import require_choice
 from fairtwin.datasets import load_table, make_recruiting
 from fairtwin.graph import CausalGraph
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import t as student
 
-from fairtwin.checks import require_aligned, require_choice
+from fairtwin._core.checks import require_aligned, require_choice
 from fairtwin.datasets import load_published
 
 _ROWS = {

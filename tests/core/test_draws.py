@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from fairtwin.draws import row_keys, uniform
+from fairtwin._core.draws import row_keys, uniform
 
 
 def test_draws_are_uniform_and_streams_independent():

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairtwin.kinds import Column, infer_kind, replace_rows
+from fairtwin._core.kinds import Column, infer_kind, replace_rows
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from fairtwin.checks import plain, require_choice, require_columns, require_known, suggest
+from fairtwin._core.checks import plain, require_choice, require_columns, require_known, suggest
 
 Kind = Literal["continuous", "ordinal", "nominal"]
 KINDS = ("continuous", "ordinal", "nominal")

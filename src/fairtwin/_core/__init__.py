@@ -1,0 +1,1 @@
+"""The private ground floor: what every other package needs, written once."""

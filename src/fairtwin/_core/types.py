@@ -1,0 +1,30 @@
+"""Names for the kinds of argument that recur throughout the library."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+import pandas as pd
+from narwhals.typing import IntoDataFrame, IntoSeries
+
+#: A table with named columns, from pandas or polars.
+Frame: TypeAlias = pd.DataFrame | IntoDataFrame
+#: One value for each row.
+Vector: TypeAlias = np.ndarray | pd.Series | IntoSeries | Sequence[Any]
+#: A table, or an array with one column for each feature.
+Matrix: TypeAlias = Frame | np.ndarray
+#: One column's name, or several.
+Names: TypeAlias = Hashable | Sequence[Hashable]
+#: A value of a column of labels, such as a group or an outcome.
+Label: TypeAlias = Hashable
+
+
+class Predictor(Protocol):
+    """A fitted estimator, pipeline or booster."""
+
+    def predict(self, X: Any, /) -> Any:
+        """Return one prediction for each row."""
+
+
+#: Whatever gives scores: a fitted estimator, or a function of a table.
+Model: TypeAlias = Predictor | Callable[[Any], Vector]
