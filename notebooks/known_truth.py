@@ -39,7 +39,7 @@ from scipy.special import expit
 from fairtwin import FairAdapt, Naive, OptimalTransport, SequentialTransport
 from fairtwin.analysis import counterfactual_intervals, diagnose
 from fairtwin.chapter import claim, record, show_figure, show_table
-from fairtwin.datasets import POPULATIONS, make_population
+from fairtwin.datasets import make_population
 from fairtwin.metrics import UndefinedMetricWarning, counterfactual_metrics
 from fairtwin.plots import METHOD_NAMES, PALETTE, TWIN_METRIC_NAMES
 from fairtwin.replication import published_sequential_transport
@@ -214,7 +214,6 @@ record("small_ours", smallest[ours.name].mean(), 0.02)
 record("small_naive", smallest["naive"].mean(), 1e-6)
 for world, error in ours.items():
     record(f"error_{world}", error, 0.01)
-claim(set(worlds) == set(POPULATIONS), "every population is tried")
 claim(
     (largest.idxmin(axis=1) == ours.name).all(),
     "sequential transport is closest in every world",

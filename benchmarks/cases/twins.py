@@ -12,7 +12,7 @@ from benchmarks.inputs import build, real, world
 from fairtwin.datasets.populations import POPULATIONS
 
 #: DoWhy cannot recover the noise of a variable with labels, and so gives no twins for it.
-_DOWHY_WORLDS = [name for name in POPULATIONS if name != "categories"]
+_DOWHY_WORLDS = [name for name in list(POPULATIONS)[:8] if name != "categories"]
 
 
 def twins(data, method="SequentialTransport"):

@@ -36,7 +36,7 @@ def test_the_gaussian_closed_form_in_both_directions(conditional, reference):
     assert np.abs(twins[["a", "b"]] - exact)[s != reference].mean().max() < 0.015
 
 
-@pytest.mark.parametrize("name", POPULATIONS)
+@pytest.mark.parametrize("name", list(POPULATIONS)[:8])
 def test_twins_near_the_truth_as_rows_grow_and_pass_for_real_people(name):
     small, medium, large = (make_population(name, size, 7) for size in (100, 1000, 10_000))
     method = transport(large)

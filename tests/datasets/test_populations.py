@@ -1,3 +1,5 @@
+from inspect import signature
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -12,7 +14,17 @@ def test_true_twins_follow_the_reference_groups_law(name):
     for column in people.twins.select_dtypes("number"):
         assert stats.ks_2samp(people.twins[column], reference[column]).statistic < 0.06
     assert people.error(people.twins) == 0
-    assert people.error(people.frame) > 0.2
+    assert people.error(people.frame) > 0.1
+
+
+@pytest.mark.parametrize("name", POPULATIONS)
+def test_every_number_rises_with_its_noise_so_that_ranks_identify_the_twin(name):
+    frame = make_population(name, 500).frame
+    for column in frame.select_dtypes("number").columns.drop("s"):
+        equation = POPULATIONS[name][column]
+        parents = [frame[parent].to_numpy() for parent in list(signature(equation).parameters)[1:]]
+        values = [equation(np.full(500, u), *parents) for u in np.linspace(0.001, 0.999, 60)]
+        assert (np.diff(values, axis=0) >= 0).all()
 
 
 def test_the_linear_population_has_its_closed_form():

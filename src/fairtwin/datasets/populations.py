@@ -19,9 +19,11 @@ from fairtwin.graph import CausalGraph
 
 
 def _label(u: np.ndarray, **log_odds: Any) -> np.ndarray:
-    """Pick one of the keywords for each row, with chances given by their log odds."""
-    chances = special.softmax(np.column_stack(np.broadcast_arrays(*log_odds.values(), u)[:-1]), 1)
-    return np.array(list(log_odds))[(chances.cumsum(axis=1)[:, :-1] < u[:, None]).sum(axis=1)]
+    """Pick one of the keywords for each row, with probabilities given by their log odds."""
+    probabilities = special.softmax(
+        np.column_stack(np.broadcast_arrays(*log_odds.values(), u)[:-1]), 1
+    )
+    return np.array(list(log_odds))[(probabilities.cumsum(axis=1)[:, :-1] < u[:, None]).sum(axis=1)]
 
 
 def _or_zero(u: np.ndarray, zero: Any, quantile: Callable[[np.ndarray], Any]) -> np.ndarray:
@@ -34,6 +36,18 @@ def _heaped(u: np.ndarray, heap: float, share: Any, mean: Any, sd: float) -> np.
     below = (1 - share) * special.ndtr((heap - mean) / sd)
     rank = (np.where(u < below, u, u - share) / (1 - share)).clip(1e-12, 1 - 1e-12)
     return np.where((u >= below) & (u < below + share), heap, mean + sd * ndtri(rank))
+
+
+def _humps(u: np.ndarray, *steps: tuple[Any, Any]) -> np.ndarray:
+    """Pull a normal variable apart into humps. A step is the log odds of lying below, and a gap."""
+    z = ndtri(u)
+    return z + sum(gap * expit(12 * (z - ndtri(expit(odds)))) for odds, gap in steps)
+
+
+def _repaid(u: np.ndarray, bill: np.ndarray, nothing: Any, in_full: Any) -> np.ndarray:
+    """Pay nothing, a part of the bill, or exactly the bill, with the given probabilities."""
+    part = ((u - nothing) / (1 - nothing - in_full)).clip(0, 1)
+    return (bill * part**3).round()
 
 
 #: Each population's equations, in causal order. An equation's arguments name its parents.
@@ -128,6 +142,61 @@ POPULATIONS: dict[str, dict[str, Callable[..., Any]]] = {
             0.4 * score + 0.6 * ndtri(u) + (1 - s) * np.tanh(3 * ndtri(u)) + s
         ),
     },
+    "multimodal": {
+        "density": lambda u: 4 * u - 2,
+        "distance": lambda u, s, density: _humps(u, (1.2 * density - 0.9 * s, 4 + s)),
+        "departure": lambda u, s, density, distance: (
+            0.3 * density
+            + _humps(u, (0.5 * distance - 2.5 + 0.7 * s, 3), (1.2 + density * (1 - 2 * s), 4))
+        ),
+        "fare": lambda u, s, distance, departure: (
+            0.4 * distance + _humps(u, (2 * np.cos(departure / 1.5) - s, 2 + expit(distance)))
+        ),
+    },
+    "regimes": {
+        "demand": lambda u, s: 0.6 * s + ndtri(u),
+        "stock": lambda u, s, demand: 0.5 * s - 0.4 * demand + ndtri(u),
+        "price": lambda u, s, demand, stock: (
+            np.where(demand > stock, 1 + 0.5 * s + demand - stock, 0.5 * stock - 1)
+            + np.where(demand > stock, 0.7, 0.3) * ndtri(u)
+        ),
+        "orders": lambda u, s, demand, stock, price: (
+            2 * np.sin(demand * stock + 0.5 * s) * np.tanh(price) + 0.4 * s + 0.5 * ndtri(u)
+        ),
+        "bonus": lambda u, s, stock, price, orders: (
+            np.where((orders > 0) == (stock > 0), np.minimum(price, 2), -0.5 * orders)
+            + 0.5 * s
+            + 0.6 * ndtri(u)
+        ),
+    },
+    "fortunes": {
+        "age": lambda u: 22 + 50 * u,
+        "income": lambda u, s, age: np.exp(
+            10
+            + 0.3 * s
+            - ((age - 50) / 30) ** 2
+            + 0.3 * _humps(u, (1 + age / 25 - s, -np.log1p(-u)))
+        ),
+        "wealth": lambda u, s, age, income: (
+            income * np.exp(0.3 * _humps(u, (3 - age / 20 - income / 4e4 - 0.5 * s, 2 + age / 12)))
+        ),
+        "gifts": lambda u, s, income, wealth: (
+            np.minimum(0.05 * income, 0.01 * wealth)
+            * special.gammaincinv(1 + 0.7 * s + 4 * expit(wealth / income - 5), u)
+        ),
+    },
+    "debts": {
+        "income": lambda u, s: np.exp(10.3 + 0.25 * s + 0.45 * special.stdtrit(8, u)).round(-2),
+        "limit": lambda u, s, income: (
+            1000 * np.ceil(income**0.9 / 2500 * np.exp(0.15 * s + 0.5 * ndtri(u)))
+        ),
+        "bill": lambda u, s, income, limit: np.minimum(
+            limit, np.sqrt(income * limit) / 5 * np.exp(0.3 * s + ndtri(u))
+        ).round(),
+        "payment": lambda u, s, income, limit, bill: _repaid(
+            u, bill, 0.05 + 0.2 * bill / limit, 0.6 * expit(0.8 * s + 0.5 - 8 * bill / income)
+        ),
+    },
 }
 
 
@@ -176,9 +245,11 @@ def make_population(
     ----------
     name : str or dict
         ``"linear"``, ``"curved"``, ``"bounded"``, ``"heavy_tailed"``, ``"zero_inflated"``,
-        ``"counts"``, ``"categories"`` or ``"shifting_shape"``. Or equations of your own, in causal
-        order: each takes the noise ``u`` and then its parents by name, with ``s`` for the group. An
-        equation for ``s`` itself, giving 0 or 1, lets the group have parents.
+        ``"counts"``, ``"categories"``, ``"shifting_shape"``, or one that no additive model of
+        location and scale fits: ``"multimodal"``, ``"regimes"``, ``"fortunes"`` or ``"debts"``.
+        Or equations of your own, in causal order: each takes the noise ``u`` and then its parents
+        by name, with ``s`` for the group. An equation for ``s`` itself, giving 0 or 1, lets the
+        group have parents.
     n_rows : int
         The number of people.
     random_state : int
