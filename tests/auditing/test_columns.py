@@ -16,7 +16,6 @@ ROWS = np.arange(1000)
         (ROWS * 97, "salary", None),
         (ROWS / 7, "id", None),
         ([f"n{row}" for row in ROWS], "name", "identifier"),
-        ([f"z{row % 300}" for row in ROWS], "postcode", "300 different labels"),
         ([f"z{row % 200}" for row in ROWS], "country", None),
         (["31/01/2024", "1/2/2024"], "joined", "dates"),
         (pd.to_datetime(["2024-01-31"]), "joined", "dates"),

@@ -25,3 +25,9 @@ def test_keys_ignore_the_dtype_but_not_the_order_of_columns():
 def test_a_seed_that_would_change_between_calls_is_refused():
     with pytest.raises(ValueError, match="integer"):
         uniform(row_keys([[1]]), None, "a")
+
+
+def test_a_floats_last_bits_do_not_change_its_draw():
+    values = np.random.default_rng(0).lognormal(0, 3, 10_000)
+    assert (row_keys([values]) == row_keys([np.nextafter(values, 0)])).all()
+    assert len(set(row_keys([10**12 + np.arange(100)]))) == 100

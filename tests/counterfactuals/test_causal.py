@@ -6,7 +6,7 @@ from scipy.special import expit, ndtri
 
 from fairtwin import FairAdapt, Naive, SequentialTransport
 from fairtwin.analysis import diagnose
-from fairtwin.conditionals import Conditional, Forest, Law
+from fairtwin.conditionals import Conditional, Distribution, Forest
 from fairtwin.datasets import POPULATIONS, load_adult, load_compas, make_population
 
 
@@ -148,7 +148,7 @@ def test_fairadapt_can_adapt_the_outcome():
 
 
 def test_a_conditional_model_of_ones_own():
-    class Shifted(Law):
+    class Shifted(Distribution):
         def __init__(self, mean):
             self.mean = mean
 

@@ -13,7 +13,8 @@ def row_keys(columns: Iterable[Any]) -> np.ndarray:
     """Hash each row of some equally long columns into 64 bits.
 
     Pass the index as one of the columns to tell equal rows apart. Equal numbers hash alike in
-    any numeric dtype, and equal labels alike as text or as categories.
+    any numeric dtype, and equal labels alike as text or as categories. Only the first seven digits
+    of a fraction count, because the last ones differ between processors and file formats.
     """
     keys = np.zeros(1, dtype=np.uint64)
     for column in columns:
@@ -45,7 +46,10 @@ def _bits(column: Any) -> np.ndarray:
         return row_keys(column.get_level_values(level) for level in range(column.nlevels))
     values = np.asarray(column)
     if values.dtype.kind in "biuf":
-        return (values.astype(float) + 0.0).view(np.uint64)  # Adding zero turns -0.0 into 0.0.
+        numbers = values.astype(float) + 0.0  # Adding zero turns -0.0 into 0.0.
+        bits, dropped = numbers.view(np.uint64), np.uint64(29)
+        rounded = (bits + np.uint64(1 << 28)) >> dropped << dropped
+        return np.where(numbers == np.rint(numbers), bits, rounded)
     positions, labels = pd.factorize(values, use_na_sentinel=False)
     return pd.util.hash_array(np.array([str(label) for label in labels], dtype=object))[positions]
 

@@ -13,7 +13,12 @@ Kind = Literal["continuous", "ordinal", "nominal"]
 KINDS = ("continuous", "ordinal", "nominal")
 
 #: The most labels that a column may have. More suggests an identifier or free text.
-MAX_LEVELS = 200
+MAX_LEVELS = 2000
+
+
+def label_limit(rows: int) -> int:
+    """Return the most labels for a column of ``rows`` values: half as many, within bounds."""
+    return min(max(rows // 2, MAX_LEVELS // 10), MAX_LEVELS)
 
 
 def infer_kind(values: pd.Series) -> Kind:
@@ -73,10 +78,11 @@ class Column:
                 "Make it numeric or an ordered pandas Categorical."
             )
         seen = values.unique()
-        if len(seen) > MAX_LEVELS:
+        if len(seen) > (limit := label_limit(len(values))):
             raise ValueError(
-                f"Column {values.name!r} has {len(seen):,} different labels; the limit is "
-                f"{MAX_LEVELS}. Leave it out if it is an identifier, or merge its rare labels."
+                f"Column {values.name!r} has {len(seen):,} different labels; the limit for "
+                f"{len(values):,} rows is {limit:,}. Leave it out if it is an identifier, or merge "
+                "its rare labels."
             )
         levels = sorted(seen, key=str) if kind == "nominal" else list(seen.sort_values())
         return cls(values.name, "nominal" if kind == "nominal" else "ordinal", pd.Index(levels))

@@ -6,7 +6,7 @@ import numpy as np
 
 from fairtwin._core.draws import row_keys
 from fairtwin._core.threads import one_thread
-from fairtwin.conditionals.base import Conditional, Law, Sample, pick
+from fairtwin.conditionals.base import Conditional, Distribution, Sample, pick
 from fairtwin.conditionals.basis import Basis, Term
 from fairtwin.conditionals.location_scale import Continuous, LocationScale
 from fairtwin.conditionals.logit import Logit
@@ -59,7 +59,7 @@ class Additive(Conditional):
             self.logit_ = self._fit_logit(sample, classes, n_classes)
         return self
 
-    def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Law:
+    def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Distribution:
         """Return the law in ``group`` for each row of ``parents``."""
         body = None if self.body_ is None else self.body_.given(parents, group)
         if self.logit_ is None:
@@ -114,7 +114,7 @@ class Linear(Additive):
     _flexible = False
 
 
-class _Pieces(Law):
+class _Pieces(Distribution):
     """Chances for a row of ordered classes, with a continuous law inside the wide ones."""
 
     def __init__(

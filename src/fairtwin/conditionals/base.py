@@ -45,7 +45,7 @@ class Sample:
         return self if len(self.values) <= most else self.take(thin(self.groups, most))
 
 
-class Law(Protocol):
+class Distribution(Protocol):
     """The distribution of one variable for each of some rows.
 
     A nominal variable needs only ``probabilities``; any other needs only the methods.
@@ -75,7 +75,7 @@ class Conditional(BaseEstimator):
         """Learn the variable's law in every group."""
         raise NotImplementedError
 
-    def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Law:
+    def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Distribution:
         """Return the law in ``group`` for each row of ``parents``.
 
         ``own`` holds the rows' own values when they are about to be ranked, so that a model which

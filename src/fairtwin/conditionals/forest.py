@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from fairtwin._core.draws import row_keys
-from fairtwin.conditionals.base import Conditional, Law, Sample, pick, spans
+from fairtwin.conditionals.base import Conditional, Distribution, Sample, pick, spans
 
 _MOST_BINS = 256
 
@@ -43,7 +43,7 @@ class Forest(Conditional):
         ]
         return self
 
-    def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Law:
+    def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Distribution:
         """Return the law in ``group`` for each row of ``parents``."""
         forest = self.forests_[group]
         return _Binned(forest.chances(parents, own), forest.ordered, forest.ends)
@@ -125,7 +125,7 @@ class _GroupForest:
         return np.column_stack(leaves) + self._starts[:-1]
 
 
-class _Binned(Law):
+class _Binned(Distribution):
     """Chances for bins of a group's ordered values, spread evenly over the people in each."""
 
     def __init__(self, probabilities: np.ndarray, ordered: np.ndarray, ends: np.ndarray) -> None:

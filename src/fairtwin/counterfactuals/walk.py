@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from fairtwin._core.checks import as_frame, as_list, require_choice, require_columns, suggest
 from fairtwin._core.draws import row_keys, uniform
 from fairtwin._core.kinds import Kind, learn_columns
-from fairtwin.conditionals import Additive, Conditional, Forest, Law, Linear, Sample
+from fairtwin.conditionals import Additive, Conditional, Distribution, Forest, Linear, Sample
 from fairtwin.conditionals.base import pick
 from fairtwin.counterfactuals.base import TwinMethod
 from fairtwin.graph import CausalGraph
@@ -82,7 +82,7 @@ class GraphWalk(TwinMethod):
                 ranks[name][rows] = self._rank(factual, own, keys[rows], name)
         return pd.DataFrame(ranks, index=frame.index)
 
-    def law(self, variable: Hashable, X: Any) -> Law:
+    def law(self, variable: Hashable, X: Any) -> Distribution:
         """Return the fitted law of ``variable`` given each row's parents, for rows of one group.
 
         The law has ``cdf(values)`` and ``quantile(ranks)``, which take one number for each row. For
@@ -155,12 +155,19 @@ class GraphWalk(TwinMethod):
                 )
         return {name: self.columns_[name].decode(twins[name]) for name in self.steps_}
 
-    def _rank(self, law: Law, own: np.ndarray, keys: np.ndarray, name: Hashable) -> np.ndarray:
+    def _rank(
+        self, law: Distribution, own: np.ndarray, keys: np.ndarray, name: Hashable
+    ) -> np.ndarray:
         below, upto = law.interval(own)
         return below + (upto - below) * uniform(keys, self.random_state, name)
 
     def _couple(
-        self, source: Law, target: Law, own: np.ndarray, keys: np.ndarray, name: Hashable
+        self,
+        source: Distribution,
+        target: Distribution,
+        own: np.ndarray,
+        keys: np.ndarray,
+        name: Hashable,
     ) -> np.ndarray:
         """Change as few labels as will turn the source's chances into the target's."""
         label, before, after = own.astype(int), source.probabilities, target.probabilities

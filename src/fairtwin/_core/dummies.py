@@ -1,0 +1,55 @@
+"""Find the sets of 0/1 columns that together code one label."""
+
+import re
+from collections.abc import Hashable, Iterable
+
+import numpy as np
+import pandas as pd
+
+# Columns that never meet are one label if independent ones would avoid each other this seldom.
+_BY_CHANCE = 1e-4
+
+
+def find_dummies(frame: pd.DataFrame, names: Iterable[Hashable]) -> list[list[Hashable]]:
+    """List the sets among ``names`` of which no row holds more than one.
+
+    A set may lack the column of its base label. Rare flags that could miss each other by chance
+    are joined only if their names share a stem, or if they leave no row without a label. The sets
+    do not depend on the order of the columns.
+
+    Examples
+    --------
+    >>> frame = pd.get_dummies(pd.DataFrame({"job": list("abca"), "paid": [1, 1, 0, 0]}))
+    >>> find_dummies(frame, frame.columns)
+    [['job_a', 'job_b', 'job_c']]
+    """
+    flags = {name: flag for name in names if (flag := _as_flag(frame[name])) is not None}
+    free = sorted(flags, key=lambda name: (-flags[name].sum(), str(name)))
+    sets = []
+    while free:
+        first = free.pop(0)
+        members, certain, held = [first], [first], flags[first].copy()
+        for name in sorted(free, key=lambda name: _stem(name) != _stem(first)):
+            if not (held & flags[name]).any():
+                if _stem(name) == _stem(first) or (~held).mean() ** flags[name].sum() < _BY_CHANCE:
+                    certain.append(name)
+                members.append(name)
+                held |= flags[name]
+        if len(members := members if held.all() else certain) > 1:
+            sets.append(sorted(members, key=str))
+            free = [name for name in free if name not in members]
+    return sets
+
+
+def _as_flag(values: pd.Series) -> np.ndarray | None:
+    """Return where a column of zeros and ones is 1, or ``None`` for any other column."""
+    if values.dtype.kind not in "biuf" or not values.iloc[:20].isin([0, 1]).all():
+        return None
+    numbers = values.to_numpy(dtype=float, na_value=np.nan)
+    ones = numbers == 1
+    return ones if (ones | (numbers == 0)).all() and ones.any() and not ones.all() else None
+
+
+def _stem(name: Hashable) -> str:
+    """Drop the last word of a name: ``job_sales`` gives ``job``."""
+    return re.sub(r"(?<=.)[_=.: -][^_=.: -]*$", "", str(name))
