@@ -129,7 +129,7 @@ def test_people_barely_move_when_the_groups_are_alike(name, most):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda rows: rows.assign(group="c"), "'group' has the value 'c'"),
+        (lambda rows: rows.assign(group="c"), "group 'c' of 'group' was not seen"),
         (lambda rows: rows.assign(group=None), "'group' has 150 missing"),
         (lambda rows: rows.rename(columns={"group": "Group"}), "Did you mean 'Group'"),
         (lambda rows: rows.assign(job="w"), "'job' has the value 'w'"),

@@ -1,6 +1,6 @@
 """Names for the kinds of argument that recur throughout the library."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -17,6 +17,10 @@ Matrix: TypeAlias = Frame | np.ndarray
 Names: TypeAlias = Hashable | Sequence[Hashable]
 #: A value of a column of labels, such as a group or an outcome.
 Label: TypeAlias = Hashable
+#: Sensitive or control features: a column, a table or a dictionary of columns.
+Features: TypeAlias = Vector | Frame | Mapping[Any, Vector]
+#: A group: its label, or with several sensitive columns one label for each.
+Reference: TypeAlias = Label | Sequence[Label] | Mapping[Any, Label]
 
 
 class Predictor(Protocol):

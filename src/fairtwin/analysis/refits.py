@@ -11,11 +11,11 @@ from sklearn.base import clone
 from tqdm import tqdm
 
 from fairtwin._core.checks import as_frame, require_aligned
+from fairtwin._core.outcomes import as_binary
 from fairtwin.analysis.decomposition import moved_rows
 from fairtwin.classifiers import predict_scores
 from fairtwin.counterfactuals import TwinMethod
 from fairtwin.metrics.counterfactual import compare_scores, warn_if_undefined
-from fairtwin.metrics.inputs import as_binary
 from fairtwin.metrics.limits import exact_limit
 
 

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from fairtwin._core.checks import as_list, listing
+from fairtwin._core.groups import Groups
 from fairtwin.auditing.columns import Columns, find_label, why_no_feature
-from fairtwin.counterfactuals.groups import Groups
 from fairtwin.files import read_graph
 from fairtwin.graph import CausalGraph
 
@@ -197,8 +197,7 @@ def _find_groups(
         find_label(value, frame[name], "The reference group")
         for name, value in zip(sensitive, as_list(reference), strict=True)
     ]
-    single = len(sensitive) == 1
-    groups = Groups(frame, *((sensitive[0], reference[0]) if single else (sensitive, reference)))
+    groups, numbers = Groups.with_reference(frame, sensitive, reference)
     _require_few_groups(len(groups.labels), sensitive)
     names = [
         " / ".join(
@@ -207,7 +206,7 @@ def _find_groups(
         )
         for label in groups.labels
     ]
-    labels = pd.Categorical.from_codes(groups.encode(frame), names)
+    labels = pd.Categorical.from_codes(numbers, names)
     return reference, pd.Series(labels, index=frame.index, name="group")
 
 

@@ -9,8 +9,8 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fairtwin._core.checks import as_frame, as_list, require_columns
+from fairtwin._core.groups import Groups
 from fairtwin._core.kinds import Column, replace_rows
-from fairtwin.counterfactuals.groups import Groups
 
 
 class TwinMethod(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -48,9 +48,9 @@ class TwinMethod(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         frame = as_frame(X)
         if set(as_list(self.outcome)) & set(as_list(self.sensitive)):
             raise ValueError(f"{self.outcome!r} cannot be both the outcome and sensitive.")
-        self.groups_ = Groups(frame, self.sensitive, self.reference)
+        self.groups_, groups = Groups.with_reference(frame, self.sensitive, self.reference)
         self.variables_, self.columns_ = [], {}
-        self._fit(frame, self.groups_.encode(frame))
+        self._fit(frame, groups)
         self.feature_names_in_ = frame.columns.to_numpy(dtype=object)
         self.n_features_in_ = frame.shape[1]
         return self

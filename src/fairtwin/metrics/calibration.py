@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from fairtwin._core.checks import listing
+from fairtwin._core.groups import as_cells
+from fairtwin._core.outcomes import as_binary, as_scores, as_weights
+from fairtwin._core.vectors import check_rows
 from fairtwin.metrics.frame import MetricFrame
-from fairtwin.metrics.inputs import as_binary, as_cells, as_scores, as_weights, check_rows
 from fairtwin.metrics.rates import selection_rate
 from fairtwin.metrics.undefined import warn_undefined
 

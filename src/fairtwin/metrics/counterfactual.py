@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from fairtwin._core.checks import listing
+from fairtwin._core.outcomes import as_binary, as_scores
+from fairtwin._core.vectors import check_rows
 from fairtwin.metrics.counts import tally
 from fairtwin.metrics.formulas import RATES
-from fairtwin.metrics.inputs import as_binary, as_scores, check_rows
 from fairtwin.metrics.undefined import warn_undefined
 
 

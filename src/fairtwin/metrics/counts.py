@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from fairtwin._core.checks import as_list, listing, require_columns, suggest
-from fairtwin.metrics.inputs import Cells, as_binaries, as_cells, as_weights, check_rows
+from fairtwin._core.groups import Cells, as_cells
+from fairtwin._core.outcomes import as_binaries, as_weights
+from fairtwin._core.vectors import check_rows
 
 #: The four outcomes, in the order of ``2 * y_true + y_pred``.
 OUTCOMES = ["tn", "fp", "fn", "tp"]

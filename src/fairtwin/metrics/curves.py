@@ -10,9 +10,11 @@ import numpy as np
 import pandas as pd
 
 from fairtwin._core.checks import listing, suggest
+from fairtwin._core.groups import as_cells
+from fairtwin._core.outcomes import as_binary, as_scores, as_weights
+from fairtwin._core.vectors import check_rows
 from fairtwin.metrics.counts import OUTCOMES
 from fairtwin.metrics.formulas import RATES, SCORES, recognise
-from fairtwin.metrics.inputs import as_binary, as_cells, as_scores, as_weights, check_rows
 from fairtwin.metrics.rates import true_positive_rate
 from fairtwin.metrics.undefined import warn_undefined
 

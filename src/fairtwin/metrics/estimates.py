@@ -16,9 +16,9 @@ from typing import Any
 
 import numpy as np
 
+from fairtwin._core.groups import Cells
 from fairtwin.metrics.counts import Tally
 from fairtwin.metrics.formulas import Formula
-from fairtwin.metrics.inputs import Cells
 from fairtwin.metrics.limits import exact_limit, sampled_limit
 
 Draws = tuple[np.ndarray, np.ndarray]

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from fairtwin._core.outcomes import as_binaries, label_codes
+from fairtwin._core.vectors import as_column
 from fairtwin.metrics.counts import OUTCOMES
-from fairtwin.metrics.inputs import as_binaries, as_column, label_codes
 
 
 def _share(hits: np.ndarray, misses: np.ndarray) -> np.ndarray:

@@ -7,6 +7,9 @@ import numpy as np
 import pandas as pd
 
 from fairtwin._core.checks import listing, require_choice
+from fairtwin._core.groups import Cells, as_cells
+from fairtwin._core.outcomes import as_weights
+from fairtwin._core.vectors import as_array, check_rows
 from fairtwin.metrics.arguments import (
     Metrics,
     check_resampling,
@@ -23,7 +26,6 @@ from fairtwin.metrics.estimates import (
     with_totals,
 )
 from fairtwin.metrics.formulas import is_count, recognise
-from fairtwin.metrics.inputs import Cells, as_array, as_cells, as_weights, check_rows
 from fairtwin.metrics.summaries import GAPS, SUMMARIES, summarise, summary_limit
 from fairtwin.metrics.undefined import warn_undefined
 
@@ -333,6 +335,7 @@ class MetricFrame:
         self._single = not isinstance(metrics, Mapping)
 
     def _lay_out(self, cells: Cells, rows: np.ndarray) -> None:
+        cells.require_groups(rows)
         self._index, self._strata, self._rows = cells.index, cells.strata, rows.reshape(cells.shape)
         self._estimates: dict[Any, Estimate] = {}
 

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from fairtwin._core.outcomes import as_scores, as_weights
+from fairtwin._core.vectors import check_rows
 from fairtwin.metrics.counts import tally
 from fairtwin.metrics.formulas import RATES
-from fairtwin.metrics.inputs import as_scores, as_weights, check_rows
 from fairtwin.metrics.undefined import warn_undefined
 
 

@@ -7,8 +7,9 @@ import pandas as pd
 from scipy.special import expit, log_softmax
 
 from fairtwin._core.checks import as_list, plain
+from fairtwin._core.groups import as_cells
 from fairtwin._core.threads import one_thread
-from fairtwin.metrics.inputs import as_cells, check_rows
+from fairtwin._core.vectors import check_rows
 from fairtwin.mitigation.base import Intervention, require_between, warn_if_constant
 from fairtwin.mitigation.constraints import Constraint
 from fairtwin.mitigation.design import Design

@@ -15,8 +15,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from fairtwin._core.checks import as_frame, plain, require_columns
 from fairtwin._core.draws import uniform
-from fairtwin.metrics.inputs import as_binary, as_column, check_rows
-from fairtwin.mitigation.people import People, find_groups, learn_groups, sensitive_columns
+from fairtwin._core.groups import Groups
+from fairtwin._core.outcomes import as_outcome
+from fairtwin._core.vectors import check_rows
+from fairtwin.mitigation.people import People, sensitive_columns
 
 _NONE = np.empty(0, dtype=np.intp)
 
@@ -117,16 +119,12 @@ class Intervention(ClassifierMixin, BaseEstimator):
         for name in ("n_features_in_", "feature_names_in_", "_unread"):
             self.__dict__.pop(name, None)
         people = _people(X, y=y, sensitive_features=sensitive_features)
-        self.groups_, people.groups = learn_groups(self._given(people, sensitive_features))
+        groups, people.groups = Groups.learn(self._given(people, sensitive_features))
+        self.groups_ = groups.index
         if need_y:
-            people.positive = as_binary(y, "y", self.pos_label)
-            if people.positive.all() or not people.positive.any():
-                raise ValueError("y holds only one label. Fit on rows with both outcomes.")
-            pair = np.asarray(
-                as_column(y, "y").iloc[[people.positive.argmin(), people.positive.argmax()]]
-            )
-            self.classes_ = np.sort(pair)
-            self._positive = int(self.classes_[1] == pair[1])
+            outcome = as_outcome(y, "y", self.pos_label)
+            people.positive, self.classes_ = outcome.positive, outcome.classes
+            self._positive = int(outcome.classes[1] == outcome.pos_label)
         return people
 
     def _finish(self, people: People) -> Self:
@@ -152,7 +150,7 @@ class Intervention(ClassifierMixin, BaseEstimator):
             table = table.to_numpy()
         people = People(table, people.index, _NONE, _NONE)
         if self._reads_groups:
-            people.groups = find_groups(self.groups_, self._given(people, sensitive_features))
+            people.groups = Groups(self.groups_).find(self._given(people, sensitive_features))
         return people
 
     def _given(self, people: People, sensitive_features: Any) -> Any:

@@ -9,10 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from fairtwin._core.checks import as_list, plain, require_columns, suggest
+from fairtwin._core.checks import as_list, require_columns
 from fairtwin._core.draws import row_keys
-from fairtwin._core.kinds import MAX_LEVELS
-from fairtwin.metrics.inputs import as_cells
 
 
 @dataclass(eq=False)
@@ -96,40 +94,6 @@ def sensitive_columns(X: Any, sensitive: Any) -> Any:
     frame = _table(X)
     require_columns(frame, as_list(sensitive))
     return frame[as_list(sensitive)]
-
-
-def learn_groups(sensitive_features: Any) -> tuple[pd.Index, np.ndarray]:
-    """Return the groups that occur, in order, and each row's position among them."""
-    cells = as_cells(sensitive_features)
-    occurs = np.bincount(cells.codes, minlength=len(cells.index)) > 0
-    labels = cells.index[occurs]
-    if len(labels) == 1:
-        raise ValueError(
-            f"Every row is in the group {plain(labels[0])!r}. Fit on rows from at least two groups."
-        )
-    if len(labels) > MAX_LEVELS:
-        raise ValueError(
-            f"The sensitive features make {len(labels):,} groups; the limit is {MAX_LEVELS}. "
-            "Merge rare groups, or cut numbers into bands with pandas.cut."
-        )
-    return labels, cells.codes if occurs.all() else (occurs.cumsum() - 1)[cells.codes]
-
-
-def find_groups(labels: pd.Index, sensitive_features: Any) -> np.ndarray:
-    """Return each row's position among the groups that ``fit`` saw."""
-    cells = as_cells(sensitive_features)
-    index = cells.index
-    if index.nlevels > 1 and set(index.names) == set(labels.names):
-        index = index.reorder_levels(labels.names)
-    known = {label: number for number, label in enumerate(labels.tolist())}
-    numbers = np.array([known.get(label, -1) for label in index.tolist()])[cells.codes]
-    if numbers.min() < 0:
-        unseen = plain(index[cells.codes[numbers.argmin()]])
-        raise ValueError(
-            f"The group {unseen!r} of {', '.join(map(repr, index.names))} was not seen in fit. "
-            f"{suggest(unseen, labels)} Otherwise fit on rows that include it."
-        )
-    return numbers
 
 
 def _table(X: Any) -> pd.DataFrame:

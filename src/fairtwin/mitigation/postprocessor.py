@@ -9,7 +9,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
-from fairtwin.metrics.inputs import as_scores
+from fairtwin._core.outcomes import as_scores
 from fairtwin.mitigation.base import Intervention
 from fairtwin.mitigation.learners import positive_scores, scores_of, scoring_method
 from fairtwin.mitigation.people import People

@@ -1,0 +1,149 @@
+"""Read outcomes, decisions, scores and weights, and settle which label is the positive one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from fairtwin._core.checks import listing, plain, require_known, suggest
+from fairtwin._core.types import Label, Vector
+from fairtwin._core.vectors import as_column, factorize
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """An outcome in which both of two labels occur.
+
+    Attributes
+    ----------
+    positive : ndarray
+        Whether each row has the positive label.
+    classes : ndarray
+        The two labels, sorted, as scikit-learn's ``classes_`` are.
+    pos_label : label
+        The positive one, as the data spell it.
+    """
+
+    positive: np.ndarray
+    classes: np.ndarray
+    pos_label: Label
+
+
+def as_outcome(values: Vector, name: str = "y", pos_label: Label = None) -> Outcome:
+    """Read an outcome to learn from. The arguments are those of :func:`as_binary`.
+
+    Examples
+    --------
+    >>> outcome = as_outcome(["denied", "approved"], pos_label="approved")
+    >>> outcome.positive, outcome.classes.tolist()
+    (array([False,  True]), ['approved', 'denied'])
+    """
+    column = as_column(values, name)
+    positive = as_binary(column, name, pos_label)
+    pair = np.asarray(column.iloc[[positive.argmin(), positive.argmax()]].infer_objects())
+    if positive.all() or not positive.any():
+        raise ValueError(
+            f"Column {column.name!r} holds only one label, {plain(pair[0])!r}. Use rows with both "
+            "outcomes."
+        )
+    return Outcome(positive, np.sort(pair), plain(pair[1]))
+
+
+def as_binary(values: Vector, name: str, pos_label: Label = None) -> np.ndarray:
+    """Read outcomes or decisions as booleans that are true for ``pos_label``.
+
+    Without ``pos_label`` the values must be booleans, 0 and 1, or -1 and 1.
+
+    Examples
+    --------
+    >>> as_binary(["yes", "no"], "y_pred", pos_label="yes")
+    array([ True, False])
+    """
+    return as_binaries({name: values}, pos_label)[0]
+
+
+def as_binaries(
+    inputs: Mapping[str, Vector], pos_label: Label = None, *, one_against_rest: bool = False
+) -> list[np.ndarray]:
+    """Read several inputs, such as outcomes and decisions, that must share their two labels.
+
+    With ``one_against_rest`` and a ``pos_label``, any number of other labels count as negative.
+    """
+    columns = [as_column(values, name) for name, values in inputs.items()]
+    if (pos_label is None or pos_label == 1) and all(map(_is_zero_one, columns)):
+        return [column.to_numpy() == 1 for column in columns]
+    coded = [label_codes(column) for column in columns]
+    labels = list(dict.fromkeys(label for _, found in coded for label in found))
+    subject = " and ".join(dict.fromkeys(repr(column.name) for column in columns))
+    if len(labels) > 2 and (pos_label is None or not one_against_rest):
+        raise ValueError(
+            f"Found {len(labels):,} labels in {subject}: {listing(labels)}. This metric needs two, "
+            "coded alike in outcomes and decisions. Recode them, or apply a threshold to scores."
+        )
+    if pos_label is None:
+        if not (set(labels) <= {0, 1} or set(labels) <= {-1, 1}):
+            raise ValueError(
+                f"Found the labels {listing(labels)} in {subject}. Say which is the positive one, "
+                f"for example with pos_label={labels[0]!r}."
+            )
+        pos_label = 1
+    elif pos_label not in labels and not _could_be_negative(labels, pos_label):
+        raise ValueError(
+            f"pos_label={pos_label!r} does not occur in {subject}. {suggest(pos_label, labels)}"
+        )
+    return [np.array([label == pos_label for label in found])[codes] for codes, found in coded]
+
+
+def label_codes(column: pd.Series) -> tuple[np.ndarray, list[Label]]:
+    """Number the labels in a column of outcomes or decisions, and refuse scores."""
+    codes, found = factorize(column)
+    labels = found.tolist()
+    for label in labels:
+        if isinstance(label, Real) and label % 1:
+            raise ValueError(
+                f"Column {column.name!r} holds {label:g}, which is a score and not a label. "
+                "Apply a threshold first, for example score > 0.5."
+            )
+    return codes, labels
+
+
+def as_scores(values: Vector, name: str = "y_score") -> np.ndarray:
+    """Read finite numbers as floats."""
+    column = as_column(values, name).infer_objects()
+    require_known(column)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.astype(column.cat.categories.dtype)
+    if column.dtype.kind not in "biuf":
+        raise ValueError(
+            f"Column {column.name!r} must hold numbers, but it has type {column.dtype} and starts "
+            f"with {plain(column.iloc[0])!r}. Convert it, for example with pandas.to_numeric."
+        )
+    return column.to_numpy(dtype=float)
+
+
+def as_weights(values: Vector | None, name: str = "sample_weight") -> np.ndarray | None:
+    """Read sample weights, which may be ``None``."""
+    if values is None:
+        return None
+    weights = as_scores(values, name)
+    if weights.min() < 0:
+        raise ValueError(f"{name} holds {weights.min():g}. Weights cannot be negative.")
+    return weights
+
+
+def _is_zero_one(column: pd.Series) -> bool:
+    if not isinstance(column.dtype, np.dtype) or column.dtype.kind not in "biuf":
+        return False
+    values = column.to_numpy()
+    return values.dtype.kind == "b" or bool(((values == 0) | (values == 1)).all())
+
+
+def _could_be_negative(labels: list[Label], pos_label: Label) -> bool:
+    """Tell a batch with no positive row from a ``pos_label`` of the wrong type or spelling."""
+    return (
+        len(labels) == 1
+        and isinstance(labels[0], str) == isinstance(pos_label, str)
+        and str(labels[0]).strip().casefold() != str(pos_label).strip().casefold()
+    )
