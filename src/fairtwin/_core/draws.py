@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
 
 def row_keys(columns: Iterable[Any]) -> np.ndarray:
     """Hash each row of some equally long columns into 64 bits.
@@ -18,8 +20,17 @@ def row_keys(columns: Iterable[Any]) -> np.ndarray:
     """
     keys = np.zeros(1, dtype=np.uint64)
     for column in columns:
-        keys = _scramble(_bits(column) + keys * np.uint64(0x9E3779B97F4A7C15))
+        keys = _scramble(_bits(column) + keys * _GOLDEN)
     return keys
+
+
+def distinct_rows(columns: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Return where each distinct row of numbers first occurs, and which of them each row is."""
+    keys = np.zeros(1, dtype=np.uint64)
+    for column in columns:
+        keys = _scramble((column + 0.0).view(np.uint64) + keys * _GOLDEN)
+    codes = pd.factorize(keys)[0]
+    return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1)), codes
 
 
 def uniform(keys: np.ndarray, random_state: int, stream: Hashable) -> np.ndarray:

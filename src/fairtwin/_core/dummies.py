@@ -1,10 +1,12 @@
 """Find the sets of 0/1 columns that together code one label."""
 
 import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 import pandas as pd
+
+from fairtwin._core.checks import listing
 
 # Columns that never meet are one label if independent ones would avoid each other this seldom.
 _BY_CHANCE = 1e-4
@@ -39,6 +41,18 @@ def find_dummies(frame: pd.DataFrame, names: Iterable[Hashable]) -> list[list[Ha
             sets.append(sorted(members, key=str))
             free = [name for name in free if name not in members]
     return sets
+
+
+def dummy_codes(table: np.ndarray, names: Sequence[Hashable], n_labels: int) -> np.ndarray:
+    """Return the position of each row's 1, or ``len(names)`` for a row of zeros."""
+    held = table.sum(axis=1)
+    wrong = ~np.isin(table, [0, 1]).all(axis=1) | (held > 1) | (held + n_labels <= len(names))
+    if wrong.any():
+        raise ValueError(
+            f"In fit, the columns {listing(names)} together held one label. A row now has "
+            f"{table[wrong.argmax()].tolist()} in them. Correct it, or fit on rows that include it."
+        )
+    return np.where(held, table.argmax(axis=1), len(names)).astype(float)
 
 
 def _as_flag(values: pd.Series) -> np.ndarray | None:

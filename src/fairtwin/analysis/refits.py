@@ -82,7 +82,7 @@ def counterfactual_intervals(
         if column.levels is not None
     ]
     jobs = Parallel(n_jobs=n_jobs, return_as="generator")(
-        delayed(study.resample)(clone(method), *strata, labels, seed)
+        delayed(study.resample)(fitted, *strata, labels, seed)
         for seed in np.random.SeedSequence(random_state).spawn(n_resamples)
     )
     draws = pd.DataFrame(list(tqdm(jobs, "Refitting", total=n_resamples, disable=not progress)))
@@ -185,7 +185,7 @@ class _Study:
         for codes in labels:
             absent = np.setdiff1d(codes, codes[drawn])
             drawn = np.r_[drawn, np.unique(codes, return_index=True)[1][absent]]
-        return self.measure(method.fit(self.training.take(drawn)), rows[groups[rows] > 0])
+        return self.measure(method.refit(self.training.take(drawn)), rows[groups[rows] > 0])
 
 
 def _within(groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -1,7 +1,6 @@
-"""The law of one variable given its parents and the group."""
+"""The distribution of one variable given its parents and the group."""
 
-from fairtwin.conditionals.additive import Additive, Linear
 from fairtwin.conditionals.base import Conditional, Distribution, Sample
-from fairtwin.conditionals.forest import Forest
+from fairtwin.conditionals.estimators import Additive, Forest, Hybrid, Linear
 
-__all__ = ["Additive", "Conditional", "Distribution", "Forest", "Linear", "Sample"]
+__all__ = ["Additive", "Conditional", "Distribution", "Forest", "Hybrid", "Linear", "Sample"]

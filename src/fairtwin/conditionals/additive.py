@@ -1,121 +1,100 @@
-"""The default conditional model, and its linear special case."""
+"""The additive model: penalised regressions for a centre, a spread and a few classes."""
 
+from copy import copy
 from typing import Self
 
 import numpy as np
 
-from fairtwin._core.draws import row_keys
-from fairtwin._core.threads import one_thread
-from fairtwin.conditionals.base import Conditional, Distribution, Sample, pick
+from fairtwin._core.draws import distinct_rows
+from fairtwin.conditionals.base import Distribution, Sample, pick
 from fairtwin.conditionals.basis import Basis, Term
 from fairtwin.conditionals.location_scale import Continuous, LocationScale
 from fairtwin.conditionals.logit import Logit
-from fairtwin.conditionals.screening import pair_strengths
 from fairtwin.conditionals.support import Support
 
 
-class Additive(Conditional):
-    """Smooth penalised regressions for a variable's centre, spread, shape and point masses.
-
-    A nominal variable gets a multinomial logit. A numeric one gets a centre, a spread and noise
-    whose shape may vary with the parents, on a scale chosen by likelihood. Values that many
-    people share, such as zero or 40 hours, get chances of their own from a logit. Every part is
-    a sum of curves and pairwise surfaces in the parents, fitted to all groups together, and
-    shrunk towards the simpler model as far as the evidence allows.
-
-    Values drawn from the model lie within the range, and on the grid, of those seen in ``fit``.
-    Time and memory are linear in the rows, and nothing is random.
+class AdditiveFit:
+    """A location-scale model for a variable's body, and a logit for its labels or heavy values.
 
     Parameters
     ----------
+    sample : Sample
+        The training rows.
     max_terms : int
-        About the most terms in one regression. Small samples get fewer.
-    max_rows : int
-        Beyond this many rows, an evenly spaced sample is used, which keeps small groups whole.
+        About the most terms in one regression. With 0, everything is linear.
     """
 
-    _flexible = True
+    def __init__(self, sample: Sample, max_terms: int) -> None:
+        self.support = support = None if sample.n_labels else Support(sample.values)
+        self._max_terms = max_terms
+        self._body = self._logit = None
+        if support is not None and not support.spikes.all():
+            body = self._body_of(sample, support)
+            self._body = LocationScale(body, support, self._basis(body), flexible=max_terms > 0)
+        self._n_classes = sample.n_labels if support is None else len(support.lows)
+        if self._n_classes > 1:
+            basis = self._basis(sample)
+            if support is not None and not support.spikes.any():
+                basis = basis.keep(np.flatnonzero(basis.terms <= Term.PRODUCT))
+            self._logit = Logit(basis, *self._counts(sample))
 
-    def __init__(self, *, max_terms: int = 130, max_rows: int = 300_000) -> None:
-        self.max_terms = max_terms
-        self.max_rows = max_rows
-
-    def fit(self, sample: Sample) -> Self:
-        """Learn the variable's law in every group."""
-        with one_thread():
-            return self._fit(sample)
-
-    def _fit(self, sample: Sample) -> Self:
-        self.support_ = None if sample.n_labels else Support(sample.values)
-        sample = sample.thinned(self.max_rows)
-        self.body_ = self.logit_ = None
-        classes, n_classes = sample.values.astype(int), sample.n_labels
-        if (support := self.support_) is not None:
-            classes, n_classes = support.classify(sample.values), len(support.lows)
-            if (in_body := ~support.spikes[classes]).any():
-                body = sample if in_body.all() else sample.take(in_body)
-                self.body_ = LocationScale(body, support, self._basis(body), self._flexible)
-        if n_classes > 1:
-            self.logit_ = self._fit_logit(sample, classes, n_classes)
-        return self
+    def refit(self, sample: Sample) -> Self:
+        """Return a copy fitted to a resample, with the same support, scale and curves."""
+        other = copy(self)
+        if self._body is not None and self.support is not None:
+            body = self._body_of(sample, self.support)
+            other._body = self._body.refit(body, self.support) if len(body.values) else self._body
+        if self._logit is not None:
+            other._logit = self._logit.refit(*other._counts(sample))
+        return other
 
     def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Distribution:
-        """Return the law in ``group`` for each row of ``parents``."""
-        body = None if self.body_ is None else self.body_.given(parents, group)
-        if self.logit_ is None:
-            return _Pieces(np.ones((len(parents), 1)), self.support_, body, None)
+        """Return the distribution in ``group`` for each row of ``parents``."""
+        body = None if self._body is None else self._body.given(parents, group)
+        if self._logit is None:
+            return _Pieces(np.ones((len(parents), 1)), self.support, body, None)
         edges, offsets = self._body_share(body, len(parents))
-        return _Pieces(self.logit_.chances(parents, group, offsets), self.support_, body, edges)
+        probabilities = self._logit.probabilities(parents, group, offsets)
+        return _Pieces(probabilities, self.support, body, edges)
 
     def _basis(self, sample: Sample) -> Basis:
-        rows = len(sample.values)
-        budget = min(self.max_terms, rows // 10, 1200 // sample.n_groups) if self._flexible else 0
-        few = sample.thinned(20_000)
-        return Basis(few.parents, sample.parent_labels, budget, pair_strengths(few))
+        budget = min(self._max_terms, len(sample.values) // 10)
+        return Basis(sample.thinned(20_000).parents, sample.parent_labels, budget)
 
-    def _fit_logit(self, sample: Sample, classes: np.ndarray, n_classes: int) -> Logit:
-        # People with the same parents and group share one row of counts.
-        _, first, cell = np.unique(
-            row_keys([sample.groups, *sample.parents.T]), return_index=True, return_inverse=True
-        )
-        counts = np.bincount(cell * n_classes + classes, minlength=len(first) * n_classes)
-        order = np.argsort(first)
-        cells, counts = sample.take(first[order]), counts.reshape(-1, n_classes)[order]
-        basis, offsets = self._basis(sample), None
-        if self.body_ is not None:
-            laws = (
-                (self.body_.given(parents, group), len(parents))
-                for group in range(sample.n_groups)
-                for parents in [cells.parents[cells.groups == group]]
+    @staticmethod
+    def _body_of(sample: Sample, support: Support) -> Sample:
+        in_body = ~support.spikes[support.classify(sample.values)]
+        return sample if in_body.all() else sample.take(in_body)
+
+    def _counts(self, sample: Sample) -> tuple[Sample, np.ndarray, np.ndarray | float]:
+        """Give people with the same parents and group one column of counts, and of offsets."""
+        support = self.support
+        classes = sample.values.astype(int) if support is None else support.classify(sample.values)
+        first, cell = distinct_rows([sample.groups, *sample.parents.T])
+        counts = np.bincount(classes * len(first) + cell, minlength=len(first) * self._n_classes)
+        cells = sample.take(first)
+        offsets: np.ndarray | float = 0.0
+        if self._body is not None:
+            bodies = (
+                (self._body.given(cells.parents[rows], group), rows.stop - rows.start)
+                for group, rows in cells.by_group()
             )
-            offsets = np.vstack([self._body_share(*law)[1] for law in laws])
-            if self.support_ is not None and not self.support_.spikes.any():
-                basis = basis.keep(np.flatnonzero(basis.terms <= Term.PRODUCT))
-        return Logit(basis, cells.parents, cells.groups, sample.n_groups, 1.0 * counts, offsets)
+            offsets = np.vstack([self._body_share(*body)[1] for body in bodies]).T
+        return cells, counts.reshape(self._n_classes, -1).astype(float), offsets
 
     def _body_share(self, body: Continuous | None, rows: int) -> tuple:
-        """Return the body's cdf at the edges of the classes, and its log chance of each class."""
-        if body is None or self.support_ is None:
+        """Return the body's cdf at the edges of the classes, and its log share of each class."""
+        if body is None or self.support is None:
             return None, 0.0
-        edges = np.zeros((rows, len(self.support_.cuts) + 2))
+        edges = np.zeros((rows, len(self.support.cuts) + 2))
         edges[:, -1] = 1.0
-        for at, cut in enumerate(self.support_.cuts, start=1):
+        for at, cut in enumerate(self.support.cuts, start=1):
             edges[:, at] = body.cdf(cut) if np.isfinite(cut) else float(cut > 0)
-        return edges, np.where(self.support_.spikes, 0.0, np.log(np.diff(edges) + 1e-5))
-
-
-class Linear(Additive):
-    """:class:`Additive` with straight lines only: no curves, products or change of scale.
-
-    The centre, the log spread and any log odds are linear in the parents, and the noise has one
-    shape in each group. Ranges, grids and point masses are still respected.
-    """
-
-    _flexible = False
+        return edges, np.where(self.support.spikes, 0.0, np.log(np.diff(edges) + 1e-5))
 
 
 class _Pieces(Distribution):
-    """Chances for a row of ordered classes, with a continuous law inside the wide ones."""
+    """Probabilities for a row of ordered classes, with a continuous distribution inside the wide ones."""
 
     def __init__(
         self,
@@ -143,8 +122,9 @@ class _Pieces(Distribution):
             outer = inner
             if high is not low:
                 # The end values of a class take whatever the body puts beyond them.
-                outer = np.where(values == most, 1.0, (body.cdf(high) - start) / width).clip(0, 1)
-                inner = np.where(values == least, 0.0, inner)
+                outer = ((body.cdf(high) - start) / width).clip(0, 1)
+                outer = np.where((values == most) & (high > low), 1.0, outer)
+                inner = np.where((values == least) & (high > low), 0.0, inner)
             spike = support.spikes[at]
             below, upto = np.where(spike, below, inner), np.where(spike, upto, outer)
         chance = pick(self.probabilities, at)

@@ -1,10 +1,11 @@
 """What the walk over the graph asks of a conditional model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,10 @@ class Sample:
         return replace(
             self, values=self.values[rows], parents=self.parents[rows], groups=self.groups[rows]
         )
+
+    def by_group(self) -> list[tuple[int, slice]]:
+        """List each group's number and rows."""
+        return list(enumerate(spans(self.groups, self.n_groups)))
 
     def thinned(self, most: int) -> Self:
         """Keep at most about ``most`` evenly spaced rows, taking first from the largest groups."""
@@ -83,6 +88,26 @@ class Conditional(BaseEstimator):
         """
         raise NotImplementedError
 
+    def refit(self, sample: Sample) -> Self:
+        """Return a copy fitted to a resample of the training rows. It may keep earlier choices."""
+        return clone(self).fit(sample)
+
+    def counterparts(
+        self, values: np.ndarray, ranks: np.ndarray, source: Distribution, target: Distribution
+    ) -> np.ndarray:
+        """Return what ``values``, which have ``ranks`` under ``source``, become under ``target``."""
+        return target.quantile(ranks)
+
+
+class Fitted(Protocol):
+    """A model that has been fitted to one sample."""
+
+    def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Distribution:
+        """Do as :meth:`Conditional.law`."""
+
+    def refit(self, sample: Sample) -> "Fitted":
+        """Do as :meth:`Conditional.refit`."""
+
 
 def thin(groups: np.ndarray, most: int) -> np.ndarray:
     """Choose at most about ``most`` evenly spaced positions among rows sorted by group."""
@@ -104,6 +129,30 @@ def spans(groups: np.ndarray, n_groups: int) -> list[slice]:
     """Locate each group among rows sorted by group."""
     ends = np.searchsorted(groups, np.arange(n_groups + 1)).tolist()
     return [slice(ends[group], ends[group + 1]) for group in range(n_groups)]
+
+
+def least_reaching(
+    values: np.ndarray, below: Callable[[np.ndarray], np.ndarray], ranks: np.ndarray
+) -> np.ndarray:
+    """Find each row's quantile among sorted ``values``, by bisection.
+
+    ``below`` takes a position for each row, and gives the probability of the values before it.
+    """
+    at = np.zeros(len(ranks), dtype=np.intp)
+    for bit in reversed(range((len(values) - 1).bit_length())):
+        trial = np.minimum(at + (1 << bit), len(values) - 1)
+        at = np.where(below(trial) < ranks, trial, at)
+    return values[at]
+
+
+def borders(values: np.ndarray) -> np.ndarray:
+    """Return the ends of the cells around sorted ``values``. The outer ones are infinite."""
+    return np.r_[-np.inf, (values[1:] + values[:-1]) / 2, np.inf]
+
+
+def evenly(count: int) -> np.ndarray:
+    """Return numbers that fill (0, 1) evenly in any stretch of rows: the golden ratio's multiples."""
+    return (0.5 + np.arange(count) * 0.6180339887498949) % 1
 
 
 def pick(table: np.ndarray, columns: np.ndarray) -> np.ndarray:

@@ -40,23 +40,18 @@ class Basis:
     labels : sequence of int
         The number of labels of each nominal parent, and 0 for the others.
     budget : int
-        About the most terms wanted. Lines and labels are always included.
-    strengths : ndarray of shape (n_parents, n_parents), optional
-        A score for each pair. Where not all products fit, the strongest pairs get them.
+        About the most terms wanted. Lines and labels are always included, and products only if
+        there is room for all of them.
 
     Attributes
     ----------
     terms, blocks : ndarray
         The kind of each column, and the block to which it belongs.
+    n_blocks : int
+        The number of blocks, which ``keep`` does not change.
     """
 
-    def __init__(
-        self,
-        parents: np.ndarray,
-        labels: tuple[int, ...],
-        budget: int,
-        strengths: np.ndarray | None = None,
-    ) -> None:
+    def __init__(self, parents: np.ndarray, labels: tuple[int, ...], budget: int) -> None:
         # Each term is the product of two factors. A factor is a function of one parent.
         self._factors: list[tuple] = [("one", 0, 0.0, 1.0)]
         self._columns: list[tuple[int, int, float, Term, int]] = []
@@ -70,10 +65,8 @@ class Basis:
             else self._add_number(at, parents[:, at], waves)
             for at, count in enumerate(labels)
         ]
-        pairs = list(combinations(range(len(labels)), 2))
-        if strengths is not None:
-            pairs.sort(key=lambda pair: -strengths[pair])
-        self._add_products([(orders[a], orders[b]) for a, b in pairs], budget)
+        self._add_products(list(combinations(orders, 2)), budget)
+        self.n_blocks = self._columns[-1][-1] + 1
         self._compile()
 
     def __call__(self, parents: np.ndarray) -> np.ndarray:
@@ -99,6 +92,7 @@ class Basis:
         wider._columns, wider._factors = list(self._columns), list(self._factors)
         for at, value in jumps:
             wider._add(Term.BENT, [(wider._factor("above", at, value, 0.5), 0, 2.0)])
+        wider.n_blocks += len(jumps)
         wider._compile()
         return wider
 
@@ -159,17 +153,14 @@ class Basis:
             ]
 
         def cost(order: int) -> int:
-            return sum(len(products(one, other, 1, order)) for one, other in kept)
+            return sum(len(products(one, other, 0, order)) for one, other in pairs)
 
-        kept = []
-        for one, other in pairs:
-            if len(self._columns) + len(columns := products(one, other, 0, 0)) <= budget:
-                self._add(Term.PRODUCT, columns)
-                kept.append((one, other))
         room = budget - len(self._columns)
-        order = next(order for order in (4, 3, 2, 1, 0) if order == 0 or cost(order) <= room)
-        for one, other in kept:
-            self._add(Term.SURFACE, products(one, other, 1, order))
+        if cost(0) <= room:
+            order = next(order for order in (4, 3, 2, 1, 0) if cost(order) <= room)
+            for one, other in pairs:
+                self._add(Term.PRODUCT, products(one, other, 0, 0))
+                self._add(Term.SURFACE, products(one, other, 1, order))
 
     def _compile(self) -> None:
         """Gather the factors in use by type, so that each type takes one array operation."""
@@ -203,7 +194,7 @@ class Basis:
             elif kind == "above":
                 factors[rows] = (parents[at] > a) - b
             elif kind == "wave":
-                factors[rows] = np.cos((unit[at] * a).astype(np.float32))
+                factors[rows] = np.cos(unit[at] * a)
             else:
                 factors[rows] = ((parents if kind == "line" else unit)[at] - a) / b
         return factors

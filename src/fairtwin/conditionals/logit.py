@@ -1,12 +1,15 @@
-"""The chances of a few classes given the parents: a penalised multinomial logit."""
+"""The probabilities of a few classes given the parents: a penalised multinomial logit."""
+
+from copy import copy
+from typing import Self
 
 import numpy as np
 
-from fairtwin.conditionals.base import spans
-from fairtwin.conditionals.basis import Basis
+from fairtwin.conditionals.base import Sample
+from fairtwin.conditionals.basis import Basis, Term
 from fairtwin.conditionals.smoother import Smoother, combine
 
-DOUBT = (0.7, 2.0)
+_PENALTY = (0.7, 2.0)
 _MOST_CYCLES = 12
 _NEVER = -30.0
 
@@ -20,50 +23,67 @@ class Logit:
     ----------
     basis : Basis
         The terms of each ``f_k``.
-    parents, groups, n_groups
-        The distinct combinations of parents and group, sorted by group.
-    counts : ndarray of shape (n_rows, n_classes)
+    cells : Sample
+        The distinct combinations of parents and group.
+    counts : ndarray of shape (n_classes, n_cells)
         How many people with each combination fall in each class.
-    offsets : ndarray like ``counts``, optional
-        Log chances to start from.
+    offsets : ndarray like ``counts``, or 0
+        Log probabilities to start from.
     """
 
     def __init__(
-        self,
-        basis: Basis,
-        parents: np.ndarray,
-        groups: np.ndarray,
-        n_groups: int,
-        counts: np.ndarray,
-        offsets: np.ndarray | None = None,
+        self, basis: Basis, cells: Sample, counts: np.ndarray, offsets: np.ndarray | float
     ) -> None:
-        terms = np.arange(len(basis.terms)), basis.terms, basis.blocks
-        smoother = Smoother(basis(parents), *terms, groups, n_groups, DOUBT, widest=25.0)
-        counts, people = np.ascontiguousarray(counts.T), counts.sum(axis=1)
         totals = counts.sum(axis=1)
-        by_group = np.array([counts[:, rows].sum(axis=1) for rows in spans(groups, n_groups)])
+        by_group = np.array([counts[:, rows].sum(axis=1) for _, rows in cells.by_group()])
         # A class that a group would surely have shown by now is one that it never takes.
         expected = by_group.sum(axis=1, keepdims=True) * totals / totals.sum()
         self._barred = np.where((by_group == 0) & (expected > 4), _NEVER, 0.0)
-        base = np.ascontiguousarray((self._barred[groups] + (0 if offsets is None else offsets)).T)
-        start = np.log(totals + 0.1) - np.log(np.exp(base) @ people + 0.1)
-        coefficients = np.zeros((len(totals), n_groups, len(basis.terms)))
-        coefficients[:, :, 0] = start[:, None]
-        scores = np.repeat(start[:, None], len(people), axis=1)
-        odds = np.exp(base + scores)
-        variances: dict[int, np.ndarray] = {}
+        odds = np.exp(self._barred[cells.groups].T + offsets) @ counts.sum(axis=0)
+        self._basis = basis
+        self._coefficients = np.zeros((cells.n_groups, len(totals), len(basis.terms)))
+        self._coefficients[:, :, 0] = np.log(totals + 0.1) - np.log(odds + 0.1)
         # With two classes one function says it all. Otherwise the largest class goes last.
         order = np.argsort(totals, kind="stable")[: len(totals) - (len(totals) <= 2)]
-        for cycle in range(_MOST_CYCLES):
+        self._variances: dict[int, np.ndarray | None] = dict.fromkeys(order.tolist())
+        self._improve(cells, counts, offsets, _MOST_CYCLES)
+
+    def refit(self, cells: Sample, counts: np.ndarray, offsets: np.ndarray | float) -> Self:
+        """Return a copy that has gone on from this fit, on a resample."""
+        other = copy(self)
+        other._improve(cells, counts, offsets, 2)
+        return other
+
+    def probabilities(
+        self, parents: np.ndarray, group: int, offsets: np.ndarray | float = 0.0
+    ) -> np.ndarray:
+        """Return each class's probability, with one row for each row of ``parents``."""
+        scores = combine(self._basis(parents), self._coefficients[group])
+        scores += offsets + self._barred[group]
+        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    def _improve(
+        self, cells: Sample, counts: np.ndarray, offsets: np.ndarray | float, cycles: int
+    ) -> None:
+        basis, people = self._basis, counts.sum(axis=0)
+        smoother = Smoother(basis, basis(cells.parents), cells, _PENALTY, widest=25.0)
+        coefficients, variances = self._coefficients.swapaxes(0, 1).copy(), dict(self._variances)
+        base = self._barred[cells.groups].T + offsets
+        scores = np.array([smoother.predict(each) for each in coefficients])
+        odds = np.exp((base + scores).clip(-60, 60))
+        for cycle in range(cycles):
             moved, total = 0.0, odds.sum(axis=0)
-            for k in order:
+            for k, earlier in self._variances.items():
                 others = np.maximum(total - odds[k], 1e-12 * total)
-                chance = odds[k] / (odds[k] + others)
-                weights = np.maximum(people * chance * (1 - chance), 1e-12)
-                target = scores[k] + (counts[k] - people * chance) / weights
-                new, variances[k] = smoother.fit(
-                    target, weights, variances[k] if cycle > 1 else None
-                )
+                share = odds[k] / (odds[k] + others)
+                weights = np.maximum(people * share * (1 - share), 1e-12)
+                target = scores[k] + (counts[k] - people * share) / weights
+                if earlier is None:  # A first fit chooses its terms afresh in two cycles.
+                    start = variances[k] if cycle > 1 else None
+                else:
+                    start = variances[k] if cycle else smoother.reopened(earlier)
+                new, variances[k] = smoother.fit(target, weights, start)
                 change = smoother.predict(new) - scores[k]
                 step = _safe_step(np.log(odds[k] / others), change, counts[k], people)
                 coefficients[k] += step * (new - coefficients[k])
@@ -71,20 +91,11 @@ class Logit:
                 odds[k] = np.exp((base[k] + scores[k]).clip(-60, 60))
                 total = others + odds[k]
                 moved += weights @ (step * change) ** 2
-            if cycle > 0 and moved < 1.5 * len(order):
+            if cycle > 0 and moved < 1.5 * len(variances):
                 break
-        used = np.flatnonzero(coefficients.any(axis=(0, 1)) | (basis.terms == 0))
-        self._basis = basis.keep(used)
+        used = np.flatnonzero(coefficients.any(axis=(0, 1)) | (basis.terms <= Term.LINE))
+        self._basis, self._variances = basis.keep(used), variances
         self._coefficients = np.ascontiguousarray(coefficients[:, :, used].swapaxes(0, 1))
-
-    def chances(
-        self, parents: np.ndarray, group: int, offsets: np.ndarray | float = 0.0
-    ) -> np.ndarray:
-        """Return each class's chance, with one row for each row of ``parents``."""
-        scores = combine(self._basis(parents), self._coefficients[group])
-        scores += offsets + self._barred[group]
-        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
 
 
 def _safe_step(

@@ -15,29 +15,30 @@ class Scoring:
 
     def __init__(self, heights: np.ndarray, centre: np.ndarray, log_spread: np.ndarray) -> None:
         self._heights, self.centre, self.log_spread = heights, centre, log_spread
-        self._variances: np.ndarray | None = None
 
     def residuals(self) -> np.ndarray:
         """Return each row's distance from the centre, in units of the spread."""
         return (self._heights - self.centre) * np.exp(-self.log_spread)
 
-    def update_centre(self, smoother: Smoother, warm: bool = False) -> np.ndarray:
-        """Take a step and return the coefficients. A warm one keeps to the terms last in use."""
+    def update_centre(
+        self, smoother: Smoother, variances: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Take a step, and return what :meth:`Smoother.fit` does."""
         step, information = self._step(for_spread=False)
         spread = np.exp(self.log_spread)
-        coefficients, self._variances = smoother.fit(
-            self.centre + spread * step, information / spread**2, self._variances if warm else None
-        )
-        self.centre = smoother.predict(coefficients)
-        return coefficients
+        fit = smoother.fit(self.centre + spread * step, information / spread**2, variances)
+        self.centre = smoother.predict(fit[0])
+        return fit
 
-    def update_spread(self, smoother: Smoother) -> np.ndarray:
-        """Take a step and return the coefficients. The most extreme spreads are reined in."""
+    def update_spread(
+        self, smoother: Smoother, variances: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Do the same for the log spread. The most extreme spreads are reined in."""
         step, information = self._step(for_spread=True)
-        coefficients, _ = smoother.fit(self.log_spread + step, information)
-        fitted = smoother.predict(coefficients)
+        fit = smoother.fit(self.log_spread + step, np.full(len(step), information), variances)
+        fitted = smoother.predict(fit[0])
         self.log_spread = fitted.clip(*quantiles(np.sort(fitted), [0.001, 0.999]))
-        return coefficients
+        return fit
 
     def _step(self, for_spread: bool) -> tuple[np.ndarray, float]:
         """Return each row's Newton step, and the information that one row carries.

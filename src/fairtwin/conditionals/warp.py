@@ -7,10 +7,10 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.special import ndtr, ndtri
 
-from fairtwin.conditionals.base import pick, quantiles, thin
+from fairtwin.conditionals.base import evenly, pick, quantiles, thin
 from fairtwin.conditionals.basis import Term
 
-_TRIAL_ROWS = 2500
+_TRIAL_ROWS, _MOST_OWN_LINES = 2500, 60
 _COST = 12.0  # The gain in log likelihood that a scale needs to displace the plain one.
 
 
@@ -34,8 +34,7 @@ class Warp:
         bottom = self(low)
         if high is low:
             return bottom
-        golden = (0.5 + np.arange(len(low)) * 0.6180339887498949) % 1
-        return bottom + golden * (self(high) - bottom)
+        return bottom + evenly(len(low)) * (self(high) - bottom)
 
     def log_slope(self, low: np.ndarray, high: np.ndarray) -> float:
         """Sum the logarithm of the slope over some cells: the Jacobian of a likelihood."""
@@ -43,12 +42,16 @@ class Warp:
         return np.log(slopes)[np.searchsorted(self.points[1:-1], (low + high) / 2)].sum()
 
 
-def candidates(low: np.ndarray, high: np.ndarray, listed: bool) -> list[tuple[Warp, float]]:
+def candidates(low: np.ndarray, high: np.ndarray) -> list[tuple[Warp, float]]:
     """List the scales worth trying, the plain one first, each with its cost in log likelihood."""
     ordered = np.sort(low)
     size, bottom, top = len(ordered), ordered[0], high.max()
     at = (ndtr(np.linspace(-4.5, 4.5, 181)) * size).astype(int)
-    points = np.unique(np.r_[ordered if listed else ordered[at], bottom, top])
+    # Each heap of equal values has both ends of its cell among the points.
+    ends = np.r_[np.flatnonzero(np.diff(ordered)) + 1, size]
+    heaps = ends[np.diff(ends, prepend=0) >= max(2, size / 1000)]
+    at = np.r_[at, heaps - 1, np.minimum(heaps, size - 1)]
+    points = np.unique(np.r_[ordered[at], bottom, top])
     first, median, third = quantiles(points, [0.35, 0.5, 0.65])
     # Bounds are put a little beyond the extremes, or at zero where that is close by.
     near = min(len(points) - 1, 3)
@@ -66,12 +69,11 @@ def candidates(low: np.ndarray, high: np.ndarray, listed: bool) -> list[tuple[Wa
     ]
     options = [(points, 0.0), *((shape, _COST) for shape in shapes)]
     scores = ndtri((np.searchsorted(ordered, points) + 0.5) / (size + 1))
-    if listed:
+    if len(heaps):
         options.append((scores, _COST + len(points) * min(1, _TRIAL_ROWS / size)))
-    else:
-        knots = np.unique(np.searchsorted(scores, np.linspace(scores[0], scores[-1], 10)[:-1]))
-        knots = np.unique(np.r_[knots, len(points) - 1])
-        options.append((np.interp(points, points[knots], scores[knots]), 3 * _COST))
+    knots = np.searchsorted(scores, np.linspace(scores[0], scores[-1], 10)[:-1])
+    knots = np.unique(np.r_[knots, len(points) - 1])
+    options.append((np.interp(points, points[knots], scores[knots]), 3 * _COST))
     warps = [(Warp(points, _standardised(heights)), cost) for heights, cost in options]
     return [warps[0], *(option for option in warps[1:] if (np.diff(option[0].heights) > 0).all())]
 
@@ -113,12 +115,13 @@ def choose(
 
 
 class _Ridge:
-    """A lightly penalised fit of several targets, with lines that differ by group."""
+    """A lightly penalised fit of several targets, with lines that differ by group if few."""
 
     def __init__(
         self, design: np.ndarray, terms: np.ndarray, groups: np.ndarray, n_groups: int, most: Term
     ) -> None:
-        self._common, self._own = terms <= most, terms <= Term.LINE
+        few = (terms <= Term.LINE).sum() * (n_groups - 1) <= _MOST_OWN_LINES
+        self._common, self._own = terms <= most, terms <= (Term.LINE if few else Term.CONSTANT)
         own = design[:, self._own]
         self._design = np.hstack(
             [design[:, self._common], *(own * (groups == g)[:, None] for g in range(1, n_groups))]

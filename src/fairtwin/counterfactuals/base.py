@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from fairtwin._core.checks import as_frame, as_list, require_columns
@@ -70,7 +70,7 @@ class TwinMethod(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         """
         check_is_fitted(self, "n_features_in_")
         frame = as_frame(X)
-        require_columns(frame, self.variables_)
+        require_columns(frame, self._needed())
         groups = self.groups_.encode(frame)
         rows = np.flatnonzero(groups)
         twins = frame.copy(deep=False)
@@ -89,6 +89,14 @@ class TwinMethod(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         check_is_fitted(self, "n_features_in_")
         frame = as_frame(X)
         return pd.Series(self.groups_.encode(frame) > 0, index=frame.index, name="moves")
+
+    def refit(self, X: Any) -> Self:
+        """Return a copy fitted to a resample of the training rows, as a bootstrap needs."""
+        return clone(self).fit(X)
+
+    def _needed(self) -> list[Hashable]:
+        """List the columns without which no row can be moved, apart from the sensitive ones."""
+        return self.variables_
 
     def _fit(self, frame: pd.DataFrame, groups: np.ndarray) -> None:
         raise NotImplementedError

@@ -41,7 +41,7 @@ class SequentialTransport(GraphWalk):
     kinds : dict, optional
         ``"continuous"``, ``"ordinal"`` or ``"nominal"`` for columns whose dtype misleads, such as
         categories coded as integers.
-    conditional : {"additive", "forest", "linear"} or Conditional
+    conditional : {"hybrid", "additive", "linear", "forest"} or Conditional
         The model of each variable given its parents. See :mod:`fairtwin.conditionals`.
     random_state : int
         With a row's index label and values, fixes its draws.
@@ -72,7 +72,7 @@ class SequentialTransport(GraphWalk):
         outcome: Hashable = None,
         resolving: Any = (),
         kinds: Mapping[Hashable, Kind] | None = None,
-        conditional: str | Conditional = "additive",
+        conditional: str | Conditional = "hybrid",
         random_state: int = 0,
     ) -> None:
         self.graph = graph

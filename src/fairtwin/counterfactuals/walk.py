@@ -1,9 +1,11 @@
 """The walk over a causal graph that serves both sequential transport and fairadapt."""
 
 from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
@@ -11,13 +13,22 @@ from sklearn.utils.validation import check_is_fitted
 
 from fairtwin._core.checks import as_frame, as_list, require_choice, require_columns, suggest
 from fairtwin._core.draws import row_keys, uniform
+from fairtwin._core.dummies import dummy_codes, find_dummies
 from fairtwin._core.kinds import Kind, learn_columns
-from fairtwin.conditionals import Additive, Conditional, Distribution, Forest, Linear, Sample
+from fairtwin.conditionals import (
+    Additive,
+    Conditional,
+    Distribution,
+    Forest,
+    Hybrid,
+    Linear,
+    Sample,
+)
 from fairtwin.conditionals.base import pick
 from fairtwin.counterfactuals.base import TwinMethod
 from fairtwin.graph import CausalGraph
 
-CONDITIONALS = {"additive": Additive, "forest": Forest, "linear": Linear}
+CONDITIONALS = {"hybrid": Hybrid, "additive": Additive, "forest": Forest, "linear": Linear}
 
 #: The most groups, and the fewest rows in one, for which laws are fitted.
 MAX_GROUPS, MIN_GROUP_ROWS = 50, 2
@@ -38,11 +49,25 @@ class Step:
         sensitive parents share one. The reference group's is 0.
     model : Conditional
         The fitted model.
+    n_labels : int
+        The number of its labels if it is nominal, and otherwise 0.
+    dummies : tuple
+        The 0/1 columns that together hold it, if it is not one column.
     """
 
     parents: list[Hashable]
     laws: np.ndarray
     model: Conditional
+    n_labels: int
+    dummies: tuple[Hashable, ...]
+
+    def batches(self, groups: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+        """Yield the rows that follow each law, a bounded number at a time."""
+        laws, most = self.laws[groups], _ROWS_AT_ONCE // (1 + self.n_labels // 100)
+        for law in np.flatnonzero(np.bincount(laws)):
+            rows = np.flatnonzero(laws == law)
+            for start in range(0, len(rows), most):
+                yield int(law), rows[start : start + most]
 
 
 class GraphWalk(TwinMethod):
@@ -53,7 +78,8 @@ class GraphWalk(TwinMethod):
     graph_ : CausalGraph
         The graph.
     steps_ : dict
-        A :class:`Step` for each variable that moves.
+        A :class:`Step` for each variable that moves. Dummy columns of one label share a step, under
+        the tuple of their names.
     """
 
     graph: Any
@@ -71,15 +97,14 @@ class GraphWalk(TwinMethod):
         frame = as_frame(X)
         frame = frame[self.moves(frame).to_numpy()]
         groups, values = self.groups_.encode(frame), self._encode(frame)
-        keys = row_keys([frame.index, *values.values()])
-        ordered = [name for name in self.steps_ if self.columns_[name].kind != "nominal"]
-        ranks = {name: np.empty(len(frame)) for name in ordered}
-        for name in ordered:
-            step = self.steps_[name]
-            for law, rows in _batches(step.laws[groups]):
-                own = values[name][rows]
-                factual = step.model.law(_stack(values, step.parents, rows), law, own)
-                ranks[name][rows] = self._rank(factual, own, keys[rows], name)
+        ranks = {}
+        for name, step, keys in self._present_steps(frame, values):
+            if not step.n_labels:
+                ranks[name] = np.empty(len(frame))
+                for law, rows in step.batches(groups):
+                    own = values[name][rows]
+                    factual = step.model.law(_stack(values, step.parents, rows), law, own)
+                    ranks[name][rows] = self._rank(factual, own, keys[rows], name)
         return pd.DataFrame(ranks, index=frame.index)
 
     def law(self, variable: Hashable, X: Any) -> Distribution:
@@ -94,16 +119,26 @@ class GraphWalk(TwinMethod):
         laws = np.unique(step.laws[self.groups_.encode(frame)])
         if len(laws) != 1:
             raise ValueError("law() takes one or more rows, all from the same group.")
-        values = self._encode(frame, step.parents)
+        require_columns(frame, step.parents)
+        values = {name: self.columns_[name].encode(frame[name]) for name in step.parents}
         return step.model.law(_stack(values, step.parents, np.arange(len(frame))), laws[0])
+
+    def refit(self, X: Any) -> Self:
+        """Return a copy fitted to a resample of the training rows, with the same choice of models."""
+        check_is_fitted(self, "n_features_in_")
+        frame, other = as_frame(X), copy(self)
+        other.steps_ = {
+            name: replace(step, model=step.model.refit(sample))
+            for name, step, sample in self._samples(frame, self.groups_.encode(frame))
+        }
+        return other
 
     def _fit(self, frame: pd.DataFrame, groups: np.ndarray) -> None:
         self.graph_ = CausalGraph(self.graph)
         sensitive = self.groups_.columns
         self._check_groups(groups)
         require_columns(frame, [name for name in as_list(self.outcome) if name not in self.graph_])
-        self.variables_ = self._moving()
-        causes = {name: self.graph_.parents(name) for name in self.variables_}
+        causes = {name: self.graph_.parents(name) for name in self._moving()}
         read = {*causes, *(parent for parents in causes.values() for parent in parents)}
         names = [name for name in self.graph_.nodes if name in read and name not in sensitive]
         for name in names:
@@ -113,47 +148,77 @@ class GraphWalk(TwinMethod):
                     f"{suggest(name, frame.columns)} If it is the outcome, pass outcome={name!r}."
                 )
         self.columns_ = learn_columns(frame, names, self.kinds)
-        values = self._encode(frame)
-        # A canonical order makes the fit the same however the rows were shuffled or labelled.
-        keys = row_keys([groups, *values.values()])
-        shuffled = np.argsort(keys)
-        template = self._template()
-        self.steps_ = {}
-        for name, parents in causes.items():
+        sets = [tuple(each) for each in find_dummies(frame, causes)]
+        template, self.steps_ = self._template(), {}
+        for name, parents in _merged(causes, sets).items():
             at = [position for position, column in enumerate(sensitive) if column in parents]
             seen = [tuple(as_list(label)[i] for i in at) for label in self.groups_.labels]
             laws = np.array([list(dict.fromkeys(seen)).index(key) for key in seen], dtype=np.int8)
             parents = [parent for parent in parents if parent not in sensitive]
-            rows = shuffled[np.argsort(laws[groups[shuffled]], kind="stable")]
+            dummies = next((each for each in sets if each == name), ())
+            n_labels = self._n_labels(name) if not dummies else len(dummies)
+            n_labels += bool(dummies) and not frame[list(dummies)].any(axis=1).all()
+            self.steps_[name] = Step(parents, laws, clone(template), n_labels, dummies)
+        self.variables_ = [each for name, step in self.steps_.items() for each in step.dummies or [name]]
+        for _, step, sample in self._samples(frame, groups):
+            step.model = step.model.fit(sample)
+
+    def _samples(
+        self, frame: pd.DataFrame, groups: np.ndarray
+    ) -> Iterator[tuple[Hashable, Step, Sample]]:
+        """Yield each step with the rows to fit it on."""
+        require_columns(frame, self.columns_)
+        values = self._encode(frame)
+        # A canonical order makes the fit the same however the rows were shuffled or labelled.
+        shuffled = np.argsort(row_keys([groups, *values.values()]))
+        for name, step in self.steps_.items():
+            rows = shuffled[np.argsort(step.laws[groups[shuffled]], kind="stable")]
             sample = Sample(
                 values=values[name][rows],
-                parents=_stack(values, parents, rows),
-                groups=laws[groups[rows]].astype(np.intp),
-                n_groups=int(laws.max()) + 1,
-                n_labels=self._n_labels(name),
-                parent_labels=tuple(map(self._n_labels, parents)),
+                parents=_stack(values, step.parents, rows),
+                groups=step.laws[groups[rows]].astype(np.intp),
+                n_groups=int(step.laws.max()) + 1,
+                n_labels=step.n_labels,
+                parent_labels=tuple(map(self._n_labels, step.parents)),
             )
-            self.steps_[name] = Step(parents, laws, clone(template).fit(sample))
+            yield name, step, sample
 
     def _move(self, frame: pd.DataFrame, groups: np.ndarray) -> dict[Hashable, Any]:
         factual = self._encode(frame)
-        keys = row_keys([frame.index, *factual.values()])
         twins = dict(factual)
-        for name, step in self.steps_.items():
+        for name, step, keys in self._present_steps(frame, factual):
             twins[name] = factual[name].copy()
-            for law, rows in _batches(step.laws[groups]):
+            for law, rows in step.batches(groups):
                 own = factual[name][rows]
                 before, after = (_stack(each, step.parents, rows) for each in (factual, twins))
                 source, target = step.model.law(before, law, own), step.model.law(after, 0)
-                if self.columns_[name].kind == "nominal":
+                if step.n_labels:
                     new = self._couple(source, target, own, keys[rows], name)
                 else:
-                    new = target.quantile(self._rank(source, own, keys[rows], name))
+                    ranks = self._rank(source, own, keys[rows], name)
+                    new = step.model.counterparts(own, ranks, source, target)
                 # The same law and the same parents give the same value, to the last digit.
                 twins[name][rows] = (
                     new if law else np.where((before == after).all(axis=1), own, new)
                 )
-        return {name: self.columns_[name].decode(twins[name]) for name in self.steps_}
+            for code, dummy in enumerate(step.dummies):
+                twins[dummy] = 1.0 * (twins[name] == code)
+        moved = [name for name in self.variables_ if name in twins]
+        return {name: self.columns_[name].decode(twins[name]) for name in moved}
+
+    def _needed(self) -> list[Hashable]:
+        """List the columns on which other columns' twins depend."""
+        read = {name for step in self.steps_.values() for name in [*step.parents, *step.dummies]}
+        return [name for name in self.columns_ if name in read]
+
+    def _present_steps(
+        self, frame: pd.DataFrame, values: dict[Hashable, np.ndarray]
+    ) -> Iterator[tuple[Hashable, Step, np.ndarray]]:
+        """Yield the steps whose columns are there, with keys that do not hang on which are."""
+        keys = row_keys([frame.index, *(values[name] for name in self._needed())])
+        for name, step in self.steps_.items():
+            if name in values:
+                yield name, step, keys + row_keys([values[name]])
 
     def _rank(
         self, law: Distribution, own: np.ndarray, keys: np.ndarray, name: Hashable
@@ -225,10 +290,34 @@ class GraphWalk(TwinMethod):
         column = self.columns_[name]
         return len(column.levels) if column.levels is not None and column.kind == "nominal" else 0
 
-    def _encode(self, frame: pd.DataFrame, names: Any = None) -> dict[Hashable, np.ndarray]:
-        names = self.columns_ if names is None else names
-        require_columns(frame, names)
-        return {name: self.columns_[name].encode(frame[name]) for name in names}
+    def _encode(self, frame: pd.DataFrame) -> dict[Hashable, np.ndarray]:
+        """Turn the columns into numbers. One with no effects, such as an outcome, may be absent."""
+        require_columns(frame, self._needed())
+        if not any(name in frame for name in self.variables_):
+            require_columns(frame, self.variables_)
+        present = [column for name, column in self.columns_.items() if name in frame]
+        values = {column.name: column.encode(frame[column.name]) for column in present}
+        for name, step in self.steps_.items():
+            if step.dummies:
+                table = np.column_stack([values[dummy] for dummy in step.dummies])
+                values[name] = dummy_codes(table, step.dummies, step.n_labels)
+        return values
+
+
+def _merged(causes: dict[Hashable, list], sets: list[tuple]) -> dict[Hashable, list]:
+    """Make one variable of each set of dummies, with the parents of all, and restore the order."""
+    graph = nx.DiGraph((parent, name) for name, parents in causes.items() for parent in parents)
+    place, merged = {name: at for at, name in enumerate(causes)}, dict(causes)
+    for members in sets:
+        graph.add_edges_from((members, member) for member in members)
+        later = nx.descendants(graph, members)
+        parents = (parent for member in members for parent in merged.pop(member))
+        merged[members] = [parent for parent in dict.fromkeys(parents) if parent not in later]
+        graph.remove_edges_from([(parent, member) for member in members for parent in causes[member]])
+        graph.add_edges_from((parent, members) for parent in merged[members])
+        place[members] = min(place[member] for member in members)
+    order = nx.lexicographical_topological_sort(graph, key=lambda name: place.get(name, -1))
+    return {name: merged[name] for name in order if name in merged}
 
 
 def _stack(
@@ -238,11 +327,3 @@ def _stack(
     for column, name in zip(table, names, strict=True):
         values[name].take(rows, out=column)
     return table.T
-
-
-def _batches(laws: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """Yield the rows that follow each law, a bounded number at a time."""
-    for law in np.flatnonzero(np.bincount(laws)):
-        rows = np.flatnonzero(laws == law)
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            yield int(law), rows[start : start + _ROWS_AT_ONCE]

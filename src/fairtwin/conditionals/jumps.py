@@ -1,34 +1,11 @@
-"""Quick looks at the residuals, for terms that a fixed basis would miss or could not afford."""
+"""Find the thresholds at which a variable steps up or down, which smooth curves would miss."""
 
 import numpy as np
 
-from fairtwin.conditionals.base import Sample, spans
+from fairtwin.conditionals.base import Sample
 
 _JUMP_Z = 5.0
 _MOST_JUMPS = 3
-
-
-def pair_strengths(sample: Sample) -> np.ndarray:
-    """Score each pair of parents by how well their product explains what lines leave over."""
-    size, width = sample.parents.shape
-    strengths = np.zeros((width, width))
-    if width < 3:
-        return strengths
-    target = sample.values.argsort(kind="stable").argsort() / size
-    features = sample.parents.copy()
-    for at in np.flatnonzero(sample.parent_labels):
-        codes = features[:, at].astype(int)
-        features[:, at] = (np.bincount(codes, target) / np.maximum(np.bincount(codes), 1))[codes]
-    features = ((features - features.mean(axis=0)) / (features.std(axis=0) + 1e-300)).clip(-3, 3)
-    for rows in spans(sample.groups, sample.n_groups):
-        own = features[rows]
-        lines = np.column_stack([np.ones(len(own)), own])
-        slopes = np.linalg.solve(lines.T @ lines + np.eye(width + 1), lines.T @ target[rows])
-        residuals = target[rows] - lines @ slopes
-        # The second term favours parents that matter on their own.
-        strengths += (own.T * residuals @ own) ** 2 / (residuals @ residuals + 1e-9)
-        strengths += 10 * np.abs(np.outer(slopes[1:], slopes[1:])) / (target.var() + 1e-9)
-    return strengths
 
 
 def find_jumps(sample: Sample, residuals: np.ndarray) -> list[tuple[int, float]]:
