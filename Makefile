@@ -13,7 +13,7 @@ RUN := $(BIN)/python -m book._tools.run
 files = $(shell find $(1) -type f -not -path '*/__pycache__/*' -not -path '*/.*')
 CHAPTERS := $(shell sed -n 's|.*file: book/chapters/||p' _toc.yml)
 EXECUTED := $(CHAPTERS:%=book/chapters/%.ipynb)
-INPUTS := $(call files,src data/tables data/published) book/_tools/execute.py
+INPUTS := $(call files,src data/tables data/published data/measured) book/_tools/execute.py
 PAGES := $(sort $(filter-out book/chapters/% book/generated/%,$(call files,book)))
 INCLUDED := CITATION.cff data/README.md $(wildcard benchmarks/results.md)
 STATE := $(shell git describe --always --dirty 2>/dev/null) $(PAGES)
@@ -26,7 +26,7 @@ export JUPYTER_PREFER_ENV_PATH = 1
 unexport PYTHONDONTWRITEBYTECODE PARAMS ONLY
 MAKEFLAGS += --no-print-directory
 .DELETE_ON_ERROR:
-.PHONY: help book chapters chapter lab pdf test lint bench expectations data lock clean always
+.PHONY: help book chapters chapter lab pdf test lint bench flow expectations data lock clean always
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-14s%s\n", $$1, $$2}' Makefile
@@ -63,6 +63,10 @@ bench: $(READY) ## Time everything beside its peers, and write benchmarks/result
 	test -x .venv-peers/bin/python || $(BIN)/uv venv -q -p $(BIN)/python .venv-peers
 	$(BIN)/uv pip sync -q --compile-bytecode -p .venv-peers/bin/python benchmarks/peers/requirements.txt
 	@$(BIN)/python -m benchmarks "$$PATTERN"
+
+flow: $(READY) ## Install the normalizing flow and PyTorch apart, for make bench to compare with
+	$(BIN)/python -m venv .venv-flow
+	.venv-flow/bin/python -m pip install -q -r benchmarks/peers/flow.txt
 
 expectations: $(READY) ## Store the chapters' numbers as expected: all of them, or NAME=adult
 	@$(MAKE) -s -j$(JOBS) $(patsubst %,book/chapters/%.ipynb,$(or $(NAME),$(CHAPTERS)))

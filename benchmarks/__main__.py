@@ -11,23 +11,50 @@ from datetime import date
 from hashlib import sha256
 from pathlib import Path
 
+import pandas as pd
+
 from benchmarks import machine, table
-from benchmarks.areas import AREAS
-from benchmarks.case import Case
+from benchmarks.areas import AREAS, EXPERIMENTS
+from benchmarks.case import FLOW_PYTHON, ROOT, Case, Experiment
 from benchmarks.measure import Bench
 from fairtwin.files.output import whole
 
 
-def main(pattern: str, areas: dict[str, list[Case]], folder: Path) -> int:
-    """Return 1 if a case broke or its answers disagree. A missed target is only reported."""
-    cases = {case.name: case for listed in areas.values() for case in listed}
+def choose(pattern: str, jobs: list) -> list:
+    """List the cases and experiments that match, leaving out the flow's if it is not installed."""
     chosen = [
-        case
-        for name, case in cases.items()
-        if (re.search(pattern, name) if pattern else not case.on_request)
+        job for job in jobs if (re.search(pattern, job.name) if pattern else not job.on_request)
     ]
     if not chosen:
-        sys.exit(f"No case matches {pattern!r}. The cases are:\n" + "\n".join(cases))
+        sys.exit(f"No case matches {pattern!r}. The cases are:\n" + "\n".join(j.name for j in jobs))
+    lacking = [job for job in chosen if FLOW_PYTHON in (side.python for side in job.sides)]
+    if lacking and not FLOW_PYTHON.exists():
+        print("Skipping these until `make flow` is run:", *(job.name for job in lacking))
+        return [job for job in chosen if job not in lacking]
+    return chosen
+
+
+def run_experiment(experiment: Experiment, folder: Path) -> None:
+    """Replace one method's rows in a stored table."""
+    with tempfile.TemporaryDirectory(prefix="fairtwin-bench-") as scratch:
+        rows = pd.DataFrame(experiment.rows(Bench(Path(scratch))))
+    rows.insert(0, "method", experiment.method)
+    if (store := folder / f"{experiment.table}.csv").exists():
+        kept = pd.read_csv(store).query("method != @experiment.method")
+        rows = pd.concat([kept, rows]).sort_values("method", kind="stable")
+    _save(store, rows.to_csv(index=False, float_format="%.5g", lineterminator="\n"))
+    print(f"{experiment.name} | wrote {store}", flush=True)
+
+
+def main(pattern: str, areas: dict[str, list[Case]], folder: Path, experiments=()) -> int:
+    """Return 1 if a case broke or its answers disagree. A missed target is only reported."""
+    cases = {case.name: case for listed in areas.values() for case in listed}
+    chosen = choose(pattern, [*cases.values(), *experiments])
+    for job in chosen:
+        if job.name not in cases:
+            run_experiment(job, ROOT / "data/measured")
+    if not (chosen := [job for job in chosen if job.name in cases]):
+        return 0
     store = folder / "results.json"
     stored = json.loads(store.read_text()) if store.exists() else {"results": {}, "setups": {}}
     results, setup = stored["results"], machine.describe()
@@ -66,4 +93,4 @@ def _save(path: Path, text: str) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(main("".join(sys.argv[1:2]), AREAS, Path(__file__).parent))
+    sys.exit(main("".join(sys.argv[1:2]), AREAS, Path(__file__).parent, EXPERIMENTS))

@@ -1,4 +1,4 @@
-"""The areas of the table, in order."""
+"""The areas of the table, in order, and the long runs."""
 
 from benchmarks.cases import (
     analysis,
@@ -12,6 +12,9 @@ from benchmarks.cases import (
     transport,
     twins,
 )
+from benchmarks.experiments.twins import EXPERIMENTS
+
+__all__ = ["AREAS", "EXPERIMENTS"]
 
 AREAS = {
     "Causal twins": twins.CASES,

@@ -1,8 +1,14 @@
 """What a row of the table is: an input, our side, the sides beside it, a check and a target."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
+
+ROOT = Path(__file__).parents[1]
+OUR_PYTHON = Path(sys.executable)
+PEERS_PYTHON, FLOW_PYTHON = ROOT / ".venv-peers/bin/python", ROOT / ".venv-flow/bin/python"
 
 #: Builds an input, and may write files into the current folder. Its ``truth`` goes to no side.
 Input = Callable[[], Any]
@@ -18,6 +24,14 @@ class Side:
     command: tuple[str, ...] = ()
     before: tuple[str, ...] = ()  # An untimed command, run ahead of each timed one.
     data: Input | None = None  # In place of the case's input.
+
+    @property
+    def python(self) -> Path:
+        """The interpreter of the environment that has what this side imports."""
+        module = self.options.get("side", self.function)
+        if not module.startswith("benchmarks.peers."):
+            return OUR_PYTHON
+        return FLOW_PYTHON if ".causalflows." in module else PEERS_PYTHON
 
 
 def ours(
@@ -86,3 +100,29 @@ class Case:
     pool: str = ""
     wall: bool = False
     on_request: bool = False
+
+    @property
+    def sides(self) -> list[Side]:
+        """Our side, then the others."""
+        return [self.ours, *self.beside]
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """A long run, which gives one method's rows of the table ``data/measured/<table>.csv``."""
+
+    table: str
+    method: str
+    rows: Callable[[Any], Iterator[dict[str, Any]]]  # Takes the Bench.
+    side: Side
+    on_request = True
+
+    @property
+    def name(self) -> str:
+        """What ``ONLY`` matches."""
+        return f"accuracy-{self.table}-{self.method}"
+
+    @property
+    def sides(self) -> list[Side]:
+        """The one side that runs."""
+        return [self.side]

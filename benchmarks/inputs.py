@@ -12,16 +12,20 @@ def _people(frame, source, **extra):
     return SimpleNamespace(
         frame=frame,
         edges=list(source.graph.edges),
+        moving=source.graph.descendants(source.sensitive),
         sensitive=source.sensitive,
         reference=source.reference,
         **extra,
     )
 
 
-def world(name, n_rows):
-    """Simulate a population. Its true twins are kept from the sides."""
-    people = datasets.make_population(name, n_rows, random_state=1)
-    return _people(people.frame, people, outcome=None, truth=people)
+def world(name, n_rows, seed=1, n_unseen=0):
+    """Simulate a population, and perhaps further people to move. The sides get no true twins."""
+    people = datasets.make_population(name, n_rows, seed)
+    if not n_unseen:
+        return _people(people.frame, people, outcome=None, truth=people)
+    others = datasets.make_population(name, n_unseen, seed + 1000)
+    return _people(people.frame, people, outcome=None, truth=others, unseen=others.frame)
 
 
 def real(name, *options):

@@ -6,7 +6,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from benchmarks.measure import OUR_PYTHON, PEERS_PYTHON
+from benchmarks.case import OUR_PYTHON, PEERS_PYTHON
 
 _SHARED = ["numpy", "scipy", "pandas", "scikit-learn", "POT", "fairlearn"]
 _OURS = ["fairtwin", *_SHARED, "pyarrow", "dask"]

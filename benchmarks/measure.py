@@ -11,11 +11,8 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
-from benchmarks.case import Case, Input, Side
+from benchmarks.case import OUR_PYTHON, ROOT, Case, Input, Side
 from benchmarks.worker import enough
-
-ROOT = Path(__file__).parents[1]
-OUR_PYTHON, PEERS_PYTHON = Path(sys.executable), ROOT / ".venv-peers/bin/python"
 
 _POOLS = ["OMP", "OPENBLAS", "MKL", "NUMBA"]
 _ONE_THREAD = {f"{pool}_NUM_THREADS": "1" for pool in _POOLS} | {"VECLIB_MAXIMUM_THREADS": "1"}
@@ -41,18 +38,23 @@ class Bench:
     def run(self, case: Case) -> dict[str, Any]:
         """Return the case's readings and verdict, ready to be stored."""
         data, folder = self._input(case.data)
-        sides = [case.ours, *case.beside]
-        readings = [self._read(side, case) for side in sides]
+        readings = [self._read(side, case) for side in case.sides]
         with chdir(folder):
             verdict = case.check(data, *(reading.answer for reading in readings))
         return {
             "sides": [
                 {"label": side.label, "seconds": float(f"{s:.4g}"), "runs": n, "memory": memory}
-                for side, (s, n, memory, _) in zip(sides, readings, strict=True)
+                for side, (s, n, memory, _) in zip(case.sides, readings, strict=True)
             ],
             "agree": bool(verdict.agree),
             "evidence": verdict.evidence,
         }
+
+    def answer(self, side: Side, data: Any) -> Any:
+        """Return a side's answer on an input that is not kept."""
+        with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
+            (Path(folder) / "input.pickle").write_bytes(pickle.dumps(data, 5))
+            return _function(side, Path(folder), wall=False).answer
 
     def _input(self, build: Input) -> tuple[Any, Path]:
         if repr(build) not in self._inputs:
@@ -68,16 +70,16 @@ class Bench:
         _, folder = self._input(side.data or case.data)
         if side.command:
             return _command(side, folder, case.wall)
-        if not side.function.startswith("benchmarks.peers."):
-            return _function(side, folder, case.wall, OUR_PYTHON)
+        if side.python == OUR_PYTHON:
+            return _function(side, folder, case.wall)
         key = (repr(side), folder)
         if key not in self._peers:
-            self._peers[key] = _function(side, folder, case.wall, PEERS_PYTHON)
+            self._peers[key] = _function(side, folder, case.wall)
         return self._peers[key]
 
 
-def _function(side: Side, folder: Path, wall: bool, python: Path) -> Reading:
-    job = folder / "job.pickle"
+def _function(side: Side, folder: Path, wall: bool) -> Reading:
+    job, python = folder / "job.pickle", side.python
     job.write_bytes(pickle.dumps((side.function, side.options, folder / "input.pickle", wall)))
     used, _ = _watch([str(python), "-m", "benchmarks.worker", str(job)], folder, python)
     answer, times = pickle.loads(job.read_bytes())

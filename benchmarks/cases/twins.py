@@ -9,25 +9,23 @@ import fairtwin
 from benchmarks.case import Case, Target, Verdict, ours, peer
 from benchmarks.checks import growth, mean_gap
 from benchmarks.inputs import build, real, world
+from benchmarks.moving import to_move
 from fairtwin.datasets.populations import POPULATIONS
 
 #: DoWhy cannot recover the noise of a variable with labels, and so gives no twins for it.
 _DOWHY_WORLDS = [name for name in list(POPULATIONS)[:8] if name != "categories"]
 
 
-def twins(data, method="SequentialTransport"):
-    """Fit a method and move everyone."""
-    method = build(getattr(fairtwin, method), data)
-    return lambda: method.fit(data.frame).transform(data.frame)
-
-
-def _first_moved(data):
-    return data.frame[data.frame[data.sensitive] != data.reference].head(1)
+def twins(data, method="SequentialTransport", **settings):
+    """Fit a method, and move everyone or else the unseen people."""
+    method = build(getattr(fairtwin, method), data, **settings)
+    people = to_move(data) if hasattr(data, "unseen") else data.frame
+    return lambda: method.fit(data.frame).transform(people)
 
 
 def one_twin(data, method):
     """Move one person with a fitted method, and keep the twin that they get in a batch."""
-    method, row = build(getattr(fairtwin, method), data).fit(data.frame), _first_moved(data)
+    method, row = build(getattr(fairtwin, method), data).fit(data.frame), to_move(data)[:1]
     in_batch = method.transform(data.frame).loc[row.index]
     return lambda: (method.transform(row), in_batch)
 
@@ -37,7 +35,7 @@ def one_prediction(data):
     from sklearn.ensemble import RandomForestClassifier
 
     X = pd.get_dummies(data.frame)
-    forest, row = RandomForestClassifier(random_state=0), X.loc[_first_moved(data).index]
+    forest, row = RandomForestClassifier(random_state=0), X.loc[to_move(data)[:1].index]
     forest.fit(X, data.y)
     return lambda: forest.predict(row)
 

@@ -3,12 +3,14 @@
 import networkx as nx
 from dowhy import gcm
 
+from benchmarks.moving import to_move
+
 
 def twins(data):
     """Assign and fit the mechanisms, then move everyone outside the reference group."""
     gcm.config.disable_progress_bars()
     gcm.config.set_default_n_jobs(1)
-    moved = data.frame[data.frame[data.sensitive] != data.reference]
+    moved = to_move(data)
 
     def work():
         gcm.util.general.set_random_seed(0)

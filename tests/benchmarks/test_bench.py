@@ -10,9 +10,9 @@ import pytest
 from benchmarks import __main__ as run
 from benchmarks import table
 from benchmarks.areas import AREAS
-from benchmarks.case import Case, Target, Verdict, command
+from benchmarks.case import ROOT, Case, Target, Verdict, command
 from benchmarks.checks import same_numbers
-from benchmarks.measure import ROOT, Bench
+from benchmarks.measure import Bench
 
 CASES = [case for cases in AREAS.values() for case in cases]
 
@@ -100,7 +100,7 @@ def test_equal_answers_allow_neither_a_difference_nor_nan():
 
 def test_cases_have_distinct_names_and_sides_that_exist():
     assert len({case.name for case in CASES}) == len(CASES)
-    for side in (side for case in CASES for side in [case.ours, *case.beside] if side.function):
+    for side in (side for case in CASES for side in case.sides if side.function):
         module, name = side.function.rsplit(".", 1)
         if ".peers." in module:
             assert f"def {name}(" in (ROOT / f"{module.replace('.', '/')}.py").read_text()

@@ -48,7 +48,9 @@ class Anchor:
 
     def matches(self, values: np.ndarray, anchors: np.ndarray) -> np.ndarray:
         """Tell which values equal their anchor, to seven digits or within the tolerance."""
-        return np.abs(values - anchors) <= np.maximum(self.tolerance, 2e-7 * np.abs(values) * (self.tolerance > 0))
+        return np.abs(values - anchors) <= np.maximum(
+            self.tolerance, 2e-7 * np.abs(values) * (self.tolerance > 0)
+        )
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,9 @@ class _Lookup:
     def __call__(self, parents: np.ndarray, groups: np.ndarray | int) -> np.ndarray:
         if self.between:
             return np.interp(parents[:, self.column], self.keys, self.values)
-        return self.values[np.searchsorted((self.keys[1:] + self.keys[:-1]) / 2, parents[:, self.column])]
+        return self.values[
+            np.searchsorted((self.keys[1:] + self.keys[:-1]) / 2, parents[:, self.column])
+        ]
 
 
 def find_anchor(sample: Sample) -> Anchor | None:
@@ -166,7 +170,9 @@ def _arithmetic(trial: Sample, distinct: np.ndarray, places: int | None) -> Iter
         left, right = trial.parents[rows].T[pairs.T]
         for operation in _PAIRINGS:
             with np.errstate(all="ignore"):
-                close = np.abs(operation(left, right) - trial.values[rows]) <= rounding / 2 + slack + 2e-7 * np.abs(trial.values[rows])
+                close = np.abs(
+                    operation(left, right) - trial.values[rows]
+                ) <= rounding / 2 + slack + 2e-7 * np.abs(trial.values[rows])
             if (shares := close.mean(axis=1)).max() > 0.5:
                 yield Anchor(_Pair(operation, tuple(pairs[shares.argmax()])), places, slack)
     positive = [at for at in numeric if (trial.parents[:, at] > 0).all()]
@@ -185,7 +191,9 @@ def _fit_linear(sample: Sample, columns: list[int], logs: bool, by_group: bool) 
     coefficients = []
     for rows in [rows for _, rows in sample.by_group()] if by_group else [slice(None)]:
         centre, scale = table[rows].mean(axis=0), table[rows].std(axis=0) + 1e-300
-        kept = np.column_stack([((table[rows] - centre) / scale)[:, :-1], np.ones(len(table[rows]))])
+        kept = np.column_stack(
+            [((table[rows] - centre) / scale)[:, :-1], np.ones(len(table[rows]))]
+        )
         target = (table[rows, -1] - centre[-1]) / scale[-1]
         if len(target) < 2 * kept.shape[1] + 8:
             return None
@@ -198,7 +206,12 @@ def _fit_linear(sample: Sample, columns: list[int], logs: bool, by_group: bool) 
             kept, target = kept[good], target[good]
         slopes = solution[:-1] * scale[-1] / scale[:-1] * (scale[:-1] > 1e-200)
         error = np.median(errors) + 1e-11
-        slopes = np.array([_tidy(slope, error * scale[-1] / each) for slope, each in zip(slopes, scale, strict=False)])
+        slopes = np.array(
+            [
+                _tidy(slope, error * scale[-1] / each)
+                for slope, each in zip(slopes, scale, strict=False)
+            ]
+        )
         constant = np.median(table[rows, -1] - table[rows, :-1] @ slopes)
         coefficients.append([*slopes, _tidy(constant, error * scale[-1])])
     used = np.flatnonzero(np.any(coefficients, axis=0)[:-1])
@@ -227,4 +240,9 @@ def _lookup(sample: Sample, at: int, sure: bool) -> _Lookup | None:
     if sure and (others < 10 or not (monotone or np.sum(~new) * (1 - shares @ shares) > 30)):
         return None
     first = np.r_[True, new]
-    return _Lookup(at, keys[first], values[first], monotone and len(shares) > 0.9 * first.sum() and len(shares) > 20)
+    return _Lookup(
+        at,
+        keys[first],
+        values[first],
+        monotone and len(shares) > 0.9 * first.sum() and len(shares) > 20,
+    )

@@ -49,7 +49,10 @@ def misfit(model: Fitted, sample: Sample) -> float:
     on random waves in the network's inputs, and what chance would explain is taken off.
     """
     residuals = np.vstack(
-        [_residuals(model.law(sample.parents[rows], group), sample.take(rows)) for group, rows in sample.by_group()]
+        [
+            _residuals(model.law(sample.parents[rows], group), sample.take(rows))
+            for group, rows in sample.by_group()
+        ]
     )
     residuals /= np.sqrt(np.mean(residuals**2, axis=0)) + 1e-9
     inputs = Inputs(sample)(sample.parents, sample.groups).astype(np.float32)
@@ -71,7 +74,9 @@ def misfit(model: Fitted, sample: Sample) -> float:
 
 def _residuals(law: Distribution, sample: Sample) -> np.ndarray:
     if sample.n_labels:
-        return np.float32((sample.values[:, None] == np.arange(sample.n_labels)) - law.probabilities)
+        return np.float32(
+            (sample.values[:, None] == np.arange(sample.n_labels)) - law.probabilities
+        )
     below, upto = law.interval(sample.values)
     angles = np.pi * (below + evenly(len(below)) * (upto - below))
     return np.cos(np.outer(np.float32(angles), np.arange(1, _ORDERS + 1, dtype=np.float32)))
@@ -111,7 +116,9 @@ class Blend:
 
     def refit(self, sample: Sample) -> Self:
         """Return a copy with both parts fitted to a resample, and the same weight."""
-        return replace(self, additive=self.additive.refit(sample), network=self.network.refit(sample))
+        return replace(
+            self, additive=self.additive.refit(sample), network=self.network.refit(sample)
+        )
 
     def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Distribution:
         """Return the distribution in ``group`` for each row of ``parents``."""

@@ -56,7 +56,9 @@ class _Estimator(Conditional):
         outside = (values < low) | (values > high)
         if isinstance(target, PointMass):
             below, upto = source.interval(values)
-            twins = np.where(below == upto, self._rounded(twins + (values - source.quantile(usual))), twins)
+            twins = np.where(
+                below == upto, self._rounded(twins + (values - source.quantile(usual))), twins
+            )
             return np.where(np.isnan(twins), values, twins)
         if not (extreme := outside | (usual != ranks)).any():
             return twins

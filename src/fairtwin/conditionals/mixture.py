@@ -34,7 +34,9 @@ class Mixture:
         self.atoms = np.arange(len(shares))
         if components:
             common = np.argsort(-shares, kind="stable")[:_MOST_ATOMS]
-            self.atoms = np.sort(common[support.counts[common] >= max(20, support.counts.sum() / 100)])
+            self.atoms = np.sort(
+                common[support.counts[common] >= max(20, support.counts.sum() / 100)]
+            )
         self._atom_of = np.full(len(shares), -1)
         self._atom_of[self.atoms] = np.arange(len(self.atoms))
         self.start = np.r_[

@@ -19,7 +19,10 @@ class Inputs:
     """Describe each row by its group, its parents' labels and its parents' normal scores."""
 
     def __init__(self, sample: Sample) -> None:
-        self._labels, self._groups = sample.parent_labels, _indicators(sample.groups, sample.n_groups)
+        self._labels, self._groups = (
+            sample.parent_labels,
+            _indicators(sample.groups, sample.n_groups),
+        )
         self._tables = [
             _indicators(values, labels) if labels else _normal_scores(values)
             for values, labels in zip(sample.parents.T, sample.parent_labels, strict=True)

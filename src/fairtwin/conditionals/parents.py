@@ -61,11 +61,16 @@ def _targets(sample: Sample, parent: int) -> np.ndarray:
     if not sample.n_labels:
         scores = ndtri(rankdata(sample.values) / (len(sample.values) + 1))
         return np.column_stack([scores, np.abs(scores)])
-    labels, table = sample.values.astype(int), np.zeros((sample.parent_labels[parent], sample.n_labels))
+    labels, table = (
+        sample.values.astype(int),
+        np.zeros((sample.parent_labels[parent], sample.n_labels)),
+    )
     np.add.at(table, (sample.parents[:, parent].astype(int), labels), 1)
     rows, columns = table.sum(axis=1, keepdims=True), table.sum(axis=0)
     residuals = (table - rows * columns / len(labels)) / np.sqrt((rows + 1) * (columns + 5))
-    axes = np.linalg.svd(residuals, full_matrices=False)[2][: min(_MOST_TARGETS, sample.n_labels - 1)]
+    axes = np.linalg.svd(residuals, full_matrices=False)[2][
+        : min(_MOST_TARGETS, sample.n_labels - 1)
+    ]
     axes *= np.sign(axes @ np.sqrt(np.arange(1, sample.n_labels + 1)))[:, None]
     return (axes / np.sqrt(columns + 5)).T[labels] * np.sqrt(len(labels))
 

@@ -79,7 +79,10 @@ class Related:
             self._seen = np.unique(_sides(anchor, sample))
             # The formula's value is possible beyond the range only if it was never seen to be.
             anchors, (low, high) = anchor(sample.parents, sample.groups), self.values[[0, -1]]
-            self._reach = (low if (anchors < low).any() else -np.inf, high if (anchors > high).any() else np.inf)
+            self._reach = (
+                low if (anchors < low).any() else -np.inf,
+                high if (anchors > high).any() else np.inf,
+            )
             sides, sample = self._split(anchor, sample)
             self._chooser = learn(sides)
         self._rest = learn(sample)
@@ -103,11 +106,18 @@ class Related:
         shares, anchors = np.zeros((len(parents), 3)), np.full(len(parents), np.nan)
         if self.anchor is not None and self._chooser is not None:
             anchors = self.anchor(parents, group)
-            side = None if own is None else np.searchsorted(self._seen, _side(self.anchor, own, anchors))
+            side = (
+                None
+                if own is None
+                else np.searchsorted(self._seen, _side(self.anchor, own, anchors))
+            )
             shares[:, self._seen] = self._chooser.law(parents, group, side).probabilities
             shares[:, _EQUAL] += 1e-9
             shares[:, _EQUAL] *= (anchors >= self._reach[0]) & (anchors <= self._reach[1])
-        inner = [np.searchsorted(self.values, anchors, side).clip(start, stop) for side in ("left", "right")]
+        inner = [
+            np.searchsorted(self.values, anchors, side).clip(start, stop)
+            for side in ("left", "right")
+        ]
         ends = np.column_stack([start, *inner, stop])
         shares[:, ::2] = (shares[:, ::2] + 1e-12) * (ends[:, 1::2] > ends[:, ::2])
         shares[:, _EQUAL] += ~shares.any(axis=1)
@@ -157,7 +167,9 @@ class _Sides(Distribution):
         inside = ((ranks - pick(self._before, side)) / pick(self._shares, side)).clip(0, 1)
         start = pick(self._edges, side)
         points = self._rest.quantile(start + inside * (pick(self._edges, side + 1) - start))
-        least, most = (self._values.take(pick(self._ends, side + step) - step, mode="clip") for step in (0, 1))
+        least, most = (
+            self._values.take(pick(self._ends, side + step) - step, mode="clip") for step in (0, 1)
+        )
         return np.where(side == _EQUAL, self._anchors, points.clip(least, most))
 
 

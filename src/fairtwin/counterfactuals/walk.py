@@ -159,7 +159,9 @@ class GraphWalk(TwinMethod):
             n_labels = self._n_labels(name) if not dummies else len(dummies)
             n_labels += bool(dummies) and not frame[list(dummies)].any(axis=1).all()
             self.steps_[name] = Step(parents, laws, clone(template), n_labels, dummies)
-        self.variables_ = [each for name, step in self.steps_.items() for each in step.dummies or [name]]
+        self.variables_ = [
+            each for name, step in self.steps_.items() for each in step.dummies or [name]
+        ]
         for _, step, sample in self._samples(frame, groups):
             step.model = step.model.fit(sample)
 
@@ -313,7 +315,9 @@ def _merged(causes: dict[Hashable, list], sets: list[tuple]) -> dict[Hashable, l
         later = nx.descendants(graph, members)
         parents = (parent for member in members for parent in merged.pop(member))
         merged[members] = [parent for parent in dict.fromkeys(parents) if parent not in later]
-        graph.remove_edges_from([(parent, member) for member in members for parent in causes[member]])
+        graph.remove_edges_from(
+            [(parent, member) for member in members for parent in causes[member]]
+        )
         graph.add_edges_from((parent, members) for parent in merged[members])
         place[members] = min(place[member] for member in members)
     order = nx.lexicographical_topological_sort(graph, key=lambda name: place.get(name, -1))

@@ -1,6 +1,6 @@
 """Real data sets, simulated populations and published figures."""
 
-from fairtwin.datasets.dataset import Dataset, load_published, load_table
+from fairtwin.datasets.dataset import Dataset, load_measured, load_published, load_table
 from fairtwin.datasets.loaders import load_adult, load_compas, load_credit, load_law
 from fairtwin.datasets.populations import POPULATIONS, Population, make_population
 from fairtwin.datasets.recruiting import Recruiting, make_recruiting
@@ -14,6 +14,7 @@ __all__ = [
     "load_compas",
     "load_credit",
     "load_law",
+    "load_measured",
     "load_published",
     "load_table",
     "make_population",

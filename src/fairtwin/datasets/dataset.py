@@ -78,6 +78,11 @@ def load_published(name: str) -> pd.DataFrame:
     return _read(DATA / "published", name, ".csv")
 
 
+def load_measured(name: str) -> pd.DataFrame:
+    """Read the stored results of a run too long for a chapter, such as ``"populations"``."""
+    return _read(DATA / "measured", name, ".csv")
+
+
 def _read(folder: Path, name: str, suffix: str) -> pd.DataFrame:
     names = sorted(path.name.removesuffix(suffix) for path in folder.glob(f"*{suffix}"))
     require_choice("name", name, names)

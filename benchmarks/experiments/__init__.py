@@ -1,0 +1,1 @@
+"""Long runs that measure accuracy. Chapters read their results from ``data/measured``."""

@@ -1,0 +1,102 @@
+"""How close each method's twins come, for people whom its fit has not seen."""
+
+from functools import partial
+from itertools import combinations
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.model_selection import cross_val_score
+
+from benchmarks.case import Experiment, Side
+from benchmarks.experiments import tables
+from benchmarks.inputs import world
+from fairtwin.datasets import POPULATIONS
+
+#: No seed of these served in developing or tuning any method.
+SEEDS = range(101, 111)
+HARD = list(POPULATIONS)[8:]
+_UNSEEN_ROWS, _MOST_TABLE_ROWS = 4000, 10_000
+
+_OURS = "benchmarks.cases.twins.twins"
+METHODS = {
+    "naive": {"side": _OURS, "method": "Naive"},
+    "optimal_transport": {"side": _OURS, "method": "OptimalTransport"},
+    "fairadapt": {"side": _OURS, "method": "FairAdapt"},
+    "linear": {"side": _OURS, "conditional": "linear"},
+    "dowhy": {"side": "benchmarks.peers.dowhy.twins", "coded": True},
+    "flow": {"side": "benchmarks.peers.causalflows.twins", "coded": True},
+    "additive": {"side": _OURS, "conditional": "additive"},
+    "sequential_transport": {"side": _OURS},
+}
+
+
+def populations(method, bench):
+    """Yield the error against the true twins: ten seeds, and three on the largest samples."""
+    for name in POPULATIONS:
+        designs = [(size, seed) for size in (1000, 10_000) for seed in SEEDS]
+        if name in HARD and method not in ("optimal_transport", "dowhy"):
+            designs += [(100_000, seed) for seed in SEEDS[:3]]
+        runs = [world(name, size, seed, _UNSEEN_ROWS) for size, seed in designs]
+        answers = _answers(method, bench, runs)
+        for (size, seed), run, twins in zip(designs, runs, answers, strict=True):
+            yield {"population": name, "rows": size, "seed": seed, "error": run.truth.error(twins)}
+
+
+def real_tables(method, bench):
+    """Yield how unlike the reference group the twins are, in five halvings of each table."""
+    for name in tables.TABLES:
+        runs = [_halved(tables.load(name), seed) for seed in SEEDS[:5]]
+        # Averaged twins are closer to the truth, and matched ones pass better for real people.
+        options = {"twin": "match"} if method == "optimal_transport" else {}
+        answers = _answers(method, bench, runs, **options)
+        for seed, run, twins in zip(SEEDS, runs, answers, strict=False):
+            found = distance(twins, run.unseen.query("s == 1"))
+            yield {"table": name, "rows": len(run.frame), "seed": seed} | found
+
+
+def distance(twins, reference):
+    """Return a classifier's AUC between the two, and the widest gap in means in standard errors."""
+    twins, reference = (each.drop(columns="s") for each in (twins[reference.columns], reference))
+    numbers = reference.select_dtypes("number")
+    errors = numbers.std() * np.sqrt(1 / len(twins) + 1 / len(reference))
+    size = min(len(twins), len(reference))
+    both = pd.get_dummies(pd.concat([twins[:size], reference[:size]])).astype(float)
+    model = HistGradientBoostingClassifier(max_iter=60, random_state=0)
+    aucs = cross_val_score(model, both, np.repeat([0, 1], size), cv=3, scoring="roc_auc")
+    gaps = (twins[numbers.columns].mean() - numbers.mean()).abs() / errors
+    return {"auc": aucs.mean(), "gap": gaps.max()}
+
+
+def _halved(table, seed):
+    """Under a complete graph every column moves, so twins must resemble the reference group."""
+    rows = table.sample(min(len(table), _MOST_TABLE_ROWS), random_state=seed)
+    seen, unseen = rows[::2], rows[1::2]
+    for name in table.select_dtypes(exclude="number"):
+        unseen = unseen[unseen[name].isin(seen[name])]  # No method can place an unknown label.
+    return SimpleNamespace(
+        frame=seen,
+        unseen=unseen,
+        edges=list(combinations(table, 2)),
+        moving=list(table)[1:],
+        sensitive="s",
+        reference=1,
+        outcome=None,
+    )
+
+
+def _side(method, **options):
+    return Side(method, "benchmarks.moving.each", METHODS[method] | options)
+
+
+def _answers(method, bench, runs, **options):
+    shown = [SimpleNamespace(**vars(run) | {"truth": None}) for run in runs]
+    return bench.answer(_side(method, **options), SimpleNamespace(runs=shown))
+
+
+EXPERIMENTS = [
+    Experiment(table, method, partial(measure, method), _side(method))
+    for table, measure in [("populations", populations), ("tables", real_tables)]
+    for method in METHODS
+]
