@@ -25,7 +25,7 @@ def usual_range(values: np.ndarray) -> tuple[float, float]:
 
 
 def bounds(values: np.ndarray) -> tuple[float, float]:
-    """Return limits to clip to, which bring strays close to the other values but keep them apart."""
+    """Return limits to clip to, which bring strays near the other values but keep them apart."""
     low, high = usual_range(values)
     margin = (high - low) / 4
     return max(values.min(), low - margin), min(values.max(), high + margin)

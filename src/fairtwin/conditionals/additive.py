@@ -94,7 +94,7 @@ class AdditiveFit:
 
 
 class _Pieces(Distribution):
-    """Probabilities for a row of ordered classes, with a continuous distribution inside the wide ones."""
+    """Probabilities for ordered classes, with a continuous distribution inside the wide ones."""
 
     def __init__(
         self,
@@ -103,12 +103,8 @@ class _Pieces(Distribution):
         body: Continuous | None,
         edges: np.ndarray | None,
     ) -> None:
-        self.probabilities, self._support, self._body, self._edges = (
-            probabilities,
-            support,
-            body,
-            edges,
-        )
+        self.probabilities, self._support = probabilities, support
+        self._body, self._edges = body, edges
 
     def interval(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         support, body = self._numeric(), self._body

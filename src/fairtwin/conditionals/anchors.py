@@ -7,6 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
+from fairtwin._core.draws import distinct_rows
 from fairtwin.conditionals.base import Sample
 
 _TRIAL_ROWS, _FEWEST_ROWS = 300, 12
@@ -122,8 +123,8 @@ def find_anchor(sample: Sample) -> Anchor | None:
         count = np.count_nonzero(equal & telling)
         if count > max(most, 3 * np.sum(steps == 1), 3 * np.sum(steps == -1)):
             best, most = anchor, 1.05 * count
-    for at in range(len(sample.parent_labels)):
-        if _lookup(trial, at, sure=False) and (lookup := _lookup(sample, at, sure=True)):
+    for parent in range(len(sample.parent_labels)):
+        if _lookup(trial, parent, sure=False) and (lookup := _lookup(sample, parent, sure=True)):
             return Anchor(lookup, places)
     return best
 
@@ -133,14 +134,16 @@ def find_bounds(sample: Sample) -> tuple[list[int], list[int]]:
 
     A parent counts only if the two would often cross were the rows paired at random.
     """
-    floors, caps = [], []
+    floors: list[int] = []
+    caps: list[int] = []
     for at, count in enumerate(sample.parent_labels):
         if not count and not sample.n_labels:
             values, parent = sample.values, sample.parents[:, at]
             for sign, found in ((1, floors), (-1, caps)):
-                if (sign * values >= sign * parent).all():
-                    if np.sum(sign * values < sign * np.roll(parent, len(parent) // 3)) >= 20:
-                        found.append(at)
+                if (sign * values >= sign * parent).all() and (
+                    np.sum(sign * values < sign * np.roll(parent, len(parent) // 3)) >= 20
+                ):
+                    found.append(at)
     return floors, caps
 
 
@@ -195,7 +198,8 @@ def _fit_linear(sample: Sample, columns: list[int], logs: bool, by_group: bool) 
             [((table[rows] - centre) / scale)[:, :-1], np.ones(len(table[rows]))]
         )
         target = (table[rows, -1] - centre[-1]) / scale[-1]
-        if len(target) < 2 * kept.shape[1] + 8:
+        # Repeated rows prove nothing more than one of them does.
+        if len(target) < 2 * kept.shape[1] + 8 or len(distinct_rows(kept.T)[0]) <= kept.shape[1]:
             return None
         for turn in range(3):
             solution = np.linalg.lstsq(kept, target, rcond=1e-9)[0]
@@ -244,5 +248,5 @@ def _lookup(sample: Sample, at: int, sure: bool) -> _Lookup | None:
         at,
         keys[first],
         values[first],
-        monotone and len(shares) > 0.9 * first.sum() and len(shares) > 20,
+        bool(monotone and len(shares) > max(0.9 * first.sum(), 20)),
     )

@@ -95,7 +95,7 @@ class Conditional(BaseEstimator):
     def counterparts(
         self, values: np.ndarray, ranks: np.ndarray, source: Distribution, target: Distribution
     ) -> np.ndarray:
-        """Return what ``values``, which have ``ranks`` under ``source``, become under ``target``."""
+        """Return what ``values``, with ``ranks`` under ``source``, become under ``target``."""
         return target.quantile(ranks)
 
 
@@ -151,7 +151,7 @@ def borders(values: np.ndarray) -> np.ndarray:
 
 
 def evenly(count: int) -> np.ndarray:
-    """Return numbers that fill (0, 1) evenly in any stretch of rows: the golden ratio's multiples."""
+    """Fill (0, 1) evenly in any stretch of rows, with the golden ratio's multiples."""
     return (0.5 + np.arange(count) * 0.6180339887498949) % 1
 
 

@@ -6,6 +6,7 @@ from itertools import combinations
 from typing import Self
 
 import numpy as np
+from numpy.polynomial.chebyshev import chebvander
 from scipy.special import ndtr
 
 from fairtwin.conditionals.base import quantiles
@@ -133,7 +134,7 @@ class Basis:
         first = self._factor("unit", at, unit.mean(), unit.std())
         if not straight:
             self._add(Term.BENT, [(first, 0, 1.0)])
-        cosines = {k: self._factor("wave", at, k * np.pi, 0.0) for k in range(2, waves + 1)}
+        cosines = {k: self._factor("wave", at, k, 0.0) for k in range(2, waves + 1)}
         low = [(cosines[k], 0, 4 / k**2) for k in cosines if k <= 4]
         self._add(Term.CURVE, [(first, first, 4 * unit.var()), *low])
         self._add(Term.RIPPLE, [(cosines[k], 0, 25 / k**2) for k in cosines if k > 4])
@@ -194,7 +195,8 @@ class Basis:
             elif kind == "above":
                 factors[rows] = (parents[at] > a) - b
             elif kind == "wave":
-                factors[rows] = np.cos(unit[at] * a)
+                orders = a[:, 0].astype(int)  # Chebyshev's recurrence is faster than cosines.
+                factors[rows] = chebvander(np.cos(np.pi * unit), orders.max())[at, :, orders]
             else:
                 factors[rows] = ((parents if kind == "line" else unit)[at] - a) / b
         return factors

@@ -23,6 +23,7 @@ _BIN_ROWS, _ROWS_AT_ONCE = 16, 1024
 _WAVES, _ORDERS = 128, 6
 #: The log likelihood that the test must see to gain, and that held-out rows must then confirm.
 _MISFIT, _GAIN = 20.0, 2.0
+_STEPS_A_NAT = 3  # A slight misfit earns only a short training.
 _WEIGHTS = np.arange(11) / 10
 
 
@@ -30,9 +31,10 @@ def blend_if_misfit(additive: AdditiveFit, sample: Sample) -> Fitted:
     """Return ``additive``, or its blend with a network if that fits held-out rows better."""
     if len(sample.values) < _FEWEST_ROWS or np.ptp(sample.values) == 0:
         return additive
-    if misfit(additive, sample.thinned(_MOST_ROWS)) < _MISFIT:
+    tested = sample.thinned(_MOST_ROWS)
+    if (found := misfit(additive, tested)) < _MISFIT:
         return additive
-    network = NeuralFit(sample)
+    network = NeuralFit(sample, _STEPS_A_NAT * found * len(sample.values) / len(tested.values))
     ratios = _likelihood_ratios(network, additive, sample)
     gains = np.log1p(np.outer(_WEIGHTS, ratios - 1)).sum(axis=1)
     if gains.max() < _GAIN:
@@ -74,9 +76,8 @@ def misfit(model: Fitted, sample: Sample) -> float:
 
 def _residuals(law: Distribution, sample: Sample) -> np.ndarray:
     if sample.n_labels:
-        return np.float32(
-            (sample.values[:, None] == np.arange(sample.n_labels)) - law.probabilities
-        )
+        held = sample.values[:, None] == np.arange(sample.n_labels)
+        return (held - law.probabilities).astype(np.float32)
     below, upto = law.interval(sample.values)
     angles = np.pi * (below + evenly(len(below)) * (upto - below))
     return np.cos(np.outer(np.float32(angles), np.arange(1, _ORDERS + 1, dtype=np.float32)))

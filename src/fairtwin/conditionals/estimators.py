@@ -36,7 +36,7 @@ class _Estimator(Conditional):
         return self
 
     def refit(self, sample: Sample) -> Self:
-        """Return a copy fitted to a resample of the training rows, with the same choice of model."""
+        """Return a copy fitted to a resample, with the same choice of model."""
         other = copy(self)
         with one_thread():
             other.model_ = self.model_.refit(sample)
@@ -50,7 +50,7 @@ class _Estimator(Conditional):
     def counterparts(
         self, values: np.ndarray, ranks: np.ndarray, source: Distribution, target: Distribution
     ) -> np.ndarray:
-        """Keep each rank or, where no data can tell it, the distance from the last one that they can."""
+        """Keep each rank or, beyond those that data can tell, the distance from the last one."""
         usual = ranks.clip(self._rarest, 1 - self._rarest)
         twins, (low, high) = target.quantile(usual), self._range
         outside = (values < low) | (values > high)
@@ -117,7 +117,7 @@ class Additive(_Estimator):
         return super().fit(sample.thinned(self.max_rows))
 
     def refit(self, sample: Sample) -> Self:
-        """Return a copy fitted to a resample of the training rows, with the same choice of model."""
+        """Return a copy fitted to a resample, with the same choice of model."""
         few = len(sample.values) <= self.max_rows
         return super().refit(sample) if few else Conditional.refit(self, sample)
 

@@ -13,7 +13,7 @@ from fairtwin.conditionals.basis import Basis, Term
 from fairtwin.conditionals.jumps import find_jumps
 from fairtwin.conditionals.noise import fit_scores
 from fairtwin.conditionals.scoring import Scoring
-from fairtwin.conditionals.smoother import Smoother, combine
+from fairtwin.conditionals.smoother import FEW_UPDATES, UPDATES, Smoother, combine
 from fairtwin.conditionals.support import Support
 
 # The evidence that lines, and other terms, need. The spread, being subtler, needs more.
@@ -65,7 +65,7 @@ class LocationScale:
 
     def refit(self, sample: Sample, support: Support) -> Self:
         """Return a copy that has taken one more round from this fit, on a resample."""
-        smoothers = _smoothers(self._basis, self._basis(sample.parents), sample)
+        smoothers = _smoothers(self._basis, self._basis(sample.parents), sample, FEW_UPDATES)
         centre, log_spread = (smoothers[part].predict(self._table[:, part]) for part in (0, 1))
         heights = self._warp.spread_over(*support.cell(sample.values))
         fit, other = Scoring(heights, centre, log_spread.clip(*self._limits)), copy(self)
@@ -110,8 +110,10 @@ class Continuous:
         return self.scale.inverse(self.centre + self.spread * self.scores.inverse(scores))
 
 
-def _smoothers(basis: Basis, design: np.ndarray, sample: Sample) -> tuple[Smoother, Smoother]:
+def _smoothers(
+    basis: Basis, design: np.ndarray, sample: Sample, updates: int = UPDATES
+) -> tuple[Smoother, Smoother]:
     return (
-        Smoother(basis, design, sample, _CENTRE_PENALTY),
-        Smoother(basis, design, sample, _SPREAD_PENALTY, most=Term.RIPPLE),
+        Smoother(basis, design, sample, _CENTRE_PENALTY, updates=updates),
+        Smoother(basis, design, sample, _SPREAD_PENALTY, most=Term.RIPPLE, updates=updates),
     )

@@ -7,7 +7,7 @@ import numpy as np
 
 from fairtwin.conditionals.base import Sample
 from fairtwin.conditionals.basis import Basis, Term
-from fairtwin.conditionals.smoother import Smoother, combine
+from fairtwin.conditionals.smoother import FEW_UPDATES, UPDATES, Smoother, combine
 
 _PENALTY = (0.7, 2.0)
 _MOST_CYCLES = 12
@@ -46,12 +46,12 @@ class Logit:
         # With two classes one function says it all. Otherwise the largest class goes last.
         order = np.argsort(totals, kind="stable")[: len(totals) - (len(totals) <= 2)]
         self._variances: dict[int, np.ndarray | None] = dict.fromkeys(order.tolist())
-        self._improve(cells, counts, offsets, _MOST_CYCLES)
+        self._improve(cells, counts, offsets, _MOST_CYCLES, UPDATES)
 
     def refit(self, cells: Sample, counts: np.ndarray, offsets: np.ndarray | float) -> Self:
         """Return a copy that has gone on from this fit, on a resample."""
         other = copy(self)
-        other._improve(cells, counts, offsets, 2)
+        other._improve(cells, counts, offsets, 2, FEW_UPDATES)
         return other
 
     def probabilities(
@@ -64,10 +64,17 @@ class Logit:
         return odds / odds.sum(axis=1, keepdims=True)
 
     def _improve(
-        self, cells: Sample, counts: np.ndarray, offsets: np.ndarray | float, cycles: int
+        self,
+        cells: Sample,
+        counts: np.ndarray,
+        offsets: np.ndarray | float,
+        cycles: int,
+        updates: int,
     ) -> None:
         basis, people = self._basis, counts.sum(axis=0)
-        smoother = Smoother(basis, basis(cells.parents), cells, _PENALTY, widest=25.0)
+        smoother = Smoother(
+            basis, basis(cells.parents), cells, _PENALTY, widest=25.0, updates=updates
+        )
         coefficients, variances = self._coefficients.swapaxes(0, 1).copy(), dict(self._variances)
         base = self._barred[cells.groups].T + offsets
         scores = np.array([smoother.predict(each) for each in coefficients])

@@ -48,7 +48,7 @@ class NeuralFit:
         The rows that took no part in the steps, and chose when to stop.
     """
 
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: Sample, most_steps: float = np.inf) -> None:
         size = len(sample.values)
         # Every label is listed, even one that these rows lack.
         self.support = Support(np.r_[sample.values, np.arange(sample.n_labels)])
@@ -57,8 +57,9 @@ class NeuralFit:
         held = np.arange(size) % max(_HELD_OUT_EVERY, size // _MOST_HELD_OUT) == 0
         self.held_out = np.flatnonzero(held)
         inputs, likelihood = self._task(sample)
+        steps = int(min(50 + 8 * size**0.5, most_steps))
         self._network = Network(len(inputs), self._mixture.start).trained(
-            inputs, likelihood, np.flatnonzero(~held), self.held_out, 50 + int(8 * size**0.5)
+            inputs, likelihood, np.flatnonzero(~held), self.held_out, steps
         )
 
     def refit(self, sample: Sample) -> Self:

@@ -36,7 +36,7 @@ class Identity:
         return self
 
     def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Distribution:
-        """Return a point mass for each row of ``parents``, or NaN where the formula is undefined."""
+        """Return a point mass for each row of ``parents``: NaN where the formula is undefined."""
         return PointMass(self._anchor, self._anchor(parents, group), self._n_labels)
 
 
@@ -146,7 +146,7 @@ class _Sides(Distribution):
         ends: np.ndarray,
     ) -> None:
         self._anchor, self._values, self._rest = model.anchor, model.values, rest
-        self._shares, self._anchors, self._ends = shares, anchors, ends
+        self.probabilities, self._anchors, self._ends = shares, anchors, ends
         self._before = shares.cumsum(axis=1) - shares
         self._edges = np.column_stack([rest.cdf(each) for each in borders(model.values)[ends.T]])
 
@@ -158,13 +158,13 @@ class _Sides(Distribution):
         width = pick(self._edges, side + 1) - start
         inside = (np.array(self._rest.interval(values)) - start) / np.maximum(width, 1e-300)
         inside = np.where((side == _EQUAL) | (width <= 0), [[0.0], [1.0]], inside.clip(0, 1))
-        below, upto = pick(self._before, side) + pick(self._shares, side) * inside
+        below, upto = pick(self._before, side) + pick(self.probabilities, side) * inside
         return below, upto
 
     def quantile(self, ranks: np.ndarray) -> np.ndarray:
         ranks = ranks.clip(1e-7, 1 - 1e-7)
         side = (self._before[:, 1:] < ranks[:, None]).sum(axis=1)
-        inside = ((ranks - pick(self._before, side)) / pick(self._shares, side)).clip(0, 1)
+        inside = ((ranks - pick(self._before, side)) / pick(self.probabilities, side)).clip(0, 1)
         start = pick(self._edges, side)
         points = self._rest.quantile(start + inside * (pick(self._edges, side + 1) - start))
         least, most = (

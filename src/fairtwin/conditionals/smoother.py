@@ -1,6 +1,7 @@
 """Penalised least squares for several groups at once, with penalties chosen from the data."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +9,8 @@ from fairtwin.conditionals.base import Sample, spans
 from fairtwin.conditionals.basis import Basis, Term
 
 _ROWS_AT_ONCE = 2048
-_MOST_UPDATES = 12
+#: The most evidence updates in a first fit, and in a refit, which starts near its answer.
+UPDATES, FEW_UPDATES = 12, 4
 
 
 class Smoother:
@@ -34,6 +36,8 @@ class Smoother:
         Terms of a more intricate kind get coefficients of zero.
     widest : float
         The largest prior variance of a block.
+    updates : int
+        The most evidence updates in one fit.
     """
 
     def __init__(
@@ -44,8 +48,10 @@ class Smoother:
         penalty: tuple[float, float],
         most: Term = Term.SURFACE,
         widest: float = 1e4,
+        updates: int = UPDATES,
     ) -> None:
         self._design, self._blocks, self._widest = design, basis.blocks, widest
+        self._updates = updates
         self._spans = spans(sample.groups, sample.n_groups)
         kinds = np.full(basis.n_blocks, Term.SURFACE + 1)
         kinds[basis.blocks] = basis.terms
@@ -68,14 +74,14 @@ class Smoother:
         variances : ndarray of shape (2, n_blocks)
         """
         variances = np.where(self._allowed, np.nan if variances is None else variances, 0.0)
-        columns = np.flatnonzero(variances.any(axis=0)[self._blocks])
+        columns = np.flatnonzero(np.count_nonzero(variances, axis=0)[self._blocks])
         grams, moments = self._normal_equations(target, weights, columns)
         blocks, largest = self._blocks[columns], np.full(variances.shape[1], 1e-9)
         np.maximum.at(largest, blocks, np.einsum("gii->i", grams))
         first = np.minimum(np.where(self._plain, 1e5, 100.0) / largest, self._widest)
         variances = np.where(np.isnan(variances), first * [[1.0], [0.1]], variances)
         before = np.zeros_like(variances)
-        for _ in range(_MOST_UPDATES):
+        for _ in range(self._updates):
             variances[0, 0] = max(self._widest, 1e3)
             estimate, *by_term = _posterior(grams, moments, np.sqrt(variances[:, blocks]))
             squares, freedom = (
@@ -93,7 +99,7 @@ class Smoother:
         coefficients[:, columns] = estimate
         return coefficients, variances
 
-    def reopened(self, variances: np.ndarray) -> np.ndarray:
+    def reopened(self, variances: Any) -> np.ndarray:
         """Let the lines that an earlier fit dropped compete again, as they must on a resample."""
         return np.where(self._plain & (variances == 0), np.nan, variances)
 

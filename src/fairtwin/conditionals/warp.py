@@ -100,7 +100,7 @@ def choose(
     fitted, width = centre.smooth(heights.clip(*_ranked(heights, [0.02, 0.98]))), 1.0
     for step in range(6):
         residuals = (heights - fitted) / width
-        limit = 3 * _ranked(np.abs(residuals), 0.5) + 1e-9
+        limit = 3 * _ranked(np.abs(residuals[:: 1 + len(rows) // 600]), 0.5) + 1e-9
         if step == 3:
             log_width = spread.smooth(np.log(np.abs(residuals) + 0.05 * limit))
             limits = _ranked(log_width, [0.005, 0.995])

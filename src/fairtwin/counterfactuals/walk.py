@@ -124,7 +124,7 @@ class GraphWalk(TwinMethod):
         return step.model.law(_stack(values, step.parents, np.arange(len(frame))), laws[0])
 
     def refit(self, X: Any) -> Self:
-        """Return a copy fitted to a resample of the training rows, with the same choice of models."""
+        """Return a copy fitted to a resample, with the same choice of models."""
         check_is_fitted(self, "n_features_in_")
         frame, other = as_frame(X), copy(self)
         other.steps_ = {
