@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -6,7 +8,7 @@ from scipy import stats
 from scipy.special import softmax
 from sklearn.linear_model import BayesianRidge
 
-from fairtwin.conditionals import Additive, Forest, Linear, Sample
+from fairtwin.conditionals import Additive, Forest, Hybrid, Linear, Sample
 from fairtwin.conditionals.base import quantiles, thin
 from fairtwin.conditionals.basis import Term
 from fairtwin.conditionals.smoother import Smoother
@@ -62,7 +64,7 @@ numbers = st.one_of(
 )
 
 
-@pytest.mark.parametrize("model", [Additive(), Linear(), Forest(n_estimators=3)], ids=repr)
+@pytest.mark.parametrize("model", [Hybrid(), Linear(), Forest(n_estimators=3)], ids=repr)
 @settings(max_examples=60)
 @given(st.lists(st.tuples(numbers, numbers, numbers), min_size=4, max_size=80), st.integers(1, 30))
 def test_any_sample_gives_a_proper_law(model, rows, copies):
@@ -74,7 +76,8 @@ def test_any_sample_gives_a_proper_law(model, rows, copies):
     assert ((below >= -1e-9) & (below <= upto + 1e-9) & (upto <= 1 + 1e-9)).all()
     drawn = np.array([law.quantile(np.full(len(table), u)) for u in (0, 0.1, 0.5, 0.9, 1)])
     assert (np.diff(drawn, axis=0) >= -1e-6).all()
-    assert values.min() <= drawn.min() <= drawn.max() <= values.max()
+    if not hasattr(model.model_, "anchor"):  # Only an exact relation leads to an unseen value.
+        assert np.isin(drawn, values).all()
 
 
 def test_one_block_agrees_with_scikit_learns_evidence_maximisation():
@@ -84,8 +87,9 @@ def test_one_block_agrees_with_scikit_learns_evidence_maximisation():
     theirs = BayesianRidge(tol=1e-9).fit(x, y)
     blocks, terms = np.r_[0, [1] * 30], np.r_[Term.CONSTANT, [Term.CURVE] * 30]
     design = np.vstack([np.ones(300), x.T])
-    smoother = Smoother(design, np.arange(31), terms, blocks, np.zeros(300, int), 1, (0, 0))
-    np.testing.assert_allclose(smoother.fit(y, theirs.alpha_)[0][0, 1:], theirs.coef_, atol=0.002)
+    basis = SimpleNamespace(terms=terms, blocks=blocks, n_blocks=2)
+    ours = Smoother(basis, design, one_group(y, x), (0, 0)).fit(y, np.full(300, theirs.alpha_))
+    np.testing.assert_allclose(ours[0][0, 1:], theirs.coef_, atol=0.002)
 
 
 def test_a_forest_ranks_its_training_rows_out_of_bag():

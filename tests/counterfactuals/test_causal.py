@@ -9,6 +9,8 @@ from fairtwin.analysis import diagnose
 from fairtwin.conditionals import Conditional, Distribution, Forest
 from fairtwin.datasets import POPULATIONS, load_adult, load_compas, make_population
 
+TIED, HARD = ["zero_inflated", "counts", "categories"], list(POPULATIONS)[8:]
+
 
 def transport(people, method=SequentialTransport, **options):
     return method(graph=people.graph, sensitive="s", reference=1, **options).fit(people.frame)
@@ -36,15 +38,15 @@ def test_the_gaussian_closed_form_in_both_directions(conditional, reference):
     assert np.abs(twins[["a", "b"]] - exact)[s != reference].mean().max() < 0.015
 
 
-@pytest.mark.parametrize("name", list(POPULATIONS)[:8])
+@pytest.mark.parametrize("name", POPULATIONS)
 def test_twins_near_the_truth_as_rows_grow_and_pass_for_real_people(name):
     small, medium, large = (make_population(name, size, 7) for size in (100, 1000, 10_000))
     method = transport(large)
     errors = [error(small), error(medium), large.error(method.transform(large.frame))]
     assert errors[2] < errors[1] < errors[0] < small.error(small.frame)
-    assert errors[1] < error(medium, conditional=Forest(n_estimators=20))
+    assert errors[1] < error(medium, conditional=Forest(n_estimators=20, min_samples_leaf=20))
     # Ties and labels leave even the true laws an error, since those twins are drawn.
-    assert errors[2] < (0.22 if name in ("zero_inflated", "counts", "categories") else 0.06)
+    assert errors[2] < (0.22 if name in TIED else 0.1 if name in HARD else 0.06)
     assert diagnose(method, large.frame).auc <= 0.56
 
 
@@ -138,7 +140,8 @@ def test_ranks_and_laws_rebuild_the_twin(method):
     twins, ranks = fitted.transform(own), fitted.ranks(people.frame)
     for name in fitted.variables_:
         assert stats.kstest(ranks[name], "uniform").statistic < 0.05
-        assert (fitted.law(name, twins).quantile(ranks[name].to_numpy()) == twins[name]).all()
+        rebuilt = fitted.law(name, twins).quantile(ranks[name].to_numpy())
+        assert (rebuilt == twins[name])[ranks[name].between(0.001, 0.999)].all()
 
 
 def test_fairadapt_can_adapt_the_outcome():

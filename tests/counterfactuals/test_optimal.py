@@ -194,7 +194,7 @@ def test_bad_settings_are_named(options, message):
         ({"x": np.nan}, "'x' has .* missing"),
         ({"x": 1e300}, "'x' has the value 1e.300"),
         ({"job": "w"}, "'job' has the value 'w'"),
-        ({"s": "c"}, "'s' has the value 'c'"),
+        ({"s": "c"}, "group 'c' of 's' was not seen"),
     ],
 )
 def test_bad_rows_are_named(change, message):

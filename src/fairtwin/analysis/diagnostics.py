@@ -21,6 +21,8 @@ _FOLDS = 3
 _BINS = 8
 _MOST_TRAINING_ROWS = 20_000
 _FALSE_ALARMS = 0.001
+_TAIL = 0.01
+_MOST_LABELS = 250  # The classifier takes 255.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,6 +59,11 @@ def diagnose(method: TwinMethod, X: Any, *, random_state: int = 0) -> Diagnostic
     ``resemblance``
         The cross-validated AUC of a boosted classifier that tells twins from the reference group.
         Rows are first weighted to make the two alike in the columns that do not move.
+    ``mean``
+        The gap between the twins' mean and the reference group's in a numeric column that moves,
+        in that group's standard deviations and with the same weights.
+    ``tails``
+        The larger gap between their shares in that column's lowest and highest hundredths.
     ``uniform ranks``
         The Kolmogorov-Smirnov distance of a variable's ranks from the uniform law.
     ``ranks and parents``
@@ -96,12 +103,17 @@ def diagnose(method: TwinMethod, X: Any, *, random_state: int = 0) -> Diagnostic
         for name, column in method.columns_.items()
         if column.kind == "nominal"
     }
-    outside, auc = _compare(both, columns, len(people), method.variables_, random_state)
+    outside, auc, weights = _compare(both, columns, len(people), method.variables_, random_state)
     noise = np.sqrt((1 / len(people) + 1 / len(reference)) / 12)
     rows = [
         ("outside support", "all", outside.mean(), 0.03 + 4 * len(names) / len(reference)),
         ("resemblance", "all", auc, 0.5 + max(0.06, 3 * noise)),
     ]
+    numbers = [
+        name for name in method.variables_ if name in both and columns[name].kind != "nominal"
+    ]
+    margins = {name: columns[name].encode(both[name]) for name in numbers}
+    rows += _margin_checks(margins, weights, len(people))
     ranks = pd.DataFrame(index=people.index)
     if isinstance(method, GraphWalk):
         ranks = method.ranks(people)
@@ -117,10 +129,13 @@ def _compare(
     n_twins: int,
     moving: list[Hashable],
     random_state: int,
-) -> tuple[np.ndarray, float]:
-    """Find the twins outside the support, and the AUC. ``both`` holds twins, then real people."""
+) -> tuple[np.ndarray, float, np.ndarray]:
+    """Return the twins outside the support, the AUC, and the weights that balance the rows.
+
+    ``both`` holds twins, then real people.
+    """
     if not columns:
-        return np.zeros(n_twins, dtype=bool), 0.5
+        return np.zeros(n_twins, dtype=bool), 0.5, np.ones(len(both))
     table = np.column_stack([column.encode(both[name]) for name, column in columns.items()])
     nominal = np.array([column.kind == "nominal" for column in columns.values()])
     real = np.arange(len(both)) >= n_twins
@@ -130,6 +145,8 @@ def _compare(
         outside |= (
             ~np.isin(twins, others) if labelled else twins != twins.clip(min(others), max(others))
         )
+        if labelled:
+            values[:] = _lumped(values)
     fixed = np.array([bool(moving) and name not in moving for name in columns])
     balanced = np.where(real, 0.5 / real.mean(), 0.5 / (1 - real.mean()))
     chance, weights, rarest = np.empty((3, len(real)))
@@ -147,7 +164,31 @@ def _compare(
         chance[test] = _chance_real(table, nominal, real, overlap, train, test)
         weights[test], rarest[test] = overlap[test], np.minimum(given[test], chance[test])
     auc = float(roc_auc_score(real, chance, sample_weight=weights))
-    return outside | (rarest[:n_twins] < 1 / 21), auc
+    return outside | (rarest[:n_twins] < 1 / 21), auc, weights
+
+
+def _lumped(codes: np.ndarray) -> np.ndarray:
+    """Number labels from the commonest down, with the rarest sharing the last number."""
+    places = np.argsort(np.argsort(-np.bincount(codes.astype(int)), kind="stable"))
+    return np.minimum(places, _MOST_LABELS)[codes.astype(int)]
+
+
+def _margin_checks(
+    margins: dict[Hashable, np.ndarray], weights: np.ndarray, n_twins: int
+) -> Iterator[tuple]:
+    """Compare each column's mean and tails between the twins, who come first, and real people."""
+    twins, real = (part / part.sum() for part in np.split(weights, [n_twins]))
+    contrast = np.r_[twins, -real]
+    chance = stats.norm.isf(_FALSE_ALARMS / 4) * np.linalg.norm(contrast)
+    for name, values in margins.items():
+        if spread := values[n_twins:].std():
+            limit = max(0.1, chance * values.std() / spread)
+            yield "mean", name, abs(contrast @ values) / spread, limit
+    for name, values in margins.items():
+        if len(np.unique(values)) > 2:
+            low, high = np.quantile(values, [_TAIL, 1 - _TAIL])
+            gap = max(abs(contrast @ (values < low)), abs(contrast @ (values > high)))
+            yield "tails", name, gap, max(_TAIL * 0.75, chance * np.sqrt(_TAIL))
 
 
 def _chance_real(

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.stats import contingency
 
 from fairtwin._core.checks import listing
+from fairtwin._core.strays import name_strays
 from fairtwin.auditing.groups import GroupResults
 from fairtwin.auditing.methods import CAUSAL, NO_GRAPH
 from fairtwin.auditing.scoring import Scoring
@@ -15,7 +16,7 @@ from fairtwin.auditing.twins import TwinResults
 
 def cautions(study: Study, scoring: Scoring, twins: TwinResults | None) -> list[str]:
     """Note what a reader could otherwise misread."""
-    notes = []
+    notes = stray_values(study) if twins else []
     if not scoring.models:
         notes.append(
             "There are no twins, because only scores were given. A twin is not in the data, so "
@@ -56,6 +57,14 @@ def cautions(study: Study, scoring: Scoring, twins: TwinResults | None) -> list[
                 "rest. Check that this is the outcome that a high score predicts."
             )
     return notes
+
+
+def stray_values(study: Study) -> list[str]:
+    """Name the values that lie absurdly far from the rest of their column."""
+    numbers = study.frame[study.described].select_dtypes("number")
+    measured = [name for name in numbers if study.columns.kinds.get(name) != "nominal"]
+    notes = (name_strays(name, numbers[name].to_numpy(dtype=float)) for name in measured)
+    return list(filter(None, notes))
 
 
 def undefined_rates(groups: dict[str, GroupResults]) -> str:

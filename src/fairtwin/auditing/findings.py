@@ -24,6 +24,8 @@ Status = Literal["difference", "unclear", "measured", "caution"]
 _CHECKS = {
     "outside support": "many twins are unlike anyone in the reference group",
     "resemblance": "twins can be told apart from real members of the reference group",
+    "mean": "the twins' mean is not the reference group's",
+    "tails": "twins have too many extreme values, or too few",
     "uniform ranks": "the fitted distribution is off",
     "ranks and parents": "the dependence on its causes is fitted poorly",
     "ranks and non-parents": "an arrow may be missing from the graph",
@@ -56,7 +58,7 @@ def find(
             parts += _sources(steps, study) if twins.method != "naive" else []
         findings += [Finding(model, *part) for part in parts]
     if twins and twins.diagnostics:
-        findings.append(Finding("", *_checks(twins.diagnostics)))
+        findings.append(Finding("", *describe_checks(twins.diagnostics)))
     return findings
 
 
@@ -241,7 +243,8 @@ def _sources(steps: Decomposition, study: Study) -> Iterator[tuple[str, Status, 
     )
 
 
-def _checks(diagnostics: Diagnostics) -> tuple[str, Status, str, str]:
+def describe_checks(diagnostics: Diagnostics) -> tuple[str, Status, str, str]:
+    """Give the topic, status, headline and detail of the finding on the twins' checks."""
     table = diagnostics.table
     failed = table.index[~table["passed"]].to_frame(index=False)
     if failed.empty:
@@ -250,7 +253,7 @@ def _checks(diagnostics: Diagnostics) -> tuple[str, Status, str, str]:
     reasons = []
     for check, rows in failed.groupby("check", sort=False):
         names = ", ".join(map(_name, rows["variable"]))
-        about = f"for {names}, " if "rank" in str(check) else ""
+        about = f"for {names}, " if check not in ("outside support", "resemblance") else ""
         reasons.append(about + _CHECKS.get(str(check), str(check)))
     detail = "; ".join(reasons)
     return (

@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from fairtwin._core.checks import as_list
+from fairtwin._core.strays import StrayValueWarning
 from fairtwin.auditing.cautions import cautions, undefined_rates
 from fairtwin.auditing.groups import compare_groups
 from fairtwin.auditing.methods import choose_methods
@@ -148,6 +149,7 @@ def audit(
         chosen = ["naive"]
     with Progress(progress) as shown, warnings.catch_warnings():
         warnings.simplefilter("ignore", UndefinedMetricWarning)  # Given once, below.
+        warnings.simplefilter("ignore", StrayValueWarning)  # Among the notes.
         shown.step(f"Scoring {len(study.frame):,} rows")
         scoring = score_study(
             study,

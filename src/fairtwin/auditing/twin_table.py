@@ -1,11 +1,20 @@
 """A file of people, with each replaced by their twin."""
 
+import warnings
 from typing import Any
 
+import pandas as pd
+
 from fairtwin._core.checks import listing
+from fairtwin.analysis import diagnose
+from fairtwin.auditing.cautions import stray_values
+from fairtwin.auditing.findings import describe_checks
 from fairtwin.auditing.methods import CAUSAL, MIN_GROUP, NO_GRAPH, build_method, choose_methods
+from fairtwin.auditing.samples import sample
 from fairtwin.auditing.study import prepare
 from fairtwin.files import Table
+
+_CHECKED_ROWS = 10_000
 
 
 def twin_table(
@@ -20,7 +29,7 @@ def twin_table(
     twins : Table
         The same rows and columns. Columns that cannot move are exactly as they came.
     notes : list of str
-        What was done.
+        What was done. A failed check of the twins is a warning.
     """
     has_graph = question.get("graph") is not None
     name = choose_methods(method, has_graph)[-1]
@@ -37,6 +46,16 @@ def twin_table(
             f"The group {group!r} has only {size} row(s), too few for twins that can be trusted."
             for group, size in sizes[sizes < MIN_GROUP].items()
         ]
+    if name in CAUSAL:  # Optimal transport warns of these itself.
+        notes += stray_values(study)
+    if name != "naive" and min(sizes.iloc[0], sizes.iloc[1:].sum()) >= MIN_GROUP:
+        rows = sample(study, pd.Series(True, study.frame.index), _CHECKED_ROWS, random_state)
+        checks = diagnose(fitted, study.frame[rows], random_state=random_state)
+        _, status, headline, detail = describe_checks(checks)
+        if status == "caution":
+            warnings.warn(f"{headline} {detail}", stacklevel=2)
+        else:
+            notes.append(headline)
     notes.append(
         f"Moved {sizes.iloc[1:].sum():,} of {sizes.sum():,} people into {sizes.index[0]!r} by "
         f"{name}. The columns that can change are {listing(changed, 20)}."

@@ -13,7 +13,7 @@ from fairtwin.conditionals.blend import blend_if_misfit
 from fairtwin.conditionals.forest import ForestFit
 from fairtwin.conditionals.neural import NeuralFit
 from fairtwin.conditionals.parents import MOST_LABELS, Parents
-from fairtwin.conditionals.relations import PointMass, fit_with_relations
+from fairtwin.conditionals.relations import PointMass, Sides, fit_with_relations
 
 
 class _Estimator(Conditional):
@@ -52,21 +52,19 @@ class _Estimator(Conditional):
     ) -> np.ndarray:
         """Keep each rank or, beyond those that data can tell, the distance from the last one."""
         usual = ranks.clip(self._rarest, 1 - self._rarest)
-        twins, (low, high) = target.quantile(usual), self._range
-        outside = (values < low) | (values > high)
+        twins = target.quantile(usual)
         if isinstance(target, PointMass):
             below, upto = source.interval(values)
-            twins = np.where(
-                below == upto, self._rounded(twins + (values - source.quantile(usual))), twins
-            )
-            return np.where(np.isnan(twins), values, twins)
-        if not (extreme := outside | (usual != ranks)).any():
-            return twins
-        excess = np.where(extreme, values - source.quantile(usual), 0.0)
-        carried = twins + excess
-        shown = self._shown[np.searchsorted(borders(self._shown)[1:-1], carried)]
-        beyond = ((values < low) & (carried < low)) | ((values > high) & (carried > high))
-        return np.where(excess == 0, twins, np.where(beyond, self._rounded(carried), shown))
+            offset = self._rounded(twins + (values - source.quantile(usual)))
+            return np.where(np.isnan(twins), values, np.where(below == upto, offset, twins))
+        low, high = self._range
+        if (extreme := (values < low) | (values > high) | (usual != ranks)).any():
+            excess = np.where(extreme, values - source.quantile(usual), 0.0)
+            carried = twins + excess
+            shown = self._shown[np.searchsorted(borders(self._shown)[1:-1], carried)]
+            beyond = ((values < low) & (carried < low)) | ((values > high) & (carried > high))
+            twins = np.where(excess == 0, twins, np.where(beyond, self._rounded(carried), shown))
+        return twins.clip(*target.limits) if isinstance(target, Sides) else twins
 
     def _rounded(self, values: np.ndarray) -> np.ndarray:
         return values if self._decimals is None else values.round(self._decimals)

@@ -29,7 +29,7 @@ class Identity:
     """A variable that always equals a formula of its parents."""
 
     def __init__(self, anchor: Anchor, n_labels: int) -> None:
-        self._anchor, self._n_labels = anchor, n_labels
+        self.anchor, self._n_labels = anchor, n_labels
 
     def refit(self, sample: Sample) -> Self:
         """Return this model, which holds in any resample."""
@@ -37,7 +37,7 @@ class Identity:
 
     def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Distribution:
         """Return a point mass for each row of ``parents``: NaN where the formula is undefined."""
-        return PointMass(self._anchor, self._anchor(parents, group), self._n_labels)
+        return PointMass(self.anchor, self.anchor(parents, group), self._n_labels)
 
 
 class PointMass(Distribution):
@@ -99,9 +99,9 @@ class Related:
     def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Distribution:
         """Return the distribution in ``group`` for each row of ``parents``."""
         # Each side is a run of the listed values, from one position up to another.
-        start = np.searchsorted(self.values, parents[:, self._floors].max(axis=1, initial=-np.inf))
+        floor = parents[:, self._floors].max(axis=1, initial=-np.inf)
         cap = parents[:, self._caps].min(axis=1, initial=np.inf)
-        start = np.minimum(start, len(self.values) - 1)
+        start = np.minimum(np.searchsorted(self.values, floor), len(self.values) - 1)
         stop = np.maximum(np.searchsorted(self.values, cap, "right"), start + 1)
         shares, anchors = np.zeros((len(parents), 3)), np.full(len(parents), np.nan)
         if self.anchor is not None and self._chooser is not None:
@@ -122,7 +122,7 @@ class Related:
         shares[:, ::2] = (shares[:, ::2] + 1e-12) * (ends[:, 1::2] > ends[:, ::2])
         shares[:, _EQUAL] += ~shares.any(axis=1)
         shares /= shares.sum(axis=1, keepdims=True)
-        return _Sides(self, self._rest.law(parents, group, own), shares, anchors, ends)
+        return Sides(self, self._rest.law(parents, group, own), shares, anchors, ends, (floor, cap))
 
     def _split(self, anchor: Anchor, sample: Sample) -> tuple[Sample, Sample]:
         """Return each row's side as a label, and the rows that are not at the formula."""
@@ -134,8 +134,14 @@ class Related:
         return replace(sample, values=labels, n_labels=len(self._seen)), sample.take(rest)
 
 
-class _Sides(Distribution):
-    """A stretch of another distribution, a point mass, and a second stretch."""
+class Sides(Distribution):
+    """A stretch of another distribution, a point mass, and a second stretch.
+
+    Attributes
+    ----------
+    limits : tuple of ndarray
+        The least and the greatest value that each row's parents allow.
+    """
 
     def __init__(
         self,
@@ -144,13 +150,16 @@ class _Sides(Distribution):
         shares: np.ndarray,
         anchors: np.ndarray,
         ends: np.ndarray,
+        limits: tuple[np.ndarray, np.ndarray],
     ) -> None:
+        self.limits = limits
         self._anchor, self._values, self._rest = model.anchor, model.values, rest
         self.probabilities, self._anchors, self._ends = shares, anchors, ends
         self._before = shares.cumsum(axis=1) - shares
         self._edges = np.column_stack([rest.cdf(each) for each in borders(model.values)[ends.T]])
 
     def interval(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the probability of falling below each value, and of not exceeding it."""
         side = np.full(len(values), _BELOW)
         if self._anchor is not None:
             side = _side(self._anchor, values, self._anchors)
@@ -162,6 +171,7 @@ class _Sides(Distribution):
         return below, upto
 
     def quantile(self, ranks: np.ndarray) -> np.ndarray:
+        """Return the least value whose ``cdf`` reaches each rank."""
         ranks = ranks.clip(1e-7, 1 - 1e-7)
         side = (self._before[:, 1:] < ranks[:, None]).sum(axis=1)
         inside = ((ranks - pick(self._before, side)) / pick(self.probabilities, side)).clip(0, 1)

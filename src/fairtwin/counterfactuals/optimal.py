@@ -1,5 +1,6 @@
 """The twin given by the cheapest way of moving a whole group onto the reference group."""
 
+import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Literal
 
@@ -10,9 +11,15 @@ from scipy import sparse
 from fairtwin._core.checks import as_list, listing, require_choice, require_columns
 from fairtwin._core.draws import row_keys, uniform
 from fairtwin._core.kinds import Column, Kind, learn_columns
+from fairtwin._core.strays import StrayValueWarning, is_stray, name_strays, usual_range
 from fairtwin._core.threads import one_thread
 from fairtwin.counterfactuals.base import TwinMethod
-from fairtwin.counterfactuals.plans import best_targets, is_within_reach, solve
+from fairtwin.counterfactuals.plans import best_targets, is_within_reach, mean_cost, solve
+
+#: A stray this many ranges away takes the same partner as any further one, and spares precision.
+_FAR = 1000
+#: Sources are nudged by this share of a column's range, so that one plan is the cheapest.
+_NUDGE = 1e-7
 
 
 class OptimalTransport(TwinMethod):
@@ -26,6 +33,9 @@ class OptimalTransport(TwinMethod):
     group, and a new row with the same values gets the same shares. Any other row ``x`` goes to
     the reference person ``y`` with the least ``cost(x, y) - v(y)``, where ``v`` is the plan's
     dual potential: the rule that every fitted person obeys. Ties share the row.
+
+    A stray value, such as 999999 among hours of work, is named in a warning. It has no part in its
+    column's standard deviation and is handed to no twin. Its holder keeps it.
 
     Memory grows with the distinct rows, and time with the product of the groups' distinct rows.
     ``fit`` refuses at once a problem that would take more than a few minutes, which is about
@@ -106,24 +116,45 @@ class OptimalTransport(TwinMethod):
             for column in self._columns
         ]
         values = self._encode(frame)
-        ordered = np.sort(values, axis=0)
-        self._centre = ordered[len(ordered) // 2]
-        spread = (ordered - self._centre).std(axis=0)
-        self._unit = np.where(spread > 0, spread, 1.0) if self.scale else np.ones_like(spread)
+        self._measure(values)
 
         keys = row_keys(values.T)
         members = [np.flatnonzero(groups == group) for group in range(len(self.groups_.labels))]
         self._require_reach([len(pd.unique(keys[rows])) for rows in members])
         self._targets, self._demand = _merge(values[members[0]], keys[members[0]])
-        self._points = self._embed(self._targets)
+        self._points = self._embed(self._within_reach(self._targets))
         self._plans, self.costs_ = {}, {}
         for group, rows in enumerate(members[1:], start=1):
             sources, supply = _merge(values[rows], keys[rows])
             with one_thread():
-                plan = solve(self._embed(sources), self._points, supply, self._demand)
+                plan = solve(self._nudged(sources), self._points, supply, self._demand)
             self._plans[group] = pd.Index(row_keys(sources.T)), plan
-            self.costs_[self.groups_.labels[group]] = plan.cost
+            cost = mean_cost(self._embed(sources), self._embed(self._targets), plan.flows)
+            self.costs_[self.groups_.labels[group]] = cost
         self.cost_ = float(np.average([*self.costs_.values()], weights=np.bincount(groups)[1:]))
+
+    def _measure(self, values: np.ndarray) -> None:
+        """Find each column's centre, its unit and the range of its values that are not strays."""
+        ordered = np.sort(values, axis=0)
+        self._centre = ordered[len(ordered) // 2]
+        self._low, self._high = np.transpose([usual_range(each) for each in ordered.T])
+        usual = (ordered >= self._low) & (ordered <= self._high)
+        spread = (ordered - self._centre).std(axis=0, where=usual)
+        self._unit = np.where(spread > 0, spread, 1.0) if self.scale else np.ones_like(spread)
+        for at in np.flatnonzero(~usual.all(axis=0)):
+            message = name_strays(self._columns[at].name, ordered[:, at])
+            warnings.warn(message, StrayValueWarning, stacklevel=4)
+
+    def _within_reach(self, values: np.ndarray) -> np.ndarray:
+        margin = _FAR * (self._high - self._low)
+        return values.clip(self._low - margin, self._high + margin)
+
+    def _nudged(self, values: np.ndarray) -> np.ndarray:
+        """Embed the sources a hair from where they are. Otherwise rounding would settle ties."""
+        points, keys = self._embed(self._within_reach(values)), row_keys(values.T)
+        ranges = np.ptp(self._embed(self._targets.clip(self._low, self._high)), axis=0)
+        draws = np.column_stack([uniform(keys, 0, at) for at in range(len(ranges))])
+        return points + _NUDGE * ranges * (draws - 0.5)
 
     def _choose_columns(self, frame: pd.DataFrame) -> list[Hashable]:
         fixed = [*self.groups_.columns, *as_list(self.outcome)]
@@ -157,17 +188,18 @@ class OptimalTransport(TwinMethod):
         keys = row_keys(values.T)
         if self.twin == "match":
             draws = uniform(keys ^ row_keys([frame.index]), self.random_state, "match")
-        twins = np.empty_like(values)
+        twins, targets = np.empty_like(values), self._targets.clip(self._low, self._high)
         for group in np.unique(groups):
             rows = np.flatnonzero(groups == group)
             distinct, first, which = np.unique(keys[rows], return_index=True, return_inverse=True)
             shares = self._shares(group, values[rows[first]], distinct)
             if self.twin == "match":
-                twins[rows] = self._targets[_draw(shares, which, draws[rows])]
+                twins[rows] = targets[_draw(shares, which, draws[rows])]
             else:
                 for at, labelled in enumerate(self._labelled):
                     summary = _commonest if labelled else _mean
-                    twins[rows, at] = summary(shares, self._targets[:, at])[which]
+                    twins[rows, at] = summary(shares, targets[:, at])[which]
+        twins = np.where(is_stray(values, self._low, self._high), values, twins)
         return {column.name: column.decode(twins[:, at]) for at, column in enumerate(self._columns)}
 
     def _shares(self, group: int, values: np.ndarray, keys: np.ndarray) -> sparse.csr_array:

@@ -82,14 +82,18 @@ def solve(source: np.ndarray, target: np.ndarray, supply: np.ndarray, demand: np
         breaches = u - _least(source, target, v)
         breach = breaches.max()
         if breach <= slack:
-            costs = _costs(source, target, *flows.nonzero())
-            return Plan(flows, v, float(np.average(costs, weights=flows.data)))
+            return Plan(flows, v, mean_cost(source, target, flows))
         sources = np.flatnonzero(breaches > slack)
         targets = np.flatnonzero(v - _least(target, source, u) > slack)
         pairs = np.union1d(pairs, _offers(source, target, u, v, sources, targets))
     raise RuntimeError(
         f"Exact transport found no optimum in {_MAX_ROUNDS} rounds. Use SequentialTransport."
     )
+
+
+def mean_cost(source: np.ndarray, target: np.ndarray, flows: sparse.csr_array) -> float:
+    """Return the mean squared distance that some flows travel."""
+    return float(np.average(_costs(source, target, *flows.nonzero()), weights=flows.data))
 
 
 def is_within_reach(sources: list[int], targets: int, width: int) -> bool:
