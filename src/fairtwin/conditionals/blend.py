@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy.special import softmax
 
 from fairtwin.conditionals.additive import AdditiveFit
 from fairtwin.conditionals.base import (
@@ -21,26 +22,28 @@ from fairtwin.conditionals.neural import Inputs, NeuralFit
 _FEWEST_ROWS, _MOST_ROWS = 400, 100_000
 _BIN_ROWS, _ROWS_AT_ONCE = 16, 1024
 _WAVES, _ORDERS = 128, 6
-#: The log likelihood that the test must see to gain, and that held-out rows must then confirm.
-_MISFIT, _GAIN = 20.0, 2.0
-_STEPS_A_NAT = 3  # A slight misfit earns only a short training.
+#: The misfit that calls for a network, and the steps of training that each unit of it earns. Labels
+#: and rounded values misfit in ways that the test sees only in part, so they need less.
+_FOR_MEASURED, _FOR_TIED = (20, 3), (8, 15)
 _WEIGHTS = np.arange(11) / 10
 
 
 def blend_if_misfit(additive: AdditiveFit, sample: Sample) -> Fitted:
-    """Return ``additive``, or its blend with a network if that fits held-out rows better."""
+    """Return ``additive``, or its blend with a network if the data show it to misfit."""
     if len(sample.values) < _FEWEST_ROWS or np.ptp(sample.values) == 0:
         return additive
-    tested = sample.thinned(_MOST_ROWS)
-    if (found := misfit(additive, tested)) < _MISFIT:
+    support, tested = additive.support, sample.thinned(_MOST_ROWS)
+    tied = support is None or np.average(support.tied, weights=support.counts) > 0.5
+    least, steps = _FOR_TIED if tied else _FOR_MEASURED
+    if (found := misfit(additive, tested)) < least:
         return additive
-    network = NeuralFit(sample, _STEPS_A_NAT * found * len(sample.values) / len(tested.values))
+    network = NeuralFit(sample, steps * found * len(sample.values) / len(tested.values))
     ratios = _likelihood_ratios(network, additive, sample)
-    gains = np.log1p(np.outer(_WEIGHTS, ratios - 1)).sum(axis=1)
-    if gains.max() < _GAIN:
+    # The weight's posterior mean, from a flat prior and the held-out rows.
+    weight = _WEIGHTS @ softmax(np.log1p(np.outer(_WEIGHTS, ratios - 1)).sum(axis=1))
+    if weight < 0.15:
         return additive
-    weight = _WEIGHTS[gains.argmax()]
-    return network if weight >= 0.9 else Blend(additive, network, weight)
+    return network if weight > 0.9 else Blend(additive, network, round(weight, 2))
 
 
 def misfit(model: Fitted, sample: Sample) -> float:

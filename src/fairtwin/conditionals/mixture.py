@@ -29,7 +29,7 @@ class Mixture:
     def __init__(self, support: Support, ordered: bool) -> None:
         components = _COMPONENTS if ordered and len(support.values) > 3 else 0
         self.support, self.components = support, components
-        shares = support.counts / support.counts.sum()
+        shares = (support.masses if ordered else support.counts) / support.counts.sum()
         self.edges = np.r_[-_FAR, ndtri(shares.cumsum()[:-1]), _FAR]
         self.atoms = np.arange(len(shares))
         if components:

@@ -47,10 +47,6 @@ def candidates(low: np.ndarray, high: np.ndarray) -> list[tuple[Warp, float]]:
     ordered = np.sort(low)
     size, bottom, top = len(ordered), ordered[0], high.max()
     at = (ndtr(np.linspace(-4.5, 4.5, 181)) * size).astype(int)
-    # Each heap of equal values has both ends of its cell among the points.
-    ends = np.r_[np.flatnonzero(np.diff(ordered)) + 1, size]
-    heaps = ends[np.diff(ends, prepend=0) >= max(2, size / 1000)]
-    at = np.r_[at, heaps - 1, np.minimum(heaps, size - 1)]
     points = np.unique(np.r_[ordered[at], bottom, top])
     first, median, third = quantiles(points, [0.35, 0.5, 0.65])
     # Bounds are put a little beyond the extremes, or at zero where that is close by.
@@ -69,8 +65,6 @@ def candidates(low: np.ndarray, high: np.ndarray) -> list[tuple[Warp, float]]:
     ]
     options = [(points, 0.0), *((shape, _COST) for shape in shapes)]
     scores = ndtri((np.searchsorted(ordered, points) + 0.5) / (size + 1))
-    if len(heaps):
-        options.append((scores, _COST + len(points) * min(1, _TRIAL_ROWS / size)))
     knots = np.searchsorted(scores, np.linspace(scores[0], scores[-1], 10)[:-1])
     knots = np.unique(np.r_[knots, len(points) - 1])
     options.append((np.interp(points, points[knots], scores[knots]), 3 * _COST))
