@@ -17,7 +17,7 @@ from benchmarks import machine, table
 from benchmarks.areas import AREAS, EXPERIMENTS
 from benchmarks.case import FLOW_PYTHON, ROOT, Case, Experiment
 from benchmarks.measure import Bench
-from fairtwin.files.output import whole
+from fairtwin.files import atomic_write
 
 
 def choose(pattern: str, jobs: list) -> list:
@@ -88,7 +88,7 @@ def _run(bench: Bench, case: Case) -> table.Result:
 
 
 def _save(path: Path, text: str) -> None:
-    with whole(path) as draft:
+    with atomic_write(path) as draft:
         draft.write_text(text, encoding="utf-8")
 
 

@@ -3,20 +3,15 @@
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from sklearn.compose import ColumnTransformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from fairtwin._core.checks import (
-    as_frame,
-    as_list,
-    require_aligned,
-    require_columns,
-    require_complete,
-)
+from fairtwin._core.checks import as_frame, as_list, require_aligned, require_complete
+from fairtwin._core.models import Scorer
+from fairtwin._core.types import Frame, Label, Model
 
 
 def fit_baselines(
@@ -68,11 +63,21 @@ def _logistic(frame: pd.DataFrame) -> Pipeline:
     )
 
 
-def predict_scores(model: Any, X: Any) -> pd.Series:
+def predict_scores(model: Model, X: Frame, *, pos_label: Label = None) -> pd.Series:
     """Score each row of ``X`` with a fitted model, a pipeline or a plain function.
 
-    A binary classifier gives the probability of its second class, and any other estimator its
-    ``predict``. An estimator that was fitted on named columns is handed just those.
+    A model that was fitted on named columns is handed just those, in its own order and with the
+    categories that it knows. This holds for scikit-learn, LightGBM, XGBoost and CatBoost.
+
+    Parameters
+    ----------
+    model : estimator, booster or function
+        A binary classifier gives a probability, or else its decisions as 0 and 1. Any other
+        estimator gives its ``predict``.
+    X : DataFrame
+        The rows.
+    pos_label : label, optional
+        The class whose probability is wanted: by default, the second.
 
     Examples
     --------
@@ -80,20 +85,4 @@ def predict_scores(model: Any, X: Any) -> pd.Series:
     [0.1, 0.5]
     """
     frame = as_frame(X)
-    if hasattr(model, "feature_names_in_"):
-        require_columns(frame, model.feature_names_in_)
-        frame = frame[list(model.feature_names_in_)]
-    predict = getattr(model, "predict_proba", None) or getattr(model, "predict", model)
-    if not callable(predict):
-        raise TypeError(f"A model is a fitted estimator or a function, not {type(model).__name__}.")
-    answer = predict(frame.copy(deep=False))
-    require_aligned(rows=frame, scores=answer)
-    scores = np.asarray(answer)
-    if scores.ndim == 2 and scores.shape[1] <= 2:
-        scores = scores[:, -1]
-    if scores.ndim != 1 or scores.dtype.kind not in "biuf" or not np.isfinite(scores).all():
-        raise ValueError(
-            "The model must give one finite number for each row. Wrap it in a function that "
-            "returns the score of the outcome that matters."
-        )
-    return pd.Series(scores, index=frame.index, dtype=float, name="score")
+    return pd.Series(Scorer(model, pos_label)(frame), index=frame.index, name="score")

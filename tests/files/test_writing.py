@@ -5,7 +5,7 @@ import pytest
 from openpyxl import load_workbook
 
 from fairtwin.files import read_table, write_table
-from fairtwin.files.output import whole
+from fairtwin.files.output import atomic_write
 
 TEXT = "id,=name,pay,version,long\n007,=1+1,10.5,1.10,12345678901234567\n010,#N/A,-3,1.2,1\n"
 
@@ -85,6 +85,6 @@ def test_a_failed_write_leaves_the_old_file_and_no_draft(saved, tmp_path):
 def test_a_private_file_stays_private(saved):
     path = saved("old")
     path.chmod(0o600)
-    with whole(path) as draft:
+    with atomic_write(path) as draft:
         draft.write_text("new")
     assert (path.read_text(), path.stat().st_mode & 0o777) == ("new", 0o600)

@@ -9,8 +9,8 @@ import pandas as pd
 
 from fairtwin._core.checks import as_frame, listing, plain, require_choice, require_columns, suggest
 from fairtwin._core.kinds import KINDS, MAX_LEVELS
+from fairtwin._core.spelling import nearest_spelling
 from fairtwin.files import Table
-from fairtwin.files.labels import nearest_spelling
 from fairtwin.files.numbers import refuse_stray_words
 
 _DATE = r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}\b.*|\d{1,2}[ -][A-Za-z]{3,9}[ -]\d{2,4}"

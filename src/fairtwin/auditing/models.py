@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from fairtwin._core.checks import listing, plain
+from fairtwin._core.spelling import nearest_spelling
 from fairtwin.classifiers import predict_scores
-from fairtwin.files.labels import nearest_spelling
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from fairtwin.auditing.groups import GroupResults
 from fairtwin.auditing.scoring import Scoring
 from fairtwin.auditing.study import Study
 from fairtwin.auditing.twins import TwinResults
-from fairtwin.files.output import require_writable, whole
+from fairtwin.files.output import atomic_write, require_writable
 
 _TABLES = ["groups", "gaps", "means", "calibration", "counterfactual", "counterfactual_by_group"]
 
@@ -212,6 +212,6 @@ def _plain(value: Any) -> Any:
 
 def _save(text: str, path: str | PathLike[str] | None, suffixes: list[str]) -> str:
     if path is not None:
-        with whole(require_writable(path, suffixes)) as draft:
+        with atomic_write(require_writable(path, suffixes)) as draft:
             draft.write_text(text, encoding="utf-8")
     return text

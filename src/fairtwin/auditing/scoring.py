@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 
 from fairtwin._core.checks import as_list, listing, plain
+from fairtwin._core.spelling import nearest_spelling
 from fairtwin.auditing.columns import find_label
 from fairtwin.auditing.models import Scorer, model_columns
 from fairtwin.auditing.samples import hold_out
 from fairtwin.auditing.study import Study
 from fairtwin.classifiers import fit_baselines
-from fairtwin.files.labels import nearest_spelling
 
 
 @dataclass(frozen=True, eq=False)

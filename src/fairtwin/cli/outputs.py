@@ -8,7 +8,7 @@ from typing import Self
 
 from fairtwin.auditing import Audit
 from fairtwin.files import Table, write_table
-from fairtwin.files.output import require_writable, whole
+from fairtwin.files.output import atomic_write, require_writable
 from fairtwin.files.writing import FORMATS
 
 
@@ -46,7 +46,7 @@ class Outputs:
         paths = list(dict.fromkeys(filter(None, [self.report, self.json, self.flips])))
         with ExitStack() as stack:
             for path in paths:
-                draft = stack.enter_context(whole(path))
+                draft = stack.enter_context(atomic_write(path))
                 if table and path == self.flips:
                     write_table(_flipped_rows(result, table), draft)
                 elif path.suffix.lower() == ".json":

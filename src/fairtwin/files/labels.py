@@ -1,46 +1,16 @@
-"""Names and labels as people type them: case, spaces, quotes and a final stop mean nothing."""
+"""Labels in a file, with their several spellings read as one."""
 
 import unicodedata
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fairtwin._core.checks import listing
+from fairtwin._core.spelling import fold
 
 #: Cells that stand for a missing value, once folded. "None" is often a real answer, so it is not.
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null"})
-
-
-def fold(text: Any) -> str:
-    """Reduce a name to what two spellings of it share.
-
-    Examples
-    --------
-    >>> fold("  Part  Time.") == fold("part time")
-    True
-    """
-    plain = unicodedata.normalize("NFKC", str(text)).replace("\0", "").casefold()
-    return " ".join(plain.split()).strip("'\"").rstrip(".")
-
-
-def nearest_spelling(value: Any, choices: Iterable[Any]) -> Any:
-    """Return the choice that ``value`` spells, or else ``value`` itself."""
-    choices = list(choices)
-    if value in choices:
-        return value
-    for choice in choices:
-        if fold(choice) == fold(value) or _same_number(choice, value):
-            return choice
-    return value
-
-
-def _same_number(one: Any, other: Any) -> bool:
-    try:
-        return float(one) == float(other)
-    except (TypeError, ValueError):
-        return False
 
 
 def read_labels(text: pd.Series) -> tuple[pd.Series, list[str]]:

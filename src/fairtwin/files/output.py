@@ -2,11 +2,14 @@
 
 import os
 import shutil
+import signal
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from secrets import token_hex
+from threading import current_thread, main_thread
 
 
 def require_writable(
@@ -29,15 +32,41 @@ def require_writable(
 
 
 @contextmanager
-def whole(path: Path) -> Iterator[Path]:
-    """Yield a draft to write, which replaces ``path`` only if the block succeeds."""
-    target = path.resolve()
-    draft = target.with_name(f".fairtwin-{token_hex(6)}{path.suffix}")
+def atomic_write(path: str | PathLike[str]) -> Iterator[Path]:
+    """Yield a draft to write, which replaces ``path`` only if the block succeeds.
+
+    No draft is left behind by an error, by Ctrl-C or by a request to terminate (SIGTERM).
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     with atomic_write(Path(folder, "note.txt")) as draft:
+    ...         _ = draft.write_text("whole")
+    ...     [path.name for path in Path(folder).iterdir()]
+    ['note.txt']
+    """
+    target = Path(path).resolve()
+    draft = target.with_name(f".fairtwin-{token_hex(6)}{Path(path).suffix}")
+    with exit_on_sigterm():
+        try:
+            draft.touch(exist_ok=False)
+            if target.exists():
+                shutil.copymode(target, draft)  # A private file stays private.
+            yield draft
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def exit_on_sigterm() -> Iterator[None]:
+    """Turn SIGTERM into ``SystemExit``, so that clean-up runs, unless the program handles it."""
+    ours = current_thread() is main_thread() and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+    if ours:
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        draft.touch(exist_ok=False)
-        if target.exists():
-            shutil.copymode(target, draft)  # A private file stays private.
-        yield draft
-        draft.replace(target)
+        yield
     finally:
-        draft.unlink(missing_ok=True)
+        if ours:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)

@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from fairtwin._core.checks import listing, require_choice, suggest
-from fairtwin.files.labels import fold, nearest_spelling
+from fairtwin._core.spelling import fold, nearest_spelling
 from fairtwin.files.table import Table
 
 #: The largest table that is read. Beyond it, sample the rows or use the library with Dask.
@@ -243,7 +243,7 @@ def _read_workbook(
             book = CalamineWorkbook.from_filelike(file)
         names = book.sheet_names
         if sheet is not None:
-            names = [nearest_spelling(sheet, names)]
+            names = [str(nearest_spelling(sheet, names))]
             require_choice("`sheet`", names[0], book.sheet_names)
         sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
     except CalamineError as error:

@@ -13,7 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fairtwin._core.checks import listing, suggest
-from fairtwin.files.labels import fold, read_labels
+from fairtwin._core.spelling import fold
+from fairtwin.files.labels import read_labels
 from fairtwin.files.numbers import decimal_marks, matches, read_numbers, whole_if_possible
 
 

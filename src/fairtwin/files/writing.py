@@ -3,10 +3,11 @@
 import codecs
 import csv
 import io
+import re
 from datetime import date, time, timedelta
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 import pyarrow as pa
@@ -14,12 +15,15 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fairtwin.files.numbers import matches
-from fairtwin.files.output import require_writable, whole
+from fairtwin.files.output import atomic_write, require_writable
 from fairtwin.files.table import Table
 
 FORMATS = (".csv", ".tsv", ".xlsx", ".parquet")
 EXCEL_ROWS = 1_048_575  # Below the header.
 _EXCEL_CHARACTERS = 32_767
+_FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d .,]*([eE][+-]?\d+)?%?\Z)")
+
+Cell = TypeVar("Cell")
 
 
 def write_table(table: Table, path: str | PathLike[str]) -> None:
@@ -31,7 +35,7 @@ def write_table(table: Table, path: str | PathLike[str]) -> None:
     """
     path = require_writable(path, FORMATS, [table.path])
     require_room(path, len(table.cells))
-    with whole(path) as draft:
+    with atomic_write(path) as draft:
         match path.suffix.lower():
             case ".xlsx":
                 _write_workbook(table, draft)
@@ -49,10 +53,23 @@ def require_room(path: Path, rows: int) -> None:
         raise ValueError(f"A workbook holds {EXCEL_ROWS:,} rows, not {rows:,}. Write .csv instead.")
 
 
+def escape_formula(value: Cell) -> Cell | str:
+    """Put an apostrophe before text that a spreadsheet would run as a formula.
+
+    Signed numbers, and values that are not text, stay as they are.
+
+    Examples
+    --------
+    >>> [escape_formula(value) for value in ["=1+1", "-1.5", "-x", 3]]
+    ["'=1+1", '-1.5', "'-x", 3]
+    """
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
 def _write_text(table: Table, path: Path, separator: str) -> None:
     header = table.header
     if table.separator is None:
-        header = _disarm(pa.array(header, pa.string())).to_pylist()
+        header = [escape_formula(name) for name in header]
     columns = [_as_text(cells, table) for _, cells in table.cells.items()]
     body = pa.table(columns, names=[str(position) for position in table.cells])
     line = io.StringIO()
@@ -76,13 +93,11 @@ def _as_text(cells: pd.Series, table: Table) -> Any:
         text = pc.cast(pa.array(cells), pa.string())
         return pc.replace_substring(text, ".", ",") if table.decimal == "," else text
     text = pa.array(cells.astype("str").array)
-    return _disarm(text) if table.separator is None else text
-
-
-def _disarm(text: Any) -> Any:
-    """Put an apostrophe before text that a spreadsheet would take for a formula."""
-    harmless = pc.match_substring_regex(text, r"^[+-][\d .,]*([eE][+-]?\d+)?$")
-    return pc.if_else(harmless, text, pc.replace_substring_regex(text, r"^([=+@\t\r-])", r"'\1"))
+    if table.separator is not None:
+        return text
+    distinct = pc.unique(text)
+    escaped = pa.array(map(escape_formula, distinct.to_pylist()), pa.large_string())
+    return escaped.take(pc.index_in(text, distinct))
 
 
 def _typed(cells: pd.Series, table: Table) -> Any:

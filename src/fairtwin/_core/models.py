@@ -1,0 +1,214 @@
+"""The one way to ask a model for scores."""
+
+import json
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, Self
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+
+from fairtwin._core.checks import as_frame, listing, plain, require_aligned, require_columns
+from fairtwin._core.model_inputs import (
+    find_columns,
+    input_names,
+    input_width,
+    known_labels,
+    library,
+    with_training_dtypes,
+)
+from fairtwin._core.spelling import nearest_spelling
+from fairtwin._core.types import Label, Matrix, Model, Vector
+
+_METHODS = ("predict_proba", "decision_function", "predict")
+
+
+class UnknownClassError(ValueError):
+    """The model's classes do not say which of them is the positive outcome."""
+
+
+class Scorer:
+    """A fitted model as a function from rows to scores, which rise with the positive class.
+
+    The model gets what it saw in training: its own columns, in its order, with its categories.
+    A scorer is itself a model, so it can stand wherever a function can.
+
+    Parameters
+    ----------
+    model : estimator, booster or function
+        From scikit-learn, LightGBM, XGBoost or CatBoost, or any function of a table.
+    pos_label : label, optional
+        The class to score: by default, the second. A model without classes ignores it.
+    margins : bool
+        Whether a classifier without probabilities gives its decision function, not its decisions.
+
+    Attributes
+    ----------
+    method : str or None
+        The method that is called; ``None`` for a function.
+    classes : list
+        The model's two classes, or none for a regressor or a function.
+    names : list or None
+        The columns that the model was fitted on, if it knows their names.
+    width : int or None
+        How many there were, if it knows.
+
+    Examples
+    --------
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> rows = pd.DataFrame({"x": [1, 2], "unread": ["a", "b"]})
+    >>> model = DecisionTreeClassifier().fit(rows[["x"]], ["approved", "denied"])
+    >>> Scorer(model, "approved")(rows)
+    array([1., 0.])
+    """
+
+    def __init__(self, model: Model, pos_label: Label = None, *, margins: bool = False) -> None:
+        if getattr(model, "__name__", None) in _METHODS and hasattr(model, "__self__"):
+            self.model, self.method = model.__self__, model.__name__  # type: ignore[union-attr]
+        else:
+            self.model, self.method = model, scoring_method(model, margins=margins)
+        self.names, self.width = input_names(self.model), input_width(self.model)
+        self.classes = _classes(self.model)
+        if len(self.classes) not in (0, 2):
+            raise ValueError(
+                f"The model predicts {listing(self.classes)}, where two classes are needed. Wrap "
+                "it in a function that returns the score of the outcome that matters."
+            )
+        self._positive = 1
+        if self.classes and pos_label is not None:
+            wanted = nearest_spelling(plain(pos_label), self.classes)
+            if wanted not in self.classes:
+                raise UnknownClassError(
+                    f"The model predicts {listing(self.classes)}, and {plain(pos_label)!r} is "
+                    "neither. Code the outcome as the model was trained."
+                )
+            self._positive = self.classes.index(wanted)
+
+    @classmethod
+    def for_outcome(cls, model: Model, X: Matrix, y: Vector, pos_label: Label) -> Self:
+        """Score the outcome ``pos_label`` of ``y``, which the model may know by another code.
+
+        A model of 0 and 1 beside an outcome of 1 and 2, or of words, could mean either. Its second
+        class is taken for ``pos_label`` only if the rows ``X`` bear that out beyond doubt.
+
+        Raises
+        ------
+        UnknownClassError
+            If they do not.
+        """
+        second, outcome = cls(model), pd.Series(np.asarray(y))
+        labels = [plain(label) for label in outcome.unique()]
+        if not second.classes:
+            return second
+        if all(nearest_spelling(label, second.classes) in second.classes for label in labels):
+            return cls(model, pos_label)
+        ranks = pd.Series(second(X)).rank()
+        positive = outcome == nearest_spelling(pos_label, labels)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            # The rank-sum test, in standard errors.
+            if ranks.corr(positive) * np.sqrt(len(ranks) - 1) > 3:
+                return second
+        raise UnknownClassError(
+            f"The model predicts {listing(second.classes)}, but the outcome holds "
+            f"{listing(sorted(labels, key=str))}. Which of the model's classes means "
+            f"{plain(pos_label)!r}? Code the outcome as the model was trained."
+        )
+
+    def __call__(self, X: Matrix) -> np.ndarray:
+        """Score each row of a table, an array or a sparse matrix."""
+        if not nw.dependencies.is_into_dataframe(X):
+            return self.read(self._ask(X))
+        frame = as_frame(X)
+        rows = self.select(frame)
+        _refuse_respelt(rows, known_labels(self.model, rows))
+        rows = with_training_dtypes(self.model, rows)
+        if self.names is not None:
+            rows = rows.set_axis(self.names, axis=1)
+        elif self.width is not None:
+            rows = rows.set_axis(range(self.width), axis=1)
+        answer = self._ask(rows.copy(deep=False))
+        require_aligned(rows=frame, scores=answer)
+        return self.read(answer)
+
+    def columns(self, available: Sequence[Hashable]) -> list[Hashable] | None:
+        """Spell the model's columns as a table does, if the model knows their names."""
+        return None if self.names is None else find_columns(self.names, available)
+
+    def select(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Take the model's columns from a table, in the model's order."""
+        if (columns := self.columns(list(frame.columns))) is not None:
+            require_columns(frame, columns)
+            return frame[columns]
+        if self.width not in (None, frame.shape[1]):
+            raise ValueError(
+                f"The model was fitted on {self.width} columns without names, but the table has "
+                f"{frame.shape[1]}. Wrap it in a function that picks them, in the same order."
+            )
+        return frame
+
+    def labels(self, frame: pd.DataFrame) -> dict[Hashable, list[Label]]:
+        """List the labels that the model knows, for each column of which it keeps a list."""
+        return known_labels(self.model, self.select(frame))
+
+    def read(self, answer: Vector) -> np.ndarray:
+        """Turn what :attr:`method` returned into one score for each row."""
+        scores = np.asarray(answer)
+        if scores.ndim == 2 and scores.shape[1] == 2:
+            scores = scores[:, self._positive]
+        elif self.classes and self.method == "predict" and hasattr(self.model, "classes_"):
+            scores = scores.ravel() == self.classes[self._positive]
+        elif not self._positive:
+            scores = -scores if self.method == "decision_function" else 1 - scores
+        scores = scores[:, 0] if scores.shape[1:] == (1,) else scores
+        if scores.ndim != 1 or scores.dtype.kind not in "biuf" or not np.isfinite(scores).all():
+            raise ValueError(
+                "The model must give one finite number for each row. Wrap it in a function that "
+                "returns the score of the outcome that matters."
+            )
+        return scores.astype(float)
+
+    def _ask(self, X: Any) -> Vector:
+        model: Any = self.model
+        if self.method is None:
+            return model(X)
+        if library(model) == "xgboost" and not hasattr(model, "fit"):
+            from xgboost import DMatrix
+
+            return model.predict(DMatrix(X, enable_categorical=True))
+        if library(model) == "catboost" and self.classes and not hasattr(model, "predict_proba"):
+            return model.predict(X, prediction_type="Probability")
+        return getattr(model, self.method)(X)
+
+
+def scoring_method(model: Model, *, margins: bool = False) -> str | None:
+    """Name the most informative method of an estimator, fitted or not. A function has none."""
+    if not isinstance(model, type):
+        for method in _METHODS:
+            if hasattr(model, method) and (margins or method != "decision_function"):
+                return method
+        if callable(model):
+            return None
+    raise TypeError(f"A model is a fitted estimator or a function, not {model!r:.60}.")
+
+
+def _classes(model: Any) -> list[Label]:
+    """List a model's classes. A booster keeps none, but its objective shows if they are 0 and 1."""
+    if library(model) and not hasattr(model, "fit"):
+        if library(model) == "lightgbm":
+            objective = str(model.params.get("objective"))
+        else:
+            objective = json.loads(model.save_config())["learner"]["objective"]["name"]
+        return [0, 1] if objective in ("binary", "binary:logistic", "binary:hinge") else []
+    classes: Iterable[Label] | None = getattr(model, "classes_", None)
+    return [] if classes is None else [plain(label) for label in classes]
+
+
+def _refuse_respelt(rows: pd.DataFrame, labels: dict[Hashable, list[Label]]) -> None:
+    """Raise if a label is one that the model knows by another spelling, and so would ignore."""
+    for name, known in labels.items():
+        for label in set(rows[name].dropna().unique().tolist()).difference(known):
+            if (meant := nearest_spelling(label, known)) != label:
+                raise ValueError(
+                    f"Column {name!r} holds {label!r}, which the model knows only as {meant!r}. "
+                    "Spell it as the model was trained."
+                )
