@@ -4,12 +4,11 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 import pandas as pd
-from sklearn.compose import ColumnTransformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from fairtwin._core.checks import as_frame, as_list, require_aligned, require_complete
+from fairtwin._core.design import make_encoder
 from fairtwin._core.models import Scorer
 from fairtwin._core.types import Frame, Label, Model
 
@@ -53,12 +52,8 @@ def fit_baselines(
 def _logistic(frame: pd.DataFrame) -> Pipeline:
     numbers = list(frame.select_dtypes(["number", "bool"]).columns)
     labels = [column for column in frame.columns if column not in numbers]
-    encoder = OneHotEncoder(drop="if_binary", handle_unknown="ignore", sparse_output=False)
     return make_pipeline(
-        ColumnTransformer(
-            [("numbers", StandardScaler(), numbers), ("labels", encoder, labels)],
-            verbose_feature_names_out=False,
-        ),
+        make_encoder(numbers, labels, drop="if_binary"),
         LogisticRegression(solver="newton-cholesky", tol=1e-8),
     )
 

@@ -1,12 +1,17 @@
 """A causal graph over the columns of a table."""
 
 from collections.abc import Hashable, Iterable
-from typing import Any
+from typing import Any, TypeAlias
 
 import networkx as nx
 import pandas as pd
 
 from fairtwin._core.checks import listing, suggest
+
+#: Anything that describes a graph: see :class:`CausalGraph`.
+GraphLike: TypeAlias = (
+    "CausalGraph | Iterable[tuple[Hashable, Hashable]] | pd.DataFrame | nx.DiGraph"
+)
 
 
 class CausalGraph:
@@ -29,7 +34,7 @@ class CausalGraph:
     ['race', 'UGPA']
     """
 
-    def __init__(self, edges: Any, nodes: Iterable[Hashable] = ()) -> None:
+    def __init__(self, edges: GraphLike, nodes: Iterable[Hashable] = ()) -> None:
         graph = _read(edges)
         graph.add_nodes_from(nodes)
         if not nx.is_directed_acyclic_graph(graph):
@@ -39,6 +44,9 @@ class CausalGraph:
         self._graph = graph
         # Ties go by name, so that no result depends on the order in which arrows were listed.
         self._order = list(nx.lexicographical_topological_sort(graph, key=str))
+
+    def __reduce__(self) -> tuple:
+        return type(self), (self.edges, self.nodes)
 
     @property
     def nodes(self) -> list[Hashable]:

@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from fairtwin import SequentialTransport
-from fairtwin.auditing import twins as twin_stage
+from fairtwin.auditing import twin_stage
 from fairtwin.metrics import UndefinedMetricWarning
 
 NAIVE = {"methods": ["naive"]}
@@ -86,12 +86,12 @@ def test_polars_files_and_repeated_labels_give_the_same_answer(ask, staff, tmp_p
 def test_baselines_are_judged_on_rows_that_they_never_saw(ask, staff):
     found = ask(model=None)
     scoring = found.parts.scoring
-    assert not (scoring.training & scoring.judged).any()
+    assert not (scoring.training & scoring.test).any()
     assert found.settings["rows_judged"] == pytest.approx(360, abs=2)
     assert found.decomposition["direct"].xs("unaware").item() == 0
     assert found.decomposition["direct"].xs("aware").item() != 0
     # Moving the held-out people's features must leave what was learnt as it is.
-    moved = staff.assign(skill=staff["skill"] + 5 * scoring.judged)
+    moved = staff.assign(skill=staff["skill"] + 5 * scoring.test)
     again = ask(moved, model=None, **NAIVE).parts.scoring
     pd.testing.assert_series_equal(again.models["aware"](staff), scoring.models["aware"](staff))
 

@@ -137,7 +137,7 @@ def test_decisions_and_margins_rise_with_the_positive_class():
 def test_a_model_in_other_codes_than_the_outcome_is_not_guessed_at():
     default = LogisticRegression().fit(NUMBERS, Y)
     for outcome, bad, good in [(Y + 1, 2, 1), (Y.map({0: "good", 1: "bad"}), "bad", "good")]:
-        scores = Scorer.for_outcome(default, NUMBERS, outcome, bad)(NUMBERS)
+        scores = Scorer(default).towards(outcome, bad, lambda: Scorer(default)(NUMBERS))(NUMBERS)
         assert scores == pytest.approx(default.predict_proba(NUMBERS)[:, 1])
         with pytest.raises(UnknownClassError, match="Which of the model's classes"):
-            Scorer.for_outcome(default, NUMBERS, outcome, good)
+            Scorer(default).towards(outcome, good, lambda: Scorer(default)(NUMBERS))

@@ -85,7 +85,7 @@ def test_the_search_equals_trying_every_pair_of_thresholds(constraint, tolerance
 
 
 @pytest.mark.parametrize(
-    "constraint", ["demographic_parity", "true_positive_rate_parity", "equalized_odds"]
+    "constraint", ["demographic_parity", "equal_opportunity", "equalized_odds"]
 )
 def test_the_exact_randomised_rule_matches_fairlearn(constraint, people):
     base = LogisticRegression().fit(people.X, people.y)
@@ -153,7 +153,7 @@ def test_adult_accuracy_with_a_boosted_model():
     rows = study.validation
     for constraint, tolerance, accuracy in [
         ("demographic_parity", 0.02, 0.845),
-        ("equalised_odds", 0.03, 0.863),
+        ("equalized_odds", 0.03, 0.863),
     ]:
         model = GroupThresholds(FrozenEstimator(base), constraint, tolerance)
         model.fit(rows.X, rows.y, sensitive_features=rows.groups)

@@ -8,6 +8,9 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
+#: Whether a shallow copy of a frame is safe to hand out, as it is from pandas 3 on.
+COPY_ON_WRITE = not pd.__version__.startswith("2.")
+
 
 def plain(value: Any) -> Any:
     """Turn a numpy scalar into the Python value that reads well in a message."""
@@ -64,6 +67,12 @@ def as_frame(data: Any) -> pd.DataFrame:
         repeated = data.columns[data.columns.duplicated()].unique()
         raise ValueError(f"More than one column is called {listing(repeated)}. Rename them.")
     return data
+
+
+def to_backend(frame: pd.DataFrame, backend: Any) -> Any:
+    """Turn a pandas frame into the table of another library, such as ``"polars"``."""
+    table = nw.from_native(frame.reset_index(drop=True)).to_arrow()
+    return nw.from_arrow(table, backend=backend).to_native()
 
 
 def require_columns(frame: pd.DataFrame, columns: Iterable[Hashable]) -> None:

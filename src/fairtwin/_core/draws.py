@@ -24,6 +24,14 @@ def row_keys(columns: Iterable[Any]) -> np.ndarray:
     return keys
 
 
+def told_apart(keys: np.ndarray) -> np.ndarray:
+    """Give each repeat of a key a new one, by its order of occurrence. The first keeps its own."""
+    if len(pd.unique(keys)) == len(keys):
+        return keys
+    earlier = pd.Series(keys).groupby(keys).cumcount().to_numpy(dtype=np.uint64)
+    return keys + earlier * _GOLDEN
+
+
 def distinct_rows(columns: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """Return where each distinct row of numbers first occurs, and which of them each row is."""
     keys = np.zeros(1, dtype=np.uint64)

@@ -1,15 +1,17 @@
-"""Find the sets of 0/1 columns that together code one label."""
+"""Find the columns that code one label together, or that repeat another."""
 
 import re
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from fairtwin._core.checks import listing
+from fairtwin._core.checks import listing, plain
+from fairtwin._core.types import Label
 
 # Columns that never meet are one label if independent ones would avoid each other this seldom.
 _BY_CHANCE = 1e-4
+_FIRST_ROWS, _FEWEST_REPEATS = 200, 10
 
 
 def find_dummies(frame: pd.DataFrame, names: Iterable[Hashable]) -> list[list[Hashable]]:
@@ -53,6 +55,56 @@ def dummy_codes(table: np.ndarray, names: Sequence[Hashable], n_labels: int) -> 
             f"{table[wrong.argmax()].tolist()} in them. Correct it, or fit on rows that include it."
         )
     return np.where(held, table.argmax(axis=1), len(names)).astype(float)
+
+
+def is_function_of(values: pd.Series, codes: np.ndarray) -> bool:
+    """Tell whether a column varies, but never among rows of one code, and not by mere chance."""
+    for rows in (slice(_FIRST_ROWS), slice(None)):  # The first rows rule out most columns.
+        try:
+            own, found = pd.factorize(values.array[rows], use_na_sentinel=False)
+        except (TypeError, NotImplementedError):  # Lists and the like are no labels.
+            return False
+        table = np.zeros(codes.max() + 1, dtype=own.dtype)
+        table[codes[rows]] = own
+        if (table[codes[rows]] != own).any():
+            return False
+    return len(found) > 1 and len(codes) - len(table) >= _FEWEST_REPEATS
+
+
+def find_mirrors(
+    frame: pd.DataFrame, reference: Mapping[Hashable, Label], groups: np.ndarray
+) -> dict[Hashable, Label]:
+    """Find the columns that hold the group again, and their values in the reference group.
+
+    Those are the columns that the group fixes, and the other dummies of a sensitive dummy.
+
+    Examples
+    --------
+    >>> frame = pd.get_dummies(pd.DataFrame({"sex": list("FM" * 10)}), dtype=int)
+    >>> find_mirrors(frame, {"sex_M": 1}, frame["sex_F"].to_numpy())
+    {'sex_F': 0}
+    """
+    first = (groups == 0).argmax()
+    mirrors = {
+        name: plain(values.iloc[first])
+        for name, values in frame.items()
+        if name not in reference and is_function_of(values, groups)
+    }
+    flags = [name for name in reference if _as_flag(frame[name]) is not None]
+    for members in find_dummies(frame, frame.columns) if flags else ():
+        own = [name for name in members if name in flags]
+        rest = [name for name in members if name not in [*own, *mirrors]]
+        complete = frame[members].any(axis=1).all()
+        if not (own and rest and (complete or len(set(map(_stem, members))) == 1)):
+            continue
+        if any(reference[name] for name in own):
+            mirrors |= {name: plain(frame[name].iloc[first]) for name in rest}
+        elif complete:
+            raise ValueError(
+                f"The columns {listing(members)} hold one label, so leaving {listing(own)} does "
+                "not say which of the others a twin takes. Make them all sensitive."
+            )
+    return mirrors
 
 
 def _as_flag(values: pd.Series) -> np.ndarray | None:

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from fairtwin._core.checks import as_list, listing, plain, require_columns, suggest
+from fairtwin._core.storage import Storable
 from fairtwin._core.types import Features, Label, Names, Reference
 from fairtwin._core.vectors import as_columns, factorize
 
@@ -100,7 +101,7 @@ def as_cells(sensitive_features: Features, control_features: Features | None = N
 
 
 @dataclass(frozen=True, eq=False)
-class Groups:
+class Groups(Storable):
     """The groups that occur in some rows, numbered from 0.
 
     Attributes

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fairtwin._core.checks import plain, require_choice, require_columns, require_known, suggest
+from fairtwin._core.storage import Storable
 
 Kind = Literal["continuous", "ordinal", "nominal"]
 KINDS = ("continuous", "ordinal", "nominal")
@@ -45,7 +46,7 @@ def infer_kind(values: pd.Series) -> Kind:
 
 
 @dataclass(frozen=True)
-class Column:
+class Column(Storable):
     """A column as it was seen in fitting.
 
     Attributes

@@ -1,8 +1,9 @@
 """The one way to ask a model for scores."""
 
 import json
-from collections.abc import Hashable, Iterable, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from copy import copy
+from typing import Any
 
 import narwhals as nw
 import numpy as np
@@ -74,6 +75,9 @@ class Scorer:
                 f"The model predicts {listing(self.classes)}, where two classes are needed. Wrap "
                 "it in a function that returns the score of the outcome that matters."
             )
+        self._aim(pos_label)
+
+    def _aim(self, pos_label: Label) -> None:
         self._positive = 1
         if self.classes and pos_label is not None:
             wanted = nearest_spelling(plain(pos_label), self.classes)
@@ -84,32 +88,29 @@ class Scorer:
                 )
             self._positive = self.classes.index(wanted)
 
-    @classmethod
-    def for_outcome(cls, model: Model, X: Matrix, y: Vector, pos_label: Label) -> Self:
+    def towards(self, y: Vector, pos_label: Label, scores: Callable[[], Vector]) -> "Scorer":
         """Score the outcome ``pos_label`` of ``y``, which the model may know by another code.
 
         A model of 0 and 1 beside an outcome of 1 and 2, or of words, could mean either. Its second
-        class is taken for ``pos_label`` only if the rows ``X`` bear that out beyond doubt.
-
-        Raises
-        ------
-        UnknownClassError
-            If they do not.
+        class is taken for ``pos_label`` only if its ``scores`` of the rows bear that out beyond
+        doubt. Otherwise this raises :class:`UnknownClassError`.
         """
-        second, outcome = cls(model), pd.Series(np.asarray(y))
+        outcome = pd.Series(np.asarray(y))
         labels = [plain(label) for label in outcome.unique()]
-        if not second.classes:
-            return second
-        if all(nearest_spelling(label, second.classes) in second.classes for label in labels):
-            return cls(model, pos_label)
-        ranks = pd.Series(second(X)).rank()
+        if not self.classes:
+            return self
+        if all(nearest_spelling(label, self.classes) in self.classes for label in labels):
+            other = copy(self)
+            other._aim(pos_label)
+            return other
+        ranks = pd.Series(np.asarray(scores())).rank()
         positive = outcome == nearest_spelling(pos_label, labels)
         with np.errstate(invalid="ignore", divide="ignore"):
             # The rank-sum test, in standard errors.
             if ranks.corr(positive) * np.sqrt(len(ranks) - 1) > 3:
-                return second
+                return self
         raise UnknownClassError(
-            f"The model predicts {listing(second.classes)}, but the outcome holds "
+            f"The model predicts {listing(self.classes)}, but the outcome holds "
             f"{listing(sorted(labels, key=str))}. Which of the model's classes means "
             f"{plain(pos_label)!r}? Code the outcome as the model was trained."
         )

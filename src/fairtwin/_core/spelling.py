@@ -3,7 +3,22 @@
 import unicodedata
 from collections.abc import Iterable
 
+import numpy as np
+import pandas as pd
+
 from fairtwin._core.types import Label
+
+#: pandas 3's type for text, which earlier versions have under another name.
+STRING = (
+    pd.StringDtype("pyarrow_numpy")
+    if pd.__version__.startswith("2.2")
+    else pd.StringDtype("pyarrow", na_value=np.nan)
+)
+
+
+def is_text(values: pd.Series) -> bool:
+    """Tell whether a column holds text, as any version of pandas stores it."""
+    return values.dtype != "category" and pd.api.types.infer_dtype(values) == "string"
 
 
 def fold(text: object) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fairtwin._core.checks import as_frame, require_aligned
+from fairtwin._core.models import Scorer
 from fairtwin.classifiers import predict_scores
 from fairtwin.counterfactuals import TwinMethod
 
@@ -46,7 +47,12 @@ class Decomposition:
 
 
 def decompose(
-    method: TwinMethod, model: Any, X: Any, *, twins: pd.DataFrame | None = None
+    method: TwinMethod,
+    model: Any,
+    X: Any,
+    *,
+    twins: pd.DataFrame | None = None,
+    pos_label: Any = None,
 ) -> Decomposition:
     """Change the group, then each variable in turn, and note each step in the score.
 
@@ -65,6 +71,8 @@ def decompose(
         People. Those in the reference group are left out of the result.
     twins : DataFrame, optional
         The twins of the moved rows, if they have been computed already.
+    pos_label : label, optional
+        The class that a classifier scores: by default, its second.
 
     Examples
     --------
@@ -81,14 +89,14 @@ def decompose(
     twins, sensitive = method.transform(people) if twins is None else twins, method.groups_.columns
     if "direct" in method.variables_:
         raise ValueError("A column called 'direct' would hide the direct effect. Rename it.")
+    model, mirrors = Scorer(model, pos_label), [name for name in method.mirrors_ if name in people]
     halfway, scores = people.copy(deep=False), [predict_scores(model, people)]
-    for columns in [sensitive, *([name] for name in method.variables_)]:
+    moving = [name for name in method.variables_ if name in people]
+    for columns in [sensitive + mirrors, *([name] for name in moving)]:
         for name in columns:
             halfway[name] = twins[name]
         scores.append(predict_scores(model, halfway))
-    terms = pd.DataFrame(
-        np.diff(scores, axis=0).T, index=people.index, columns=["direct", *method.variables_]
-    )
+    terms = pd.DataFrame(np.diff(scores, axis=0).T, index=people.index, columns=["direct", *moving])
     return Decomposition(terms, scores[0], scores[-1].rename("twin_score"), people[sensitive])
 
 

@@ -14,8 +14,7 @@ from sklearn.model_selection import StratifiedKFold
 from fairtwin._core.checks import as_frame, as_list
 from fairtwin._core.kinds import Column, learn_columns
 from fairtwin.analysis.decomposition import moved_rows
-from fairtwin.counterfactuals import TwinMethod
-from fairtwin.counterfactuals.walk import GraphWalk
+from fairtwin.counterfactuals import GraphWalk, TwinMethod
 
 _FOLDS = 3
 _BINS = 8
@@ -95,7 +94,7 @@ def diagnose(method: TwinMethod, X: Any, *, random_state: int = 0) -> Diagnostic
             f"Diagnostics need {_FOLDS} or more rows in and out of the reference group."
         )
     known = method.graph_.nodes if isinstance(method, GraphWalk) else method.variables_ or frame
-    unread = [*method.groups_.columns, *as_list(method.outcome)]
+    unread = [*method.groups_.columns, *method.mirrors_, *as_list(method.outcome)]
     names = [name for name in known if name in frame and name not in unread]
     both = pd.concat([method.transform(people)[names], reference[names]])
     columns = learn_columns(both, names) | {

@@ -1,6 +1,7 @@
 """Fit a twin method again, on resamples or other graphs, to see how much its answer moves."""
 
 from collections.abc import Hashable, Mapping
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -11,12 +12,11 @@ from sklearn.base import clone
 from tqdm import tqdm
 
 from fairtwin._core.checks import as_frame, require_aligned
+from fairtwin._core.models import Scorer
 from fairtwin._core.outcomes import as_binary
 from fairtwin.analysis.decomposition import moved_rows
-from fairtwin.classifiers import predict_scores
 from fairtwin.counterfactuals import TwinMethod
-from fairtwin.metrics.counterfactual import compare_scores, warn_if_undefined
-from fairtwin.metrics.limits import exact_limit
+from fairtwin.metrics import compare_scores, warn_if_undefined
 
 
 def counterfactual_intervals(
@@ -53,8 +53,10 @@ def counterfactual_intervals(
         The number of refits.
     confidence : float
         The share of samples in which an interval should cover the truth.
-    threshold, pos_label
-        As in :func:`fairtwin.metrics.counterfactual_metrics`.
+    threshold : float
+        The score above which a decision is positive.
+    pos_label : label, optional
+        The positive outcome, where outcomes are not 0 and 1. A classifier scores that class.
     n_jobs : int, optional
         Processes for joblib. The result does not depend on it.
     progress : bool
@@ -72,17 +74,17 @@ def counterfactual_intervals(
         raise ValueError(f"n_resamples must be a whole number of 10 or more, not {n_resamples!r}.")
     if not 0 < confidence < 1:
         raise ValueError(f"confidence must be between 0 and 1, such as 0.95, not {confidence!r}.")
-    study = _Study(model, X, y, fit_on, threshold, pos_label)
-    fitted = clone(method).fit(study.training)
-    estimate = study.measure(fitted)
-    strata = [fitted.groups_.encode(rows) for rows in (study.training, study.people)]
+    comparison = _Comparison(model, X, y, fit_on, threshold, pos_label)
+    fitted = clone(method).fit(comparison.training)
+    estimate = comparison.measure(fitted)
+    strata = [fitted.groups_.encode(rows) for rows in (comparison.training, comparison.people)]
     labels = [
-        study.training[name].factorize()[0]
+        comparison.training[name].factorize()[0]
         for name, column in fitted.columns_.items()
         if column.levels is not None
     ]
     jobs = Parallel(n_jobs=n_jobs, return_as="generator")(
-        delayed(study.resample)(fitted, *strata, labels, seed)
+        delayed(comparison.resample)(fitted, *strata, labels, seed)
         for seed in np.random.SeedSequence(random_state).spawn(n_resamples)
     )
     draws = pd.DataFrame(list(tqdm(jobs, "Refitting", total=n_resamples, disable=not progress)))
@@ -94,9 +96,7 @@ def counterfactual_intervals(
     table = pd.DataFrame({"estimate": estimate, "low": limits[0], "high": limits[1]})
     # No resample shows a flip if the rows have none, yet so few rows cannot rule one out.
     flips = table.index.get_level_values("metric").str.startswith("flipped")
-    unseen = float(
-        exact_limit(np.zeros(1), np.count_nonzero(strata[1], keepdims=True), 1 - tail)[0]
-    )
+    unseen = 1 - tail ** (1 / np.count_nonzero(strata[1]))  # Clopper and Pearson's limit.
     table.loc[flips, "high"] = table.loc[flips, "high"].clip(lower=unseen)
     table.loc[flips, "low"] = table.loc[flips, "low"].clip(upper=1 - unseen)
     warn_if_undefined(table["low"])
@@ -126,10 +126,10 @@ def compare_graphs(
     """
     if "graph" not in method.get_params():
         raise ValueError(f"{type(method).__name__} uses no graph. Pass a causal method.")
-    study = _Study(model, X, y, fit_on, threshold, pos_label)
+    comparison = _Comparison(model, X, y, fit_on, threshold, pos_label)
     table = pd.DataFrame(
         {
-            name: study.measure(clone(method).set_params(graph=graph).fit(study.training))
+            name: comparison.measure(clone(method).set_params(graph=graph).fit(comparison.training))
             for name, graph in graphs.items()
         }
     )
@@ -137,7 +137,7 @@ def compare_graphs(
     return table
 
 
-class _Study:
+class _Comparison:
     """The people, models and threshold that stay the same from one refit to the next."""
 
     def __init__(
@@ -148,11 +148,12 @@ class _Study:
         self.training = self.people if fit_on is None or fit_on is X else as_frame(fit_on)
         self._truth, self._threshold = as_binary(y, "y", pos_label), threshold
         self._several = isinstance(model, Mapping)
-        self._models = dict(model) if self._several else {"": model}
-        self._scores = {
-            name: predict_scores(each, self.people).to_numpy()
-            for name, each in self._models.items()
+        positive = 1 if pos_label is None else pos_label
+        self._models = {
+            name: Scorer(each).towards(y, positive, partial(Scorer(each), self.people))
+            for name, each in (model if isinstance(model, Mapping) else {"": model}).items()
         }
+        self._scores = {name: each(self.people) for name, each in self._models.items()}
 
     def measure(self, method: TwinMethod, rows: np.ndarray | None = None) -> pd.Series:
         if rows is None:
@@ -164,7 +165,7 @@ class _Study:
             people = self.people.take(rows).reset_index(drop=True)  # Each copy draws afresh.
         twins, metrics = method.transform(people), {}
         for name, model in self._models.items():
-            own, twin = self._scores[name][rows], predict_scores(model, twins).to_numpy()
+            own, twin = self._scores[name][rows], model(twins)
             metrics[name] = pd.Series(compare_scores(self._truth[rows], own, twin, self._threshold))
         if self._several:
             return pd.concat(metrics, names=["model", "metric"])

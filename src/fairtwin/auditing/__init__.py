@@ -1,19 +1,14 @@
 """One call from a table and a model to a report.
 
-Names load on first use, so that ``fairtwin twins`` imports only the modules that it needs.
+The audit flows one way. A table and a ``Question`` give one immutable ``Description``. From it the
+stages (scoring, groups, twins) each return their results and notes. ``Results`` gathers them, and
+``Audit`` renders them.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from fairtwin.auditing.result import Audit
-    from fairtwin.auditing.run import audit
+from fairtwin.auditing.progress import Progress as Progress
+from fairtwin.auditing.question import Question as Question
+from fairtwin.auditing.renderings import Audit
+from fairtwin.auditing.run import audit
+from fairtwin.auditing.twin_table import twin_table as twin_table
 
 __all__ = ["Audit", "audit"]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.run"), name)

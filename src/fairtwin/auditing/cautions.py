@@ -7,14 +7,14 @@ from scipy.stats import contingency
 
 from fairtwin._core.checks import listing
 from fairtwin._core.strays import name_strays
-from fairtwin.auditing.groups import GroupResults
+from fairtwin.auditing.description import Description
+from fairtwin.auditing.group_stage import GroupResults
 from fairtwin.auditing.methods import CAUSAL, NO_GRAPH
 from fairtwin.auditing.scoring import Scoring
-from fairtwin.auditing.study import Study
-from fairtwin.auditing.twins import TwinResults
+from fairtwin.auditing.twin_stage import TwinResults
 
 
-def cautions(study: Study, scoring: Scoring, twins: TwinResults | None) -> list[str]:
+def cautions(study: Description, scoring: Scoring, twins: TwinResults | None) -> list[str]:
     """Note what a reader could otherwise misread."""
     notes = stray_values(study) if twins else []
     if not scoring.models:
@@ -36,15 +36,10 @@ def cautions(study: Study, scoring: Scoring, twins: TwinResults | None) -> list[
             "that to the group. Twins keep their own values there. If the group causes the "
             "difference, an arrow is missing."
         )
-    sizes = study.groups[scoring.judged].value_counts(sort=False)
+    sizes = study.groups[scoring.test].value_counts(sort=False)
     if len(absent := sizes.index[sizes == 0]):
         notes.append(f"There are too few rows in {listing(absent)} to hold any out.")
-    if len(tiny := sizes.index[sizes.between(1, 4)]):
-        notes.append(
-            f"Fewer than 5 people were judged in {listing(tiny)}, so the figures there reveal much "
-            "about them. Merge small groups before sharing this report."
-        )
-    truth = scoring.truth[scoring.judged]
+    truth = scoring.truth[scoring.test]
     for name, score in scoring.scores.items():
         if (score > scoring.threshold).nunique() == 1:
             notes.append(
@@ -59,10 +54,10 @@ def cautions(study: Study, scoring: Scoring, twins: TwinResults | None) -> list[
     return notes
 
 
-def stray_values(study: Study) -> list[str]:
+def stray_values(study: Description) -> list[str]:
     """Name the values that lie absurdly far from the rest of their column."""
     numbers = study.frame[study.described].select_dtypes("number")
-    measured = [name for name in numbers if study.columns.kinds.get(name) != "nominal"]
+    measured = [name for name in numbers if study.kinds.get(name) != "nominal"]
     notes = (name_strays(name, numbers[name].to_numpy(dtype=float)) for name in measured)
     return list(filter(None, notes))
 
@@ -85,7 +80,7 @@ def undefined_rates(groups: dict[str, GroupResults]) -> str:
     return " ".join(sentences)
 
 
-def _unlinked_but_different(study: Study) -> list[Hashable]:
+def _unlinked_but_different(study: Description) -> list[Hashable]:
     """Find the variables that the graph makes independent of the group, but the data do not."""
     graph = study.graph
     assert graph is not None
@@ -94,7 +89,7 @@ def _unlinked_but_different(study: Study) -> list[Hashable]:
     for name in study.described:
         if name in graph and name not in linked:
             values = study.frame[name]
-            if values.dtype.kind in "iuf" and study.columns.kinds.get(name) != "nominal":
+            if values.dtype.kind in "iuf" and study.kinds.get(name) != "nominal":
                 values = np.ceil(5 * values.rank(pct=True))
             counts = contingency.crosstab(values.factorize()[0], study.groups.cat.codes).count
             beyond_chance = contingency.chi2_contingency(counts).pvalue < 0.001

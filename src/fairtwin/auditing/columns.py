@@ -1,20 +1,16 @@
 """The columns of a user's data, from a frame or a file, and the mistakes that they can hold."""
 
-import re
 from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fairtwin._core.checks import as_frame, listing, plain, require_choice, require_columns, suggest
-from fairtwin._core.kinds import KINDS, MAX_LEVELS
-from fairtwin._core.spelling import nearest_spelling
-from fairtwin.files import Table
-from fairtwin.files.numbers import refuse_stray_words
-
-_DATE = r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}\b.*|\d{1,2}[ -][A-Za-z]{3,9}[ -]\d{2,4}"
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|key)$|^unnamed|^__index|^column \d+$)|[a-z](Id|ID)$")
+from fairtwin._core.kinds import KINDS
+from fairtwin._core.spelling import is_text, nearest_spelling
+from fairtwin.files import Table, refuse_stray_words
 
 
 class Columns:
@@ -27,7 +23,7 @@ class Columns:
     table : Table or None
         The file, if there is one.
     names : list
-        Every column, as the data spells it.
+        Every column, as the data spells it, once.
     index : pandas.Index
         A distinct label for each row.
     rows : pandas.Index
@@ -41,7 +37,9 @@ class Columns:
     def __init__(self, data: Any) -> None:
         self.table = data if isinstance(data, Table) else None
         self._frame = data.cells if self.table else as_frame(data)
-        self.names: list[Hashable] = list(self.table.names if self.table else self._frame.columns)
+        self.names: list[Hashable] = list(
+            dict.fromkeys(self.table.names if self.table else self._frame.columns)
+        )
         self.rows = self._frame.index
         # Draws depend on the label, so a file's rows count from 0 wherever its header stands.
         own = self.table is None and self.rows.is_unique and self.rows.nlevels == 1
@@ -80,9 +78,13 @@ class Columns:
             ]
         else:
             values = self._frame[name].infer_objects()
-            if not as_labels and (values.dtype == object or values.dtype == "str"):
+            if not as_labels and (values.dtype == object or is_text(values)):
                 refuse_stray_words(values)
-        if values.dtype == "str" and not as_labels and name in self.kinds:
+        if self.table and is_text(values) and values.eq("?").any():
+            self.notes.append(
+                f"In {name!r}, '?' was read as a label. If it means unknown, name it in `missing`."
+            )
+        if is_text(values) and not as_labels and name in self.kinds:
             raise ValueError(
                 f"Column {name!r} holds text, so it is {self.kinds[name]} only if `kinds` lists "
                 f"its labels from lowest to highest. They are {listing(values.dropna().unique())}."
@@ -98,12 +100,25 @@ class Columns:
 
     def read_anyhow(self, name: Hashable) -> pd.Series:
         """Return a column that the analysis does not rest on, whatever it holds."""
-        if self.table is None:
-            return self._frame[name].set_axis(self.index)
-        try:
-            return self.table.read(name)[0].set_axis(self.index)
-        except ValueError:
-            return self._frame[self.table.position(name)].set_axis(self.index)
+        if self.table is not None:
+            with suppress(ValueError):
+                return self.table.read(name)[0].set_axis(self.index)
+        return self.original(name)
+
+    def header(self, name: Hashable) -> Hashable:
+        """Return a column's name in the user's own frame, or from ``pandas.read_csv``."""
+        return self.table.pandas_names[self.table.position(name)] if self.table else name
+
+    def original(self, name: Hashable) -> pd.Series:
+        """Return a column as the user's own frame holds it, or as ``pandas.read_csv`` would."""
+        return (self.table.original(name) if self.table else self._frame[name]).set_axis(self.index)
+
+    def with_few_values(self, most: int) -> list[Hashable]:
+        """List the columns whose first rows hold at most ``most`` values."""
+        first = self._frame.head(1000).astype(str)
+        names: list[Any] = self.table.names if self.table else self.names
+        few = (name for name, size in zip(names, first.nunique(), strict=True) if size <= most)
+        return [self.name(name) for name in few if names.count(name) == 1]
 
     def complete(self, names: list[Hashable], drop_missing: bool) -> np.ndarray:
         """Mark the rows that have a value in each of these columns, which have been read."""
@@ -130,32 +145,6 @@ class Columns:
             )
         self.notes.append(f"{share} were left out because a value is missing ({counts}).")
         return ~incomplete
-
-
-def why_no_feature(values: pd.Series, *, chosen: bool) -> str | None:
-    """Say why a column cannot describe a person, if it cannot.
-
-    Whole numbers are suspected of being identifiers only if the user has not ``chosen`` them.
-    """
-    if values.dtype.kind == "f" and values.notna().any():
-        return None
-    if values.dtype.kind in "iu" and chosen:
-        return None
-    rows, distinct = values.count(), values.nunique()
-    if not rows:
-        return "has no values"
-    if values.dtype.kind in "iu":
-        counts_rows = distinct == rows and int(values.max()) - int(values.min()) < 2 * rows
-        suspect = distinct > 20 and (counts_rows or _ID_NAME.search(str(values.name)))
-        return "looks like an identifier" if suspect else None
-    first = values.dropna().head(100)
-    if values.dtype.kind in "mM" or first.astype("str").str.fullmatch(_DATE).all():
-        return "holds dates or times, not a number such as days"
-    if distinct > max(20, rows / 2):
-        return f"looks like an identifier, with {distinct:,} different labels in {rows:,} rows"
-    if distinct > MAX_LEVELS:
-        return f"has {distinct:,} different labels, and the limit is {MAX_LEVELS}"
-    return None
 
 
 def find_label(value: Any, values: pd.Series, role: str) -> Any:

@@ -8,10 +8,10 @@ import pandas as pd
 from scipy.stats import binomtest
 
 from fairtwin.analysis import Decomposition, Diagnostics
-from fairtwin.auditing.groups import GroupResults
+from fairtwin.auditing.description import Description
+from fairtwin.auditing.group_stage import GroupResults
 from fairtwin.auditing.scoring import Scoring
-from fairtwin.auditing.study import Study
-from fairtwin.auditing.twins import TwinResults
+from fairtwin.auditing.twin_stage import TwinResults
 
 MODEL_NAMES = {
     "aware": "Aware baseline: it reads the group",
@@ -43,7 +43,7 @@ class Finding(NamedTuple):
 
 
 def find(
-    study: Study, scoring: Scoring, groups: dict[str, GroupResults], twins: TwinResults | None
+    study: Description, scoring: Scoring, groups: dict[str, GroupResults], twins: TwinResults | None
 ) -> list[Finding]:
     """Put the results into words, model by model."""
     happened = outcome_words(study, scoring)
@@ -62,7 +62,7 @@ def find(
     return findings
 
 
-def outcome_words(study: Study, scoring: Scoring) -> tuple[str, str]:
+def outcome_words(study: Description, scoring: Scoring) -> tuple[str, str]:
     """Say that the outcome is positive, and that it is not."""
     outcome, positive = _name(study.outcome), _name(scoring.positive)
     return f"{outcome} is {positive}", f"{outcome} is not {positive}"
@@ -171,7 +171,7 @@ def _calibration(results: GroupResults) -> tuple[str, Status, str, str]:
     )
 
 
-def _change(study: Study, twins: TwinResults, model: str) -> tuple[str, Status, str, str]:
+def _change(study: Description, twins: TwinResults, model: str) -> tuple[str, Status, str, str]:
     groups = select(twins.by_group, model, twins.method)
     change = select(twins.metrics, model, twins.method).loc["demographic_parity"]
     means = np.average(groups[["score", "twin_score"]], axis=0, weights=groups["n"])
@@ -219,7 +219,7 @@ def _flips(twins: TwinResults, model: str, threshold: float) -> tuple[str, Statu
     )
 
 
-def _sources(steps: Decomposition, study: Study) -> Iterator[tuple[str, Status, str, str]]:
+def _sources(steps: Decomposition, study: Description) -> Iterator[tuple[str, Status, str, str]]:
     # A model that sums in parallel differs from itself in the last digits.
     reacts = (steps.terms.abs() > 1e-9 * steps.score.abs().max()).any()
     if not reacts.any():

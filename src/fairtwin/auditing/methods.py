@@ -5,7 +5,7 @@ from typing import Any
 
 import fairtwin
 from fairtwin._core.checks import as_list, require_choice
-from fairtwin.auditing.study import Study
+from fairtwin.auditing.description import Description
 from fairtwin.counterfactuals import TwinMethod
 
 #: From the method that assumes least to the one that the book trusts most.
@@ -42,12 +42,12 @@ def choose_methods(names: Iterable[str] | None, has_graph: bool) -> list[str]:
     return [name for name in METHODS if name in names]
 
 
-def build_method(name: str, study: Study, random_state: int) -> TwinMethod:
+def build_method(name: str, study: Description, random_state: int) -> TwinMethod:
     """Set up the method called ``name``, unfitted."""
     question: dict[str, Any] = {"sensitive": study.sensitive, "reference": study.reference}
     if name == "naive":
         return fairtwin.Naive(**question)
-    kinds = {name: kind for name, kind in study.columns.kinds.items() if name in study.frame}
+    kinds = {name: kind for name, kind in study.kinds.items() if name in study.frame}
     question |= {"kinds": kinds, "random_state": random_state}
     if name == "optimal_transport":
         # A matched real person is one that the user's model is sure to accept.

@@ -4,38 +4,42 @@ import hashlib
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from importlib.metadata import version
-from numbers import Integral
 from os import PathLike
 from typing import Any
 
+import narwhals as nw
 import pandas as pd
 
-from fairtwin._core.checks import as_list
+from fairtwin._core.checks import as_list, to_backend
+from fairtwin._core.models import Scorer
 from fairtwin._core.strays import StrayValueWarning
+from fairtwin._core.types import Frame, Label, Model
 from fairtwin.auditing.cautions import cautions, undefined_rates
-from fairtwin.auditing.groups import compare_groups
+from fairtwin.auditing.description import Description, describe
+from fairtwin.auditing.group_stage import compare_groups
 from fairtwin.auditing.methods import choose_methods
-from fairtwin.auditing.models import model_columns
 from fairtwin.auditing.progress import Progress
-from fairtwin.auditing.result import Audit, Parts
-from fairtwin.auditing.scoring import Scoring, score_study
-from fairtwin.auditing.study import Study, prepare
-from fairtwin.auditing.twins import compare_twins
-from fairtwin.files import read_table
+from fairtwin.auditing.question import Question
+from fairtwin.auditing.renderings import Audit
+from fairtwin.auditing.results import Parts
+from fairtwin.auditing.scoring import Scoring, score_rows
+from fairtwin.auditing.twin_stage import Effort, compare_twins
+from fairtwin.files import Table, read_table
+from fairtwin.graph import GraphLike
 from fairtwin.metrics import UndefinedMetricWarning
 
 
 def audit(
-    data: Any,
+    data: Frame | Table | str | PathLike[str],
     *,
     sensitive: Any,
     reference: Any,
     outcome: Hashable,
-    positive: Any = None,
-    model: Any = None,
+    positive: Label = None,
+    model: Model | None = None,
     scores: Hashable = None,
     threshold: float | None = None,
-    graph: Any = None,
+    graph: "GraphLike | str | PathLike[str] | None" = None,
     methods: Sequence[str] | None = None,
     features: Sequence[Hashable] | None = None,
     ignore: Sequence[Hashable] = (),
@@ -126,90 +130,85 @@ def audit(
         raise ValueError("Set `model` or `scores`, not both. Only a model can score twins.")
     if scores is not None and (methods or pd.api.types.is_list_like(scores)):
         raise ValueError("`scores` is the name of a column, and gives no twins for `methods`.")
-    if not isinstance(n_resamples, Integral) or not (n_resamples == 0 or n_resamples >= 10):
-        raise ValueError(f"The number of resamples is 0, or 10 or more, not {n_resamples!r}.")
     chosen = choose_methods(methods, has_graph=graph is not None)
-    if isinstance(data, str | PathLike):
-        data = read_table(data, expect=[*as_list(sensitive), outcome])
-    study = prepare(
-        data,
+    question = Question(
         sensitive=sensitive,
         reference=reference,
         outcome=outcome,
+        scores=scores,
         graph=graph if scores is None else None,
         features=features if scores is None else [],
         ignore=ignore,
         resolving=resolving,
         kinds=kinds,
         drop_missing=drop_missing,
-        model_reads=None if model is None else model_columns(model),
-        also=[outcome, *as_list(scores)],
     )
-    if methods is None and graph is None and not study.features:
-        chosen = ["naive"]
+    if isinstance(data, str | PathLike):
+        data = read_table(data, expect=[*as_list(sensitive), outcome])
+    scorer = None if model is None else _scorer(model, data)
     with Progress(progress) as shown, warnings.catch_warnings():
         warnings.simplefilter("ignore", UndefinedMetricWarning)  # Given once, below.
         warnings.simplefilter("ignore", StrayValueWarning)  # Among the notes.
+        effort = Effort(n_resamples, n_jobs, random_state, shown)
+        study = describe(data, question, scorer)
+        if methods is None and graph is None and not study.features:
+            chosen = ["naive"]
         shown.step(f"Scoring {len(study.frame):,} rows")
-        scoring = score_study(
-            study,
-            data,
-            model=model,
-            scores=scores,
-            features=features,
-            positive=positive,
-            threshold=threshold,
-            random_state=random_state,
-        )
-        truth, members = scoring.truth[scoring.judged], study.groups[scoring.judged]
-        groups = {
-            name: compare_groups(truth, score, members, scoring.threshold, random_state)
-            for name, score in scoring.scores.items()
-        }
-        twins = None
-        if scoring.models and chosen:
-            options = {"n_resamples": n_resamples, "n_jobs": n_jobs, "random_state": random_state}
-            twins = compare_twins(study, scoring, chosen, shown, **options)
-    study.notes.extend(cautions(study, scoring, twins))
+        scoring = score_rows(study, scorer, positive, threshold, random_state)
+        groups, group_notes = compare_groups(study, scoring, random_state)
+        twins, twin_notes = compare_twins(study, scoring, chosen, effort)
+    notes = [*study.notes, *group_notes, *twin_notes, *cautions(study, scoring, twins)]
     if undefined := undefined_rates(groups):
-        study.notes.append(undefined)
+        notes.append(undefined)
         warnings.warn(undefined, UndefinedMetricWarning, stacklevel=2)
-    settings = _settings(study, scoring, model, scores) | {
+    settings = _settings(study, scoring, model) | {
         "methods": list(twins.twins) if twins else [],
         "drop_missing": drop_missing,
         "n_resamples": n_resamples if twins else 0,
         "random_state": random_state,
         "version": version("fairtwin"),
     }
-    title = title or (
-        f"Fairness audit of {settings['file']}" if settings["file"] else "Fairness audit"
+    title = title or "Fairness audit" + (f" of {study.file.name}" if study.file else "")
+    return Audit(title, settings, notes, Parts(study, scoring, groups, twins))
+
+
+def _scorer(model: Model, data: Frame | Table) -> Scorer:
+    """Adapt the model. A function gets the kind of table that the user passed."""
+    try:
+        scorer = Scorer(model)
+    except TypeError as error:
+        raise ValueError(f"{error} For a column of scores, set `scores`.") from None
+    if scorer.width or isinstance(data, Table | pd.DataFrame):
+        return scorer
+    backend, ask = (
+        nw.get_native_namespace(data).__name__,
+        getattr(model, scorer.method or "__call__"),
     )
-    return Audit(title, settings, Parts(study, scoring, groups, twins))
+    return Scorer(lambda rows: ask(to_backend(rows, backend)))
 
 
-def _settings(study: Study, scoring: Scoring, model: Any, scores: Hashable) -> dict[str, Any]:
-    table = study.columns.table
-    if table:
-        with table.path.open("rb") as file:
+def _settings(study: Description, scoring: Scoring, model: Model | None) -> dict[str, Any]:
+    if study.file:
+        with study.file.open("rb") as file:
             checksum = hashlib.file_digest(file, "sha256")
     else:
         checksum = hashlib.sha256(repr(list(study.frame.columns)).encode())
         checksum.update(pd.util.hash_pandas_object(study.frame, index=False).to_numpy().tobytes())
     return {
-        "file": table.path.name if table else None,
+        "file": study.file.name if study.file else None,
         "sha256": checksum.hexdigest(),
-        "rows_read": len(study.columns.index),
+        "rows_read": len(study.labels),
         "rows_used": len(study.frame),
-        "rows_judged": int(scoring.judged.sum()),
+        "rows_judged": int(scoring.test.sum()),
         "sensitive": study.sensitive,
         "reference": study.reference,
         "outcome": study.outcome,
         "positive": scoring.positive,
         "model": None if model is None else getattr(model, "__name__", type(model).__name__),
-        "scores": scores,
+        "scores": study.scores,
         "threshold": scoring.threshold,
         "features": study.features,
         "graph": study.graph.edges if study.graph else None,
         "resolving": study.resolving,
-        "kinds": {str(name): kind for name, kind in study.columns.kinds.items()},
+        "kinds": {str(name): kind for name, kind in study.kinds.items()},
     }

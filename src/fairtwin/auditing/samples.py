@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 
 from fairtwin._core.draws import row_keys, uniform
-from fairtwin.auditing.study import Study
+from fairtwin.auditing.description import Description
 
 HELD_OUT = 0.3
 
 
-def hold_out(study: Study, truth: pd.Series, random_state: int) -> pd.Series:
+def hold_out(study: Description, truth: pd.Series, random_state: int) -> pd.Series:
     """Mark a share of each group and outcome, leaving one row of each label to train on."""
     draws = _draws(study.frame.index, random_state, "held out")
     strata = draws.groupby([study.groups, truth])
@@ -17,7 +17,7 @@ def hold_out(study: Study, truth: pd.Series, random_state: int) -> pd.Series:
     return ~_with_every_label(study, ~held)
 
 
-def sample(study: Study, rows: pd.Series, most: int, random_state: int) -> pd.Series:
+def sample(study: Description, rows: pd.Series, most: int, random_state: int) -> pd.Series:
     """Narrow the marked ``rows`` to about ``most`` from each group."""
     if study.groups[rows].value_counts().max() <= most:
         return rows
@@ -29,12 +29,14 @@ def _draws(index: pd.Index, random_state: int, stream: str) -> pd.Series:
     return pd.Series(uniform(row_keys([index]), random_state, stream), index=index)
 
 
-def _with_every_label(study: Study, rows: pd.Series, among: pd.Series | None = None) -> pd.Series:
+def _with_every_label(
+    study: Description, rows: pd.Series, among: pd.Series | None = None
+) -> pd.Series:
     """Add a row for each label that ``rows`` lack, since twins cannot start from an unseen one."""
     marked = rows.to_numpy(copy=True)
     allowed = np.arange(len(rows)) if among is None else np.flatnonzero(among)
     for name in study.described:
-        if study.frame[name].dtype.kind in "iuf" and study.columns.kinds.get(name) != "nominal":
+        if study.frame[name].dtype.kind in "iuf" and study.kinds.get(name) != "nominal":
             continue
         codes = study.frame[name].factorize()[0]
         labels, first = np.unique(codes[allowed], return_index=True)

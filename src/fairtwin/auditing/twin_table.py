@@ -1,28 +1,27 @@
 """A file of people, with each replaced by their twin."""
 
 import warnings
-from typing import Any
+from dataclasses import replace
 
 import pandas as pd
 
 from fairtwin._core.checks import listing
 from fairtwin.analysis import diagnose
 from fairtwin.auditing.cautions import stray_values
+from fairtwin.auditing.description import describe
 from fairtwin.auditing.findings import describe_checks
 from fairtwin.auditing.methods import CAUSAL, MIN_GROUP, NO_GRAPH, build_method, choose_methods
+from fairtwin.auditing.question import Question
 from fairtwin.auditing.samples import sample
-from fairtwin.auditing.study import prepare
 from fairtwin.files import Table
 
 _CHECKED_ROWS = 10_000
 
 
 def twin_table(
-    table: Table, *, method: str | None = None, random_state: int = 0, **question: Any
+    table: Table, question: Question, method: str | None, random_state: int
 ) -> tuple[Table, list[str]]:
     """Replace each person outside the reference group by their twin.
-
-    ``question`` holds the arguments of :func:`fairtwin.audit` that say which column is which.
 
     Returns
     -------
@@ -31,13 +30,13 @@ def twin_table(
     notes : list of str
         What was done. A failed check of the twins is a warning.
     """
-    has_graph = question.get("graph") is not None
+    has_graph = question.graph is not None
     name = choose_methods(method, has_graph)[-1]
     if name == "naive" or name in CAUSAL:
-        question["features"] = []
-    study = prepare(table, **question)
+        question = replace(question, features=[])
+    study = describe(table, question)
     fitted = build_method(name, study, random_state).fit(study.frame)
-    changed = [*study.sensitive, *fitted.variables_]
+    changed = [*study.sensitive, *fitted.mirrors_, *fitted.variables_]
     twins = table.with_values(fitted.transform(study.frame)[changed], study.frame)
     sizes = study.groups.value_counts(sort=False)
     notes = [*study.notes, *([NO_GRAPH] if method is None and not has_graph else [])]

@@ -71,6 +71,7 @@ def audit(
     graph_encoding: o.GraphEncoding = None,
     sheet: o.Sheet = None,
     decimal: o.Decimal = None,
+    missing: o.Missing = None,
     json: o.Json = None,
     flips: o.Flips = None,
     include_rows: o.IncludeRows = False,
@@ -89,7 +90,7 @@ def audit(
     """  # noqa: D301
     with plain_errors():
         from fairtwin import auditing, files
-        from fairtwin.cli.limits import broken_limits, read_limits
+        from fairtwin.cli.gates import broken_limits, read_limits
         from fairtwin.cli.outputs import Outputs
 
         limits = read_limits(o.split(fail_above), has_twins=scores is None)
@@ -97,7 +98,12 @@ def audit(
         if flips and scores:
             raise ValueError("--flips needs twins, and twins need --model in place of --scores.")
         table = files.read_table(
-            file, expect=[*sensitive, outcome], encoding=encoding, sheet=sheet, decimal=decimal
+            file,
+            expect=[*sensitive, outcome],
+            encoding=encoding,
+            sheet=sheet,
+            decimal=decimal,
+            missing=o.split(missing) or (),
         )
         result = auditing.audit(
             table,
@@ -106,7 +112,7 @@ def audit(
             outcome=outcome,
             positive=positive,
             graph=_read_graph(graph, graph_encoding or encoding),
-            model=model and files.load_model(model, trust=o.split(trust) or ()),
+            model=files.load_model(model, trust=o.split(trust) or ()) if model else None,
             scores=scores,
             threshold=threshold,
             features=o.split(features, table.names),
@@ -148,6 +154,7 @@ def twins(
     graph_encoding: o.GraphEncoding = None,
     sheet: o.Sheet = None,
     decimal: o.Decimal = None,
+    missing: o.Missing = None,
     seed: o.Seed = 0,
     quiet: o.Quiet = False,
 ) -> None:
@@ -160,34 +167,33 @@ def twins(
       fairtwin twins staff.csv --sensitive sex --reference Male --graph graph.csv --out twins.csv
     """  # noqa: D301
     with plain_errors():
-        from fairtwin import files
-        from fairtwin.auditing.progress import Progress
-        from fairtwin.auditing.twin_table import twin_table
-        from fairtwin.files.output import require_writable
-        from fairtwin.files.writing import FORMATS, require_room
+        from fairtwin import auditing, files
 
-        require_writable(out, FORMATS, [file, graph])
-        with Progress(not quiet) as progress:
+        files.require_writable(out, files.FORMATS, [file, graph])
+        with auditing.Progress(not quiet) as progress:
             progress.step(f"Reading {one_line(file.name)}")
             table = files.read_table(
-                file, expect=sensitive, encoding=encoding, sheet=sheet, decimal=decimal
+                file,
+                expect=sensitive,
+                encoding=encoding,
+                sheet=sheet,
+                decimal=decimal,
+                missing=o.split(missing) or (),
             )
-            require_room(out, len(table.cells))
+            files.require_room(out, len(table.cells))
             progress.step(f"Building twins from {len(table.cells):,} rows")
-            result, notes = twin_table(
-                table,
+            question = auditing.Question(
                 sensitive=sensitive,
                 reference=reference,
                 outcome=outcome,
                 graph=_read_graph(graph, graph_encoding or encoding),
-                method=method,
                 features=o.split(features, table.names),
                 ignore=o.split(ignore, table.names) or (),
                 kinds=o.read_kinds(kinds),
                 resolving=o.split(resolving, table.names) or (),
                 drop_missing=drop_missing,
-                random_state=seed,
             )
+            result, notes = auditing.twin_table(table, question, method, seed)
             progress.step(f"Writing {one_line(out.name)}")
             files.write_table(result, out)
     if not quiet:

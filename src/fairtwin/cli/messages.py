@@ -13,7 +13,7 @@ GAP_TOO_LARGE = 3
 
 # The library's messages name a setting as `drop_missing`; here it is --drop-missing.
 _SETTING = re.compile(
-    r"`(decimal|drop_missing|encoding|features|graph|ignore|kinds|methods|model|positive|"
+    r"`(decimal|drop_missing|encoding|features|graph|ignore|kinds|methods|missing|model|positive|"
     r"reference|resolving|scores|sheet|threshold|trust)`"
 )
 

@@ -76,6 +76,9 @@ Sheet = Annotated[
     str | None, _option("NAME", "The sheet of a workbook, if several could be meant.")
 ]
 Decimal = Annotated[str | None, _option("MARK", "'.' or ',', if the file leaves it in doubt.")]
+Missing = Annotated[
+    list[str] | None, _option("MARKERS", "Further cells that mean unknown, such as '?' or Exempt.")
+]
 Seed = Annotated[int, Option(metavar="N", min=0, help="The seed of every random choice.")]
 Resamples = Annotated[
     int, Option(metavar="N", min=0, help="Refits behind the twins' interval; 0 skips it.")

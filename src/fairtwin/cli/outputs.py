@@ -7,9 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from fairtwin.auditing import Audit
-from fairtwin.files import Table, write_table
-from fairtwin.files.output import atomic_write, require_writable
-from fairtwin.files.writing import FORMATS
+from fairtwin.files import FORMATS, Table, atomic_write, require_writable, write_table
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ _MOST_DECIMALS = 6
 _PAIRINGS = (np.add, np.subtract, np.multiply, np.divide, np.minimum, np.maximum)
 
 
-class Formula(Protocol):
+class Rule(Protocol):
     """A function of the parents, which may differ by group."""
 
     def __call__(self, parents: np.ndarray, groups: np.ndarray | int) -> np.ndarray:
@@ -28,7 +28,7 @@ class Anchor:
 
     Attributes
     ----------
-    formula : Formula
+    formula : Rule
         The formula.
     decimals : int or None
         The places to which the variable was rounded, if it was.
@@ -36,7 +36,7 @@ class Anchor:
         The largest difference that still counts as equal.
     """
 
-    formula: Formula
+    formula: Rule
     decimals: int | None
     tolerance: float = 0.0
 
@@ -66,7 +66,7 @@ class _Pair:
 
 
 @dataclass(frozen=True)
-class _Linear:
+class _Sum:
     """A weighted sum of some parents or, on the log scale, a product of their powers."""
 
     columns: list[int]
@@ -187,7 +187,7 @@ def _arithmetic(trial: Sample, distinct: np.ndarray, places: int | None) -> Iter
                     yield anchor
 
 
-def _fit_linear(sample: Sample, columns: list[int], logs: bool, by_group: bool) -> _Linear | None:
+def _fit_linear(sample: Sample, columns: list[int], logs: bool, by_group: bool) -> _Sum | None:
     """Fit by least squares, trimming rows that do not fit. Simple coefficients are made exact."""
     table = np.column_stack([sample.parents[:, columns], sample.values])
     table = np.log(table) if logs else table
@@ -220,7 +220,7 @@ def _fit_linear(sample: Sample, columns: list[int], logs: bool, by_group: bool) 
         coefficients.append([*slopes, _tidy(constant, error * scale[-1])])
     used = np.flatnonzero(np.any(coefficients, axis=0)[:-1])
     weights = np.broadcast_to(coefficients, (sample.n_groups, len(columns) + 1))[:, [*used, -1]]
-    return _Linear([columns[at] for at in used], weights, logs)
+    return _Sum([columns[at] for at in used], weights, logs)
 
 
 def _tidy(number: float, error: float) -> float:

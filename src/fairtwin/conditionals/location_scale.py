@@ -10,9 +10,9 @@ from scipy.special import ndtr, ndtri
 from fairtwin.conditionals import warp
 from fairtwin.conditionals.base import Sample, spans
 from fairtwin.conditionals.basis import Basis, Term
+from fairtwin.conditionals.fisher import FisherScoring
 from fairtwin.conditionals.jumps import find_jumps
 from fairtwin.conditionals.noise import fit_scores
-from fairtwin.conditionals.scoring import Scoring
 from fairtwin.conditionals.smoother import FEW_UPDATES, UPDATES, Smoother, combine
 from fairtwin.conditionals.support import Support
 
@@ -45,7 +45,7 @@ class LocationScale:
         self._warp, *start = warp.choose(
             options, *cells, design, basis.terms, sample.groups, sample.n_groups
         )
-        fit = Scoring(self._warp.spread_over(*cells), *start)
+        fit = FisherScoring(self._warp.spread_over(*cells), *start)
         for_centre, for_spread = _smoothers(basis, design, sample)
         fit.update_centre(for_centre)
         if flexible and (jumps := find_jumps(sample, fit.residuals().clip(-10, 10))):
@@ -68,7 +68,7 @@ class LocationScale:
         smoothers = _smoothers(self._basis, self._basis(sample.parents), sample, FEW_UPDATES)
         centre, log_spread = (smoothers[part].predict(self._table[:, part]) for part in (0, 1))
         heights = self._warp.spread_over(*support.cell(sample.values))
-        fit, other = Scoring(heights, centre, log_spread.clip(*self._limits)), copy(self)
+        fit, other = FisherScoring(heights, centre, log_spread.clip(*self._limits)), copy(self)
         centre = fit.update_centre(smoothers[0], self._variances[0])[0]
         spread = fit.update_spread(smoothers[1], self._variances[1])[0]
         other._store(self._basis, centre, spread, fit, sample)
@@ -81,7 +81,12 @@ class LocationScale:
         return Continuous(self._warp, centre, spread, self._scores[group])
 
     def _store(
-        self, basis: Basis, centre: np.ndarray, spread: np.ndarray, fit: Scoring, sample: Sample
+        self,
+        basis: Basis,
+        centre: np.ndarray,
+        spread: np.ndarray,
+        fit: FisherScoring,
+        sample: Sample,
     ) -> None:
         """Keep the lines and the other terms in use, and learn the shape of the noise."""
         table = np.stack([centre, spread], axis=1)

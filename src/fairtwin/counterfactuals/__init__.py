@@ -4,5 +4,13 @@ from fairtwin.counterfactuals.base import TwinMethod
 from fairtwin.counterfactuals.causal import FairAdapt, SequentialTransport
 from fairtwin.counterfactuals.naive import Naive
 from fairtwin.counterfactuals.optimal import OptimalTransport
+from fairtwin.counterfactuals.walk import GraphWalk
 
-__all__ = ["FairAdapt", "Naive", "OptimalTransport", "SequentialTransport", "TwinMethod"]
+__all__ = [
+    "FairAdapt",
+    "GraphWalk",
+    "Naive",
+    "OptimalTransport",
+    "SequentialTransport",
+    "TwinMethod",
+]

@@ -8,12 +8,20 @@ import pandas as pd
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
-from fairtwin._core.checks import as_frame, as_list, require_columns
+from fairtwin._core.checks import (
+    COPY_ON_WRITE,
+    as_frame,
+    as_list,
+    require_choice,
+    require_columns,
+    to_backend,
+)
+from fairtwin._core.dummies import find_mirrors
 from fairtwin._core.groups import Groups
 from fairtwin._core.kinds import Column, replace_rows
 
 
-class TwinMethod(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+class TwinMethod(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Base of the transformers that move people into the reference group.
 
     A method supplies ``_fit`` and ``_move``. Both get the frame and each row's group number,
@@ -23,6 +31,9 @@ class TwinMethod(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     ----------
     groups_ : Groups
         The groups seen in ``fit``.
+    mirrors_ : dict
+        Other columns that hold the group again, such as ``sex_F`` beside ``sex_M``, with the value
+        that each has in the reference group. They change with the sensitive columns.
     variables_ : list
         The columns that may change, apart from the sensitive ones, in the order in which they do.
     columns_ : dict
@@ -49,6 +60,8 @@ class TwinMethod(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         if set(as_list(self.outcome)) & set(as_list(self.sensitive)):
             raise ValueError(f"{self.outcome!r} cannot be both the outcome and sensitive.")
         self.groups_, groups = Groups.with_reference(frame, self.sensitive, self.reference)
+        others = frame.drop(columns=as_list(self.outcome), errors="ignore")
+        self.mirrors_ = find_mirrors(others, self.groups_.reference, groups)
         self.variables_, self.columns_ = [], {}
         self._fit(frame, groups)
         self.feature_names_in_ = frame.columns.to_numpy(dtype=object)
@@ -73,16 +86,29 @@ class TwinMethod(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         require_columns(frame, self._needed())
         groups = self.groups_.encode(frame)
         rows = np.flatnonzero(groups)
-        twins = frame.copy(deep=False)
+        twins = frame.copy(deep=not COPY_ON_WRITE)
         if len(rows):
             changes = self._move(
                 frame if len(rows) == len(frame) else frame.take(rows), groups[rows]
             )
-            for name, value in self.groups_.reference.items():
-                changes[name] = np.full(len(rows), value, dtype=object)
+            for name, value in (self.groups_.reference | self.mirrors_).items():
+                if name in frame:
+                    changes[name] = np.full(len(rows), value, dtype=object)
             for name, new in changes.items():
                 twins[name] = replace_rows(frame[name], rows, new)
+        if getattr(self, "_sklearn_output_config", {}).get("transform") == "polars":
+            return to_backend(twins, "polars")
         return twins
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Choose ``"pandas"``, the default, or ``"polars"`` for what ``transform`` returns.
+
+        Columns keep their own names and order. scikit-learn's version would name them by position.
+        """
+        require_choice("transform", transform, [None, "default", "pandas", "polars"])
+        if transform is not None:
+            self._sklearn_output_config = {"transform": transform}  # The name that clone copies.
+        return self
 
     def moves(self, X: Any) -> pd.Series:
         """Tell which rows of ``X`` are outside the reference group, and so get a twin."""

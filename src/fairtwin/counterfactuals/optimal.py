@@ -13,8 +13,8 @@ from fairtwin._core.draws import row_keys, uniform
 from fairtwin._core.kinds import Column, Kind, learn_columns
 from fairtwin._core.strays import StrayValueWarning, is_stray, name_strays, usual_range
 from fairtwin._core.threads import one_thread
+from fairtwin._core.transport import best_targets, is_within_reach, mean_cost, solve
 from fairtwin.counterfactuals.base import TwinMethod
-from fairtwin.counterfactuals.plans import best_targets, is_within_reach, mean_cost, solve
 
 #: A stray this many ranges away takes the same partner as any further one, and spares precision.
 _FAR = 1000
@@ -128,7 +128,7 @@ class OptimalTransport(TwinMethod):
             sources, supply = _merge(values[rows], keys[rows])
             with one_thread():
                 plan = solve(self._nudged(sources), self._points, supply, self._demand)
-            self._plans[group] = pd.Index(row_keys(sources.T)), plan
+            self._plans[group] = row_keys(sources.T), plan
             cost = mean_cost(self._embed(sources), self._embed(self._targets), plan.flows)
             self.costs_[self.groups_.labels[group]] = cost
         self.cost_ = float(np.average([*self.costs_.values()], weights=np.bincount(groups)[1:]))
@@ -169,7 +169,7 @@ class OptimalTransport(TwinMethod):
                 f"columns includes {listing(barred)}, but the sensitive columns and the outcome "
                 "cannot be transported. Take them out of columns."
             )
-        if not names:
+        if not (names := [name for name in names if name not in self.mirrors_]):
             raise ValueError("There is no column to transport. Add features, or use Naive.")
         return names
 
@@ -205,7 +205,7 @@ class OptimalTransport(TwinMethod):
     def _shares(self, group: int, values: np.ndarray, keys: np.ndarray) -> sparse.csr_array:
         """Weigh the reference people for each row, in whole numbers."""
         fitted, plan = self._plans[group]
-        at = fitted.get_indexer(keys)
+        at = pd.Index(fitted).get_indexer(keys)
         new = at < 0
         if not new.any():
             return plan.flows[at]

@@ -1,6 +1,6 @@
 """The walk over a causal graph that serves both sequential transport and fairadapt."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Container, Hashable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -24,7 +24,6 @@ from fairtwin.conditionals import (
     Linear,
     Sample,
 )
-from fairtwin.conditionals.base import pick
 from fairtwin.counterfactuals.base import TwinMethod
 from fairtwin.graph import CausalGraph
 
@@ -134,8 +133,8 @@ class GraphWalk(TwinMethod):
         return other
 
     def _fit(self, frame: pd.DataFrame, groups: np.ndarray) -> None:
-        self.graph_ = CausalGraph(self.graph)
         sensitive = self.groups_.columns
+        self.graph_ = _without_mirrors(CausalGraph(self.graph), self.mirrors_, sensitive)
         self._check_groups(groups)
         require_columns(frame, [name for name in as_list(self.outcome) if name not in self.graph_])
         causes = {name: self.graph_.parents(name) for name in self._moving()}
@@ -236,9 +235,10 @@ class GraphWalk(TwinMethod):
         keys: np.ndarray,
         name: Hashable,
     ) -> np.ndarray:
-        """Change as few labels as will turn the source's chances into the target's."""
+        """Change as few labels as will turn the source's probabilities into the target's."""
         label, before, after = own.astype(int), source.probabilities, target.probabilities
-        stays = uniform(keys, self.random_state, name) * pick(before, label) < pick(after, label)
+        held = np.arange(len(label)), label
+        stays = uniform(keys, self.random_state, name) * before[held] < after[held]
         surplus = np.maximum(after - before, 0).cumsum(axis=1)
         draw = uniform(keys, self.random_state, f"{name}/new") * surplus[:, -1]
         other = (surplus[:, :-1] < draw[:, None]).sum(axis=1)
@@ -304,6 +304,19 @@ class GraphWalk(TwinMethod):
                 table = np.column_stack([values[dummy] for dummy in step.dummies])
                 values[name] = dummy_codes(table, step.dummies, step.n_labels)
         return values
+
+
+def _without_mirrors(graph: CausalGraph, mirrors: Container, sensitive: list) -> CausalGraph:
+    """Let the sensitive columns take over the effects of the columns that only repeat them."""
+    if not any(name in mirrors for name in graph.nodes):
+        return graph
+    edges = [
+        (cause, child)
+        for parent, child in graph.edges
+        for cause in (sensitive if parent in mirrors else [parent])
+        if child not in mirrors and not (parent in mirrors and child in sensitive)
+    ]
+    return CausalGraph(edges, [name for name in graph.nodes if name not in mirrors])
 
 
 def _merged(causes: dict[Hashable, list], sets: list[tuple]) -> dict[Hashable, list]:

@@ -10,8 +10,8 @@ except ImportError as error:
     raise ImportError("fairtwin.dask needs Dask. Install the extra: fairtwin[dask].") from error
 
 from fairtwin.dask.counts import metric_frame
+from fairtwin.dask.moving import score, transform
 from fairtwin.dask.rows import label_rows
 from fairtwin.dask.sampling import fit, sample
-from fairtwin.dask.twins import score, transform
 
 __all__ = ["fit", "label_rows", "metric_frame", "sample", "score", "transform"]

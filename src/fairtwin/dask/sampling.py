@@ -12,8 +12,7 @@ import pandas as pd
 from fairtwin._core.checks import as_list, require_columns
 from fairtwin._core.draws import row_keys, uniform
 from fairtwin._core.kinds import MAX_LEVELS
-from fairtwin.counterfactuals import OptimalTransport
-from fairtwin.counterfactuals.base import TwinMethod
+from fairtwin.counterfactuals import OptimalTransport, TwinMethod
 from fairtwin.dask.rows import label_rows, plain_text, require_dask
 
 #: The rows that a sample keeps of even the smallest group, if it has so many.

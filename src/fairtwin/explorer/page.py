@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairtwin.analysis import decompose
-from fairtwin.analysis.decomposition import moved_rows
+from fairtwin.analysis import decompose, moved_rows
 from fairtwin.counterfactuals import TwinMethod
-from fairtwin.plots.style import METHOD_NAMES, PALETTE
+from fairtwin.plots import METHOD_NAMES, PALETTE
 
 
 def describe_twins(

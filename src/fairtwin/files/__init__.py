@@ -1,11 +1,15 @@
 """Users' files: tables as people save them, graphs, models, and output that is whole or absent."""
 
 from fairtwin.files.graphs import read_graph
-from fairtwin.files.models import load_model
+from fairtwin.files.loading import load_model
+from fairtwin.files.numbers import refuse_stray_words as refuse_stray_words
 from fairtwin.files.output import atomic_write
+from fairtwin.files.output import require_writable as require_writable
 from fairtwin.files.reading import read_table
 from fairtwin.files.table import Table
+from fairtwin.files.writing import FORMATS as FORMATS
 from fairtwin.files.writing import escape_formula, write_table
+from fairtwin.files.writing import require_room as require_room
 
 __all__ = [
     "Table",

@@ -4,6 +4,7 @@ from os import PathLike
 
 import pandas as pd
 
+from fairtwin._core.spelling import STRING
 from fairtwin.files.labels import read_labels
 from fairtwin.files.reading import read_table
 from fairtwin.graph import CausalGraph
@@ -28,7 +29,7 @@ def read_graph(path: str | PathLike[str], *, encoding: str = "utf-8") -> CausalG
     except ValueError as error:
         raise ValueError(f"A graph needs the columns 'parent' and 'child', but {error}") from None
     # Spellings are merged across both columns, or a cycle could hide behind a capital letter.
-    names, _ = read_labels(pd.concat(ends).astype("str").fillna(""))
+    names, _ = read_labels(pd.concat(ends).astype(STRING).fillna(""))
     if names.isna().any():
         raise ValueError(
             f"Row {names.index[names.isna()].min()} of {table.path.name} lacks a parent or a "

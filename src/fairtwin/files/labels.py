@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fairtwin._core.checks import listing
-from fairtwin._core.spelling import fold
+from fairtwin._core.spelling import STRING, fold
 
 #: Cells that stand for a missing value, once folded. "None" is often a real answer, so it is not.
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null"})
@@ -27,7 +27,7 @@ def read_labels(text: pd.Series) -> tuple[pd.Series, list[str]]:
         if keys[position] not in MISSING:
             variants.setdefault(keys[position], {})[typed[position]] = None
     chosen: dict[str, Any] = {key: next(iter(found)) for key, found in variants.items()}
-    dtype = "str"
+    dtype = STRING
     if chosen and chosen.keys() <= {"true", "false"}:
         chosen, dtype = {"true": True, "false": False}, "boolean"
     labels = pd.array([chosen.get(key) for key in keys], dtype=dtype).take(codes)

@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fairtwin._core.spelling import STRING
 from fairtwin.files.labels import MISSING
 
 _GAPS = " '\N{RIGHT SINGLE QUOTATION MARK}"
@@ -62,7 +63,7 @@ def read_numbers(
                 "mark thousands or decimals. Set `decimal` to '.' or ',' to say which."
             )
     digits = pc.replace_substring_regex(pa.array(cells.array), f"[{_OTHER[mark]}{_GAPS}+]", "")
-    digits = pd.Series(pc.replace_substring(digits, mark, "."), dtype="str")
+    digits = pd.Series(pc.replace_substring(digits, mark, "."), dtype=STRING)
     return pd.Series(_cast(digits.where(known))[codes], index=text.index, name=text.name)
 
 
@@ -81,7 +82,7 @@ def _stray_word(values: pd.Series, stray: np.ndarray) -> ValueError:
         f"Column {values.name!r} holds numbers, but row {values.index[first]} has "
         f"{values.iloc[first]!r}"
         + (f", and {others:,} more row(s) are not numbers either" if others else "")
-        + ". Correct it, or set `kinds` to call the column nominal."
+        + ". Correct it, name it in `missing`, or set `kinds` to call the column nominal."
     )
 
 

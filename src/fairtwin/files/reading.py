@@ -10,15 +10,16 @@ from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from fairtwin._core.checks import listing, require_choice, suggest
-from fairtwin._core.spelling import fold, nearest_spelling
-from fairtwin.files.table import Table
+from fairtwin._core.checks import as_list, listing, require_choice, suggest
+from fairtwin._core.spelling import STRING, fold, nearest_spelling
+from fairtwin.files.table import Table, marker
 
 #: The largest table that is read. Beyond it, sample the rows or use the library with Dask.
 MAX_ROWS = 5_000_000
@@ -29,6 +30,8 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 
 _TOP = 100  # The header is sought in this many rows.
+_SHEET = r"xl/worksheets/[^/]+\.xml"
+_NO_VALUE = rb'<c r="([A-Z]+)(\d+)"(?: s="\d+")?><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>'
 _TOTALS = {"total", "totals", "grand total", "sum", "average", "mean"}
 
 
@@ -39,6 +42,7 @@ def read_table(
     encoding: str = "utf-8",
     sheet: str | None = None,
     decimal: str | None = None,
+    missing: Iterable[object] = (),
 ) -> Table:
     r"""Read a file of people, skipping titles above the header and empty rows.
 
@@ -54,6 +58,8 @@ def read_table(
         The sheet of a workbook. It is needed only if several have the expected columns.
     decimal : {".", ","}, optional
         The decimal mark. It is needed only if the file leaves it in doubt.
+    missing : iterable
+        Further cells that mean "unknown" in any column, such as ``"?"``, ``"Exempt"`` or ``-999``.
 
     Examples
     --------
@@ -86,7 +92,8 @@ def read_table(
         header, cells = _trim(path, header, cells)
     if cells.empty:
         raise ValueError(f"{path.name} has a header but no rows below it.")
-    return Table(path, header, cells, decimal=decimal, **layout)
+    markers = frozenset(map(marker, as_list(missing)))
+    return Table(path, header, cells, decimal=decimal, missing=markers, **layout)
 
 
 def require_file(path: Path) -> None:
@@ -258,11 +265,29 @@ def _read_workbook(
     if len(best) > 1 and rating[best[0]][1]:
         raise ValueError(f"{path.name} has the sheets {listing(best)}. Set `sheet` to choose one.")
     rows = sheets[best[0]].to_python(skip_empty_area=False)
+    _refuse_uncalculated(path, rows)
     top = _find_header(path, rows[:_TOP], expected)
     body = [[_from_workbook(cell) for cell in row] for row in rows[top + 1 :]]
     header = ["" if cell == "" else str(_from_workbook(cell)) for cell in rows[top]]
     numbers = range(top + 2, len(rows) + 1)
     return header, pd.DataFrame(body, index=numbers, columns=range(len(header)), dtype=object)
+
+
+def _refuse_uncalculated(path: Path, rows: list[list[Any]]) -> None:
+    """Catch formulas that a program saved without their values, which would read as empty."""
+    if path.suffix.lower() not in (".xlsx", ".xlsm"):
+        return
+    from openpyxl.utils import column_index_from_string
+
+    with ZipFile(path) as book:
+        sheets = [book.read(name) for name in book.namelist() if re.match(_SHEET, name)]
+    for letters, number in (found for sheet in sheets for found in re.findall(_NO_VALUE, sheet)):
+        row, column = int(number) - 1, column_index_from_string(letters.decode()) - 1
+        if row < len(rows) and rows[row][column : column + 1] == [""]:
+            raise ValueError(
+                f"Cell {letters.decode()}{row + 1} of {path.name} holds a formula without its "
+                "value. Open the workbook in a spreadsheet program, and save it again."
+            )
 
 
 def _from_workbook(cell: Any) -> Any:
@@ -299,7 +324,7 @@ def _require_size(path: Path, rows: int, columns: int) -> None:
 
 
 def _filled(cells: pd.Series) -> np.ndarray:
-    return (cells.astype("str").fillna("").str.strip() != "").to_numpy()
+    return (cells.astype(STRING).fillna("").str.strip() != "").to_numpy()
 
 
 def _trim(path: Path, header: list[str], cells: pd.DataFrame) -> tuple[list[str], pd.DataFrame]:

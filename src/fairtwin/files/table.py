@@ -1,5 +1,6 @@
 """A user's file as it came, and the columns of it that an analysis reads."""
 
+import io
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -13,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fairtwin._core.checks import listing, suggest
-from fairtwin._core.spelling import fold
+from fairtwin._core.spelling import STRING, fold
 from fairtwin.files.labels import read_labels
 from fairtwin.files.numbers import decimal_marks, matches, read_numbers, whole_if_possible
 
@@ -38,6 +39,8 @@ class Table:
         Whether a text copy needs a byte-order mark for Excel to read it as it read the original.
     schema : pyarrow.Schema or None
         The types and metadata of a Parquet file.
+    missing : frozenset of str
+        Further cells that stand for a missing value, folded.
     """
 
     path: Path
@@ -47,6 +50,7 @@ class Table:
     decimal: str | None = None
     marked: bool = False
     schema: pa.Schema | None = None
+    missing: frozenset[str] = frozenset()
 
     @cached_property
     def names(self) -> list[str]:
@@ -56,19 +60,25 @@ class Table:
             for position, name in enumerate(self.header)
         ]
 
+    @cached_property
+    def pandas_names(self) -> list[str]:
+        """The names that pandas would give, on which a model may have been fitted."""
+        line = pd.DataFrame([self.header]).to_csv(index=False, header=False)
+        return self.header if self.schema else list(pd.read_csv(io.StringIO(line), nrows=0))
+
     def position(self, name: Hashable) -> int:
-        """Find the column called ``name``, whatever its case and spacing."""
-        found = [at for at, each in enumerate(self.names) if each == name] or [
-            at for at, each in enumerate(self.names) if fold(each) == fold(name)
-        ]
+        """Find the column called ``name``, whatever its case and spacing. Equal copies are one."""
+        found = (
+            [at for at, each in enumerate(self.names) if each == name]
+            or [at for at, each in enumerate(self.pandas_names) if each == name]
+            or [at for at, each in enumerate(self.names) if fold(each) == fold(name)]
+        )
         if not found:
-            raise ValueError(
-                f"{self.path.name} has no column {name!r}. {suggest(name, self.names)}"
-            )
-        if len(found) > 1:
+            raise ValueError(f"{self.path.name} has no column {name!r}. {self._why_absent(name)}")
+        if not all(self.cells[at].equals(self.cells[found[0]]) for at in found[1:]):
             raise ValueError(
                 f"{self.path.name} has {len(found)} columns called {name!r} (columns "
-                f"{listing(at + 1 for at in found)}). Rename all but one."
+                f"{listing(at + 1 for at in found)}). They differ, so rename all but one."
             )
         return found[0]
 
@@ -89,7 +99,7 @@ class Table:
         merged : list of str
             The sets of spellings that were read as one label.
         """
-        cells = self.cells[self.position(name)].rename(name)
+        cells = self._without_missing(self.cells[self.position(name)].rename(name))
         if not _is_text(cells):
             return _read_typed(cells), []
         text = _as_text(cells)
@@ -112,6 +122,16 @@ class Table:
                 return read_labels(text)  # 01 and 001 may be different codes.
             return numbers.astype("category"), []
         return numbers, []
+
+    def original(self, name: Hashable) -> pd.Series:
+        """Read one column as pandas would, with its labels' spaces and capitals as they are."""
+        cells = self.cells[self.position(name)].rename(name)
+        if self.separator is None:
+            return cells.astype(object).where(cells.notna(), np.nan).infer_objects()
+        codes, distinct = pd.factorize(cells.array)
+        lines = pd.DataFrame({"cell": distinct, "filler": 0}).to_csv(index=False)
+        values = pd.read_csv(io.StringIO(lines), low_memory=False)["cell"].take(codes)
+        return values.set_axis(cells.index).rename(name)
 
     def with_values(self, values: pd.DataFrame, before: pd.DataFrame) -> Self:
         """Copy some rows with new values, spelt as this file spells them.
@@ -144,6 +164,24 @@ class Table:
         """The decimal mark with which to write this table."""
         return self.decimal or ("," if self._marks == {","} else ".")
 
+    def _why_absent(self, name: Hashable) -> str:
+        if len(self.names) == 1 and " " in self.names[0]:
+            return "Only spaces separate its values. Save it with commas, semicolons or tabs."
+        hint = suggest(name, self.names)
+        numbers = pd.to_numeric(pd.Series(self.names), errors="coerce").notna()
+        if self.schema is None and numbers.any() and not hint.endswith("?"):
+            return (
+                f"Its first row, {listing(self.names, 4)}, looks like data. If the file has no "
+                "header, add a row of column names."
+            )
+        return hint
+
+    def _without_missing(self, cells: pd.Series) -> pd.Series:
+        if not self.missing:
+            return cells
+        marked = [cell for cell in cells.dropna().unique() if marker(cell) in self.missing]
+        return cells.mask(cells.isin(marked), "" if self.separator else None)
+
     @cached_property
     def _marks(self) -> set[str]:
         first = (cells for _, cells in self.cells.head(1000).items())
@@ -171,10 +209,15 @@ class Table:
         if self.decimal_mark == ",":
             text = pc.replace_substring(text, ".", ",")
         old = pa.chunked_array(pa.array(cells.array)).combine_chunks().cast(pa.large_string())
-        return pd.array(pc.replace_with_mask(old, pa.array(differs), text), dtype="str")
+        return pd.array(pc.replace_with_mask(old, pa.array(differs), text), dtype=STRING)
 
     def __repr__(self) -> str:
         return f"Table({self.path.name!r}, {len(self.cells):,} rows, columns {listing(self.names)})"
+
+
+def marker(cell: object) -> str:
+    """Reduce a cell to the form in which ``missing`` lists it: 999.0 is 999."""
+    return fold(cell).removesuffix(".0")
 
 
 def _is_text(cells: pd.Series) -> bool:
@@ -184,7 +227,7 @@ def _is_text(cells: pd.Series) -> bool:
 
 
 def _as_text(cells: pd.Series) -> pd.Series:
-    return cells.astype("str").fillna("")
+    return cells.astype(STRING).fillna("")
 
 
 def _is_number(cell: Any) -> bool:
@@ -203,7 +246,7 @@ def _read_typed(cells: pd.Series) -> pd.Series:
             return pd.to_datetime(cells)
         if held in ("integer", "floating", "mixed-integer-float", "empty"):
             return whole_if_possible(cells.astype(float))
-        return cells.astype("boolean" if held == "boolean" else "str")
+        return cells.astype("boolean" if held == "boolean" else STRING)
     column = pa.chunked_array(pa.array(cells.array))
     if pa.types.is_nested(column.type):
         raise ValueError(f"Column {cells.name!r} holds {column.type}. Leave it out with `ignore`.")

@@ -5,6 +5,7 @@ import csv
 import io
 import re
 from datetime import date, time, timedelta
+from decimal import Decimal
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from fairtwin._core.spelling import STRING
 from fairtwin.files.numbers import matches
 from fairtwin.files.output import atomic_write, require_writable
 from fairtwin.files.table import Table
@@ -92,7 +94,7 @@ def _as_text(cells: pd.Series, table: Table) -> Any:
     if cells.dtype.kind in "iuf":
         text = pc.cast(pa.array(cells), pa.string())
         return pc.replace_substring(text, ".", ",") if table.decimal == "," else text
-    text = pa.array(cells.astype("str").array)
+    text = pa.array(cells.astype(STRING).array)
     if table.separator is not None:
         return text
     distinct = pc.unique(text)
@@ -106,7 +108,7 @@ def _typed(cells: pd.Series, table: Table) -> Any:
         try:
             return pa.array(cells)
         except (pa.ArrowInvalid, pa.ArrowTypeError):  # A workbook's column of mixed types.
-            return pa.array(cells.astype("str").array)
+            return pa.array(cells.astype(STRING).array)
     filled = cells.where(cells != "")
     numbers = filled.str.replace(",", ".") if table.decimal == "," else filled
     known = numbers.dropna()
@@ -114,7 +116,12 @@ def _typed(cells: pd.Series, table: Table) -> Any:
         return pc.cast(pa.array(numbers.array), pa.int64())
     floats = r"-?(0|[1-9]\d{0,14})(\.\d+)?(e[+-]\d+)?"
     if len(known) and matches(known, floats).all():
-        return pc.cast(pa.array(numbers.array), pa.float64())
+        long = known[known.str.len() > 15].unique()
+        if all(
+            Decimal(text) in (Decimal(repr(float(text))), Decimal(f"{float(text):.17g}"))
+            for text in long
+        ):
+            return pc.cast(pa.array(numbers.array), pa.float64())
     return pa.array(filled.array)
 
 
@@ -149,11 +156,14 @@ def _write_workbook(table: Table, path: Path) -> None:
         return text
 
     def cell(value: Any) -> Any:
-        if not isinstance(value, str):
+        if not (
+            isinstance(value, str) or (isinstance(value, float) and float(f"{value:.16g}") != value)
+        ):
             return value
-        text = WriteOnlyCell(sheet, value)
-        text.data_type = "s"  # Or openpyxl stores "=1+1" as a formula and "#N/A" as an error.
-        return text
+        # Left to itself, openpyxl takes "=1+1" for a formula, and drops a float's last digit.
+        typed = WriteOnlyCell(sheet, str(value))
+        typed.data_type = "s" if isinstance(value, str) else "n"
+        return typed
 
     columns = []
     for name, (_, cells) in zip(table.header, table.cells.items(), strict=True):

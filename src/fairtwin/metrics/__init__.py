@@ -1,7 +1,11 @@
 """Group and counterfactual fairness metrics."""
 
+from fairtwin.metrics.arguments import Metrics as Metrics
 from fairtwin.metrics.calibration import calibration_curves, calibration_difference
+from fairtwin.metrics.counterfactual import compare_scores as compare_scores
 from fairtwin.metrics.counterfactual import counterfactual_metrics, counterfactual_table
+from fairtwin.metrics.counterfactual import warn_if_undefined as warn_if_undefined
+from fairtwin.metrics.counts import OUTCOMES as OUTCOMES
 from fairtwin.metrics.counts import confusion_counts
 from fairtwin.metrics.curves import matching_threshold, roc_curves, threshold_sweep
 from fairtwin.metrics.frame import MetricFrame

@@ -66,6 +66,8 @@ def counterfactual_table(
     score: pd.Series,
     twin_scores: Mapping[str, pd.Series],
     threshold: float = 0.5,
+    *,
+    pos_label: Any = None,
 ) -> pd.DataFrame:
     """Set several methods' metrics between the rates of the two real groups.
 
@@ -78,6 +80,8 @@ def counterfactual_table(
         for the reference group.
     threshold : float
         The score above which a decision is positive.
+    pos_label : optional
+        The positive outcome, where outcomes are not 0 and 1.
 
     Returns
     -------
@@ -96,7 +100,7 @@ def counterfactual_table(
     others = np.delete(np.arange(len(score)), moved)
     if not len(others):
         raise ValueError("twin_scores covers every row. Leave out the reference group's rows.")
-    truth, own = as_binary(y_true, "y_true"), as_scores(score, "score")
+    truth, own = as_binary(y_true, "y_true", pos_label), as_scores(score, "score")
 
     def rates(rows: np.ndarray, scores: np.ndarray) -> dict[str, float]:
         tpr, fpr, _ = _rates(truth[rows], scores > threshold)

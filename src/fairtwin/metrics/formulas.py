@@ -43,6 +43,8 @@ class Formula:
         What matters in a row: outcome and decision, the decision alone, or whether they agree.
     pos_label, zero_division
         The positive label, and the value of 0 / 0.
+    any_classes : bool
+        Whether the function that it stands for also takes other labels than two numbered ones.
     """
 
     parts: tuple[str, ...]
@@ -50,6 +52,7 @@ class Formula:
     reads: str = "both"
     pos_label: Any = None
     zero_division: float = np.nan
+    any_classes: bool = False
 
     @property
     def is_share(self) -> bool:
@@ -70,6 +73,16 @@ class Formula:
     def __call__(self, counts: np.ndarray) -> np.ndarray:
         """Evaluate the metric on counts of shape (..., 4)."""
         return self.of_parts(self.merge(counts))
+
+    def takes(self, y_true: Any, y_pred: Any) -> bool:
+        """Say whether the four counts serve for these labels, or the function must be called."""
+        if not self.any_classes:
+            return True
+        columns = as_column(y_true, "y_true"), as_column(y_pred, "y_pred")
+        labels = {label for column in columns for label in label_codes(column)[1]}
+        return (
+            labels <= {0, 1} or labels <= {-1, 1} or (len(labels) < 3 and self.pos_label in labels)
+        )
 
     def read(self, y_true: Any, y_pred: Any) -> list[Any]:
         """Turn outcomes and decisions into booleans, as far as this metric looks at them."""
@@ -111,8 +124,8 @@ SCORES = {
     "jaccard_score": Formula(("tp", "fp+fn")),
     "f1_score": Formula(("tp", "fn", "fp"), partial(_fbeta, beta=1.0)),
     "fbeta_score": Formula(("tp", "fn", "fp"), _fbeta),
-    "balanced_accuracy_score": Formula(tuple(OUTCOMES), _balanced),
-    "matthews_corrcoef": Formula(tuple(OUTCOMES), _matthews),
+    "balanced_accuracy_score": Formula(tuple(OUTCOMES), _balanced, any_classes=True),
+    "matthews_corrcoef": Formula(tuple(OUTCOMES), _matthews, any_classes=True),
 }
 
 _RATE_MODULES = ("fairtwin.metrics.rates", "fairlearn.metrics")

@@ -119,7 +119,11 @@ class MetricFrame:
             formula, weights = recognise(metric, pos_label), params[name].get("sample_weight")
             if is_count(metric) and not params[name]:
                 self._add_count(name)
-            elif formula is not None and params[name].keys() <= {"sample_weight"}:
+            elif (
+                formula is not None
+                and params[name].keys() <= {"sample_weight"}
+                and formula.takes(y_true, y_pred)
+            ):
                 key = (formula.reads, formula.pos_label, id(weights))
                 if key not in tallies:
                     truth, decisions = formula.read(y_true, y_pred)

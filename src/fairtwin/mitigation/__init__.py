@@ -4,7 +4,7 @@ All have ``fit(X, y, sensitive_features=)`` and ``predict(X, sensitive_features=
 """
 
 from fairtwin.mitigation.adversarial import AdversarialDebiasing
-from fairtwin.mitigation.base import Intervention
+from fairtwin.mitigation.base import Intervention, UnreachableToleranceError
 from fairtwin.mitigation.calibrated_odds import CalibratedOdds
 from fairtwin.mitigation.prejudice import PrejudiceRemover
 from fairtwin.mitigation.reductions import Reductions
@@ -13,7 +13,7 @@ from fairtwin.mitigation.repair import FeatureRepair, ScoreRepair
 from fairtwin.mitigation.representation import FairRepresentation
 from fairtwin.mitigation.reweighing import Reweighing
 from fairtwin.mitigation.thresholds import GroupThresholds
-from fairtwin.mitigation.twins import TwinClassifier
+from fairtwin.mitigation.twin_classifier import TwinClassifier
 from fairtwin.mitigation.unawareness import Unawareness
 
 __all__ = [
@@ -30,4 +30,5 @@ __all__ = [
     "ScoreRepair",
     "TwinClassifier",
     "Unawareness",
+    "UnreachableToleranceError",
 ]

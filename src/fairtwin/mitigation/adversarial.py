@@ -7,13 +7,13 @@ import pandas as pd
 from scipy.special import expit, log_softmax
 
 from fairtwin._core.checks import as_list, plain
+from fairtwin._core.design import Design
 from fairtwin._core.groups import as_cells
 from fairtwin._core.threads import one_thread
 from fairtwin._core.vectors import check_rows
 from fairtwin.mitigation.base import Intervention, require_between, warn_if_constant
 from fairtwin.mitigation.constraints import Constraint
-from fairtwin.mitigation.design import Design
-from fairtwin.mitigation.network import Adam, Network
+from fairtwin.mitigation.mlp import MLP, Adam
 from fairtwin.mitigation.people import People, sensitive_columns
 
 _CONDITIONAL = "conditional_demographic_parity"
@@ -127,7 +127,7 @@ class AdversarialDebiasing(Intervention):
         self._design = Design(people.frame)
         matrix = np.ascontiguousarray(self._design.matrix(people.frame), dtype=np.float32)
         with one_thread():
-            self._train(matrix, people.positive, people.groups, strata, weights)
+            self._play(matrix, people.positive, people.groups, strata, weights)
         return self._finish(people)
 
     def _strata(self, people: People, control_features: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -158,7 +158,7 @@ class AdversarialDebiasing(Intervention):
         weights = counted / sizes[cells]
         return strata, weights / weights.mean()
 
-    def _train(
+    def _play(
         self,
         X: np.ndarray,
         y: np.ndarray,
@@ -167,7 +167,7 @@ class AdversarialDebiasing(Intervention):
         weights: np.ndarray,
     ) -> None:
         rng = np.random.default_rng(self.random_state)
-        network = Network([X.shape[1], *as_list(self.hidden_layer_sizes), 1], rng)
+        network = MLP([X.shape[1], *as_list(self.hidden_layer_sizes), 1], rng)
         adversary = np.zeros((2, len(self.groups_), strata.max() + 1))
         learner, rival = Adam(network.weights), Adam(adversary)
         history, waiting = [], np.empty(0, dtype=np.intp)

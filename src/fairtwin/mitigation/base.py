@@ -17,13 +17,19 @@ from fairtwin._core.checks import as_frame, plain, require_columns
 from fairtwin._core.draws import uniform
 from fairtwin._core.groups import Groups
 from fairtwin._core.outcomes import as_outcome
+from fairtwin._core.storage import Storable
 from fairtwin._core.vectors import check_rows
+from fairtwin.mitigation.learners import Learner
 from fairtwin.mitigation.people import People, sensitive_columns
 
 _NONE = np.empty(0, dtype=np.intp)
 
 
-class Intervention(ClassifierMixin, BaseEstimator):
+class UnreachableToleranceError(ValueError):
+    """No rule that the intervention can express brings the gap within its tolerance."""
+
+
+class Intervention(Storable, ClassifierMixin, BaseEstimator):
     """Base of the binary classifiers that narrow a gap between groups.
 
     The groups come from ``sensitive_features``, which metadata routing delivers without further
@@ -43,6 +49,7 @@ class Intervention(ClassifierMixin, BaseEstimator):
     __metadata_request__predict_proba: ClassVar = {"sensitive_features": True}
     __metadata_request__score: ClassVar = {"sensitive_features": True}
 
+    estimator: Any
     sensitive: Any
     pos_label: Any
     random_state: int
@@ -107,11 +114,22 @@ class Intervention(ClassifierMixin, BaseEstimator):
     def _decide(self, people: People) -> np.ndarray:
         return self._scores(people) > 0.5
 
-    def _draw(self, people: People, chances: np.ndarray) -> np.ndarray:
+    def _learner(self, estimator: BaseEstimator) -> Learner:
+        """Wrap an estimator, so that it can be taught which rows are positive."""
+        return Learner(estimator, self.classes_[:: 1 if self._positive else -1].tolist())
+
+    def _train(self, X: Any, people: People, weights: np.ndarray | None = None) -> None:
+        """Fit the wrapped estimator on ``X``, and keep it as ``estimator_``."""
+        self._model = self._learner(self.estimator).fit(X, people.positive, weights)
+        self.estimator_ = self._model.estimator_
+
+    def _draw(self, people: People, probabilities: np.ndarray) -> np.ndarray:
         """Toss each person's own coin."""
-        heads = chances >= 1
-        rows = np.flatnonzero((chances > 0) & ~heads)
-        heads[rows] = uniform(people.keys(rows), self.random_state, "decision") < chances[rows]
+        heads = probabilities >= 1
+        rows = np.flatnonzero((probabilities > 0) & ~heads)
+        heads[rows] = (
+            uniform(people.keys(rows), self.random_state, "decision") < probabilities[rows]
+        )
         return heads
 
     def _start(self, X: Any, y: Any, sensitive_features: Any, *, need_y: bool = True) -> People:

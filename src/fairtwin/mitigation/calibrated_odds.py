@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fairtwin._core.checks import plain
-from fairtwin.mitigation.base import require_between
+from fairtwin.mitigation.base import UnreachableToleranceError, require_between
 from fairtwin.mitigation.constraints import SLACK
 from fairtwin.mitigation.people import People
 from fairtwin.mitigation.postprocessor import PostProcessor
@@ -90,7 +90,7 @@ class CalibratedOdds(PostProcessor):
         # Each group can reach any cost between its own and that of ignoring the features.
         lowest, highest = np.minimum(costs, blind), np.maximum(costs, blind)
         if (smallest := lowest.max() - highest.min()) > self.tolerance + SLACK:
-            raise ValueError(
+            raise UnreachableToleranceError(
                 f"Withholding every score in the group {plain(self.groups_[highest.argmin()])!r} "
                 f"does not meet tolerance={self.tolerance:g}: the smallest reachable gap is "
                 f"{smallest:.4g}. Raise the tolerance, or change the two costs."

@@ -12,8 +12,6 @@ EVENTS: dict[str, list[tuple[int, ...]]] = {
     "equal_opportunity": [(1,)],
     "equalized_odds": [(0,), (1,)],
 }
-_SPELLINGS = {"equalised_odds": "equalized_odds", "true_positive_rate_parity": "equal_opportunity"}
-
 #: Rounding error allowed when a gap is compared with its tolerance.
 SLACK = 1e-13
 
@@ -32,7 +30,7 @@ class Constraint:
     """
 
     def __init__(self, name: str, others: Iterable[str] = ()) -> None:
-        self.name = _SPELLINGS.get(name, name)
+        self.name = name
         require_choice("constraint", self.name, [*EVENTS, *others])
         events = EVENTS[self.name]
         #: The outcomes that every group must have for its rates to be defined.
@@ -49,9 +47,9 @@ class Constraint:
         """Turn one group's selected negatives and positives, on the first axis, into rates."""
         return (self.totals(selected).T / self.totals(counts)).T
 
-    def gap(self, chances: np.ndarray, positive: np.ndarray, groups: np.ndarray) -> float:
+    def gap(self, probabilities: np.ndarray, positive: np.ndarray, groups: np.ndarray) -> float:
         """Return the largest difference in a rate, for decisions that are made by chance."""
         cells, size = 2 * groups + positive, 2 * (groups.max() + 1)
-        selected = np.bincount(cells, chances, size).reshape(-1, 2).T
+        selected = np.bincount(cells, probabilities, size).reshape(-1, 2).T
         counts = np.bincount(cells, None, size).reshape(-1, 2).T
         return float(np.ptp(self.totals(selected) / self.totals(counts), axis=1).max())

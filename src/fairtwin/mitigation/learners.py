@@ -1,18 +1,63 @@
-"""Fit the estimator that an intervention wraps, and read its scores."""
+"""Fit the estimator that an intervention wraps, on the labels that its user knows."""
 
-from typing import Any
+from contextlib import AbstractContextManager
+from typing import Self
 
 import numpy as np
-import pandas as pd
 from sklearn import config_context
+from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from fairtwin._core.checks import listing, plain, require_columns
+from fairtwin._core.model_inputs import library
+from fairtwin._core.models import Scorer
+from fairtwin._core.types import Label, Matrix, Vector
 
 
-def require_trainable(estimator: Any) -> None:
+class Learner(BaseEstimator):
+    """A classifier of "positive or not", over an estimator that sees the outcome's own labels.
+
+    So the estimator's settings, such as ``class_weight``, mean what they do without the
+    intervention. XGBoost takes only 0 and 1, and gets the labels' positions in sorted order.
+
+    Parameters
+    ----------
+    estimator : classifier
+        Any estimator, pipeline or search.
+    labels : list
+        The negative label, then the positive one.
+    """
+
+    def __init__(self, estimator: BaseEstimator, labels: list[Label]) -> None:
+        self.estimator = estimator
+        self.labels = labels
+
+    def fit(self, X: Matrix, y: Vector, sample_weight: Vector | None = None) -> Self:
+        """Fit a clone, given whether each row's outcome is the positive one."""
+        require_trainable(self.estimator)
+        weights = {} if sample_weight is None else {weight_parameter(self.estimator): sample_weight}
+        with unrouted():
+            self.estimator_ = clone(self.estimator).fit(X, self.spell(y), **weights)
+        return self
+
+    def spell(self, positive: Vector) -> np.ndarray:
+        """Return the labels on which the estimator is trained."""
+        labels = np.array(self.labels)
+        if library(_innermost(self.estimator)) == "xgboost":
+            labels = labels.argsort()
+        return labels[np.asarray(positive, dtype=np.intp)]
+
+    def scorer(self, *, margins: bool = False) -> Scorer:
+        """Return the function that scores the positive label."""
+        return Scorer(self.estimator_, self.spell([True])[0], margins=margins)
+
+    def predict(self, X: Matrix) -> np.ndarray:
+        """Return 1 where the estimator decides for the positive label, and otherwise 0."""
+        return 1 * (np.ravel(self.estimator_.predict(X)) == self.spell([True])[0])
+
+
+def require_trainable(estimator: object) -> None:
     """Raise unless ``estimator`` can be fitted afresh."""
     if isinstance(estimator, FrozenEstimator):
         raise ValueError(
@@ -23,65 +68,29 @@ def require_trainable(estimator: Any) -> None:
         raise TypeError(f"estimator must be a scikit-learn classifier, not {estimator!r}.")
 
 
-def weight_parameter(estimator: Any) -> str:
-    """Name the argument of ``fit`` that weights the rows. In a pipeline it is the last step's."""
+def weight_parameter(estimator: BaseEstimator) -> str:
+    """Name the argument of ``fit`` that weights the rows, through pipelines and searches."""
     require_trainable(estimator)
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
         return f"{name}__{weight_parameter(last)}"
-    if not has_fit_parameter(estimator, "sample_weight"):
-        raise ValueError(
-            f"{type(estimator).__name__}.fit takes no sample_weight, and this intervention works "
-            "by weighting rows. Choose an estimator that does, such as LogisticRegression."
-        )
-    return "sample_weight"
+    if has_fit_parameter(estimator, "sample_weight"):
+        return "sample_weight"
+    if hasattr(estimator, "estimator") and hasattr(estimator, "cv"):
+        return weight_parameter(estimator.estimator)
+    raise ValueError(
+        f"{type(estimator).__name__}.fit takes no sample_weight, and this intervention works "
+        "by weighting rows. Choose an estimator that does, such as LogisticRegression."
+    )
 
 
-def unrouted() -> Any:
+def unrouted() -> AbstractContextManager:
     """Switch metadata routing off, so that :func:`weight_parameter` reaches its step."""
     return config_context(enable_metadata_routing=False)
 
 
-def scoring_method(estimator: Any) -> str:
-    """Name the estimator's most informative method."""
-    for method in ("predict_proba", "decision_function", "predict"):
-        if hasattr(estimator, method):
-            return method
-    raise TypeError(
-        f"estimator must be a scikit-learn estimator or 'precomputed', not {estimator!r}."
+def _innermost(estimator: BaseEstimator) -> BaseEstimator:
+    inner = (
+        estimator[-1] if isinstance(estimator, Pipeline) else getattr(estimator, "estimator", None)
     )
-
-
-def positive_scores(answer: Any, method: str, classes: Any, label: Any) -> np.ndarray:
-    """Read the answer of ``method`` as scores that rise with the chance of ``label``."""
-    answer = np.asarray(answer)
-    if classes is not None:
-        classes = list(classes)
-        if len(classes) != 2 or label not in classes:
-            raise ValueError(
-                f"The estimator predicts {listing(classes)}, but y has two labels of which "
-                f"{plain(label)!r} is the positive one. Code y as the estimator was trained."
-            )
-        if method == "predict":
-            return (answer == label).astype(float)
-        if method == "decision_function":
-            return answer.astype(float) * (1 if classes.index(label) else -1)
-    if answer.ndim == 2:
-        answer = answer[:, -1 if classes is None else classes.index(label)]
-    return answer.astype(float)
-
-
-def scores_of(estimator: Any, X: Any, label: Any = 1, method: str | None = None) -> np.ndarray:
-    """Score rows with a fitted estimator, which is handed only the columns that it knows."""
-    if isinstance(X, pd.DataFrame) and hasattr(estimator, "feature_names_in_"):
-        require_columns(X, estimator.feature_names_in_)
-        X = X[list(estimator.feature_names_in_)]
-    method = method or scoring_method(estimator)
-    classes = getattr(estimator, "classes_", None)
-    return positive_scores(getattr(estimator, method)(X), method, classes, label)
-
-
-def chances_of(estimator: Any, X: Any) -> np.ndarray:
-    """Return a classifier's probability of the label 1, or else its decisions."""
-    method = "predict_proba" if hasattr(estimator, "predict_proba") else "predict"
-    return scores_of(estimator, X, method=method)
+    return estimator if inner is None else _innermost(inner)

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from fairtwin._core.checks import as_list, require_columns
-from fairtwin._core.draws import row_keys
+from fairtwin._core.draws import row_keys, told_apart
 
 
 @dataclass(eq=False)
@@ -46,11 +46,11 @@ class People:
         return {group: np.flatnonzero(self.groups == group) for group in present.tolist()}
 
     def keys(self, rows: Any = slice(None)) -> np.ndarray:
-        """Hash some rows, for draws that depend on nothing but the person."""
+        """Hash some rows, for draws that belong to a person. Equal rows go by their order."""
         X = self.X
         table = _table(X.iloc[rows] if isinstance(X, pd.DataFrame | pd.Series) else X[rows])
         labels = [] if self.index is None else [self.index[rows]]
-        return row_keys([*labels, *(column for _, column in table.items())])
+        return told_apart(row_keys([*labels, *(column for _, column in table.items())]))
 
     def without(self, hidden: list[Hashable], frame: pd.DataFrame | None = None) -> Any:
         """Leave columns out of the features, or out of ``frame``. Arrays stay arrays."""

@@ -4,14 +4,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
+from fairtwin._core.models import Scorer
 from fairtwin._core.outcomes import as_scores
 from fairtwin.mitigation.base import Intervention
-from fairtwin.mitigation.learners import positive_scores, scores_of, scoring_method
 from fairtwin.mitigation.people import People
 
 _FOLDS = 5
@@ -41,23 +40,25 @@ class PostProcessor(Intervention):
         self.estimator_, self.cross_fitted_ = self.estimator, False
         if isinstance(self.estimator, FrozenEstimator) or self.estimator == "precomputed":
             return self._base_scores(people)
-        method = scoring_method(self.estimator)
-        y = self.classes_[(people.positive == bool(self._positive)).astype(np.intp)]
-        self.estimator_ = clone(self.estimator).fit(people.X, y)
+        self._train(people.X, people)
         own = self._base_scores(people)
         if self._counts(people).sum(axis=0).min() < _FOLDS:
             return own
         folds = StratifiedKFold(_FOLDS, shuffle=True, random_state=0)
-        answer = cross_val_predict(self.estimator, people.X, y, cv=folds, method=method)
-        classes = getattr(self.estimator_, "classes_", None)
-        held_out = positive_scores(answer, method, classes, self.classes_[self._positive])
+        scorer, y = self._model.scorer(margins=True), self._model.spell(people.positive)
+        held_out = scorer.read(
+            cross_val_predict(self.estimator, people.X, y, cv=folds, method=scorer.method)
+        )
         lead = roc_auc_score(people.positive, own) - roc_auc_score(people.positive, held_out)
         self.cross_fitted_ = bool(lead > _MEMORISED)
         return held_out if self.cross_fitted_ else own
 
     def _base_scores(self, people: People) -> np.ndarray:
+        if isinstance(self.estimator_, FrozenEstimator):
+            model = self.estimator_.estimator
+            return Scorer(model, self.classes_[self._positive], margins=True)(people.X)
         if not isinstance(self.estimator_, str):
-            return as_scores(scores_of(self.estimator_, people.X, self.classes_[self._positive]))
+            return self._model.scorer(margins=True)(people.X)
         X = (
             people.X
             if self.sensitive is None

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit, rel_entr
 
+from fairtwin._core.design import Design
 from fairtwin._core.threads import one_thread
 from fairtwin.mitigation.base import Intervention, require_between, warn_if_constant
-from fairtwin.mitigation.design import Design, minimise
+from fairtwin.mitigation.optimiser import minimise
 from fairtwin.mitigation.people import People
 
 

@@ -4,7 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from fairtwin.mitigation.base import Intervention, require_between, warn_if_constant
+from fairtwin.mitigation.base import (
+    Intervention,
+    UnreachableToleranceError,
+    require_between,
+    warn_if_constant,
+)
 from fairtwin.mitigation.constraints import Constraint
 from fairtwin.mitigation.learners import unrouted, weight_parameter
 from fairtwin.mitigation.people import People
@@ -81,6 +86,7 @@ class Reductions(Intervention):
 
         require_between("tolerance", self.tolerance, 0, 1)
         require_between("max_iter", self.max_iter, 1)
+        weight_parameter(self.estimator)  # Refuse an unfit estimator before the game starts.
         constraint = Constraint(self.constraint)
         sizes = constraint.totals(self._counts(people, constraint.outcomes).T)
         # fairlearn bounds each group's distance from the overall rate. Of two groups, the smaller
@@ -92,27 +98,29 @@ class Reductions(Intervention):
             "equalized_odds": reductions.EqualizedOdds,
         }[constraint.name]
         game = reductions.ExponentiatedGradient(
-            self.estimator,
+            self._learner(self.estimator),
             moment(difference_bound=self.tolerance * reach),
             max_iter=self.max_iter,
-            sample_weight_name=weight_parameter(self.estimator),
         )
         with unrouted():
             game.fit(people.X, people.positive * 1, sensitive_features=people.groups)
         weights = game.weights_[game.weights_ > 1e-9]
-        self.estimators_ = game.predictors_[weights.index].tolist()
+        self._voters = game.predictors_[weights.index].tolist()
+        self.estimators_ = [getattr(voter, "estimator_", voter) for voter in self._voters]
         self.weights_ = weights.to_numpy() / weights.sum()
-        chances = self._scores(people)
-        self.gap_ = constraint.gap(chances, people.positive, people.groups)
+        probabilities = self._scores(people)
+        self.gap_ = constraint.gap(probabilities, people.positive, people.groups)
         if self.gap_ > self.tolerance + _OVERSHOOT:
-            raise ValueError(
+            raise UnreachableToleranceError(
                 f"The smallest gap reached is {self.gap_:.4g}, above tolerance={self.tolerance:g}. "
                 "Raise the tolerance or max_iter, or use a more flexible estimator."
             )
-        warn_if_constant(chances.mean(), "Raise the tolerance, or use a more flexible estimator.")
+        warn_if_constant(
+            probabilities.mean(), "Raise the tolerance, or use a more flexible estimator."
+        )
 
     def _scores(self, people: People) -> np.ndarray:
-        votes = [model.predict(people.X) for model in self.estimators_]
+        votes = [model.predict(people.X) for model in self._voters]
         return np.round(self.weights_ @ np.array(votes), 12)
 
     def _decide(self, people: People) -> np.ndarray:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fairtwin.mitigation.base import require_between, warn_if_constant
+from fairtwin.mitigation.base import UnreachableToleranceError, require_between, warn_if_constant
 from fairtwin.mitigation.constraints import SLACK, Constraint
 from fairtwin.mitigation.cuts import cuts_by_group, gain_weights
 from fairtwin.mitigation.people import People
@@ -103,7 +103,7 @@ class RejectOption(PostProcessor):
             total += selected
         gaps = np.max(most - least, axis=0)
         if gaps.min() > self.tolerance + SLACK:
-            raise ValueError(
+            raise UnreachableToleranceError(
                 f"No margin meets tolerance={self.tolerance:g}: the smallest reachable gap is "
                 f"{gaps.min():.4g}. Raise the tolerance, or use GroupThresholds."
             )

@@ -4,7 +4,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from fairtwin._core.checks import as_list, require_choice, require_columns
@@ -12,7 +11,6 @@ from fairtwin._core.draws import uniform
 from fairtwin._core.kinds import learn_columns, replace_rows
 from fairtwin.mitigation.alignment import LabelAlignment, QuantileAlignment
 from fairtwin.mitigation.base import Preprocessor, require_between
-from fairtwin.mitigation.learners import chances_of, require_trainable
 from fairtwin.mitigation.people import People
 from fairtwin.mitigation.postprocessor import PostProcessor
 
@@ -97,10 +95,7 @@ class FeatureRepair(Preprocessor):
             alignment = kind(column.encode(frame[name]), people.members, self.target)
             self._repairs.append((column, alignment))
         if self.estimator is not None:
-            require_trainable(self.estimator)
-            self.estimator_ = clone(self.estimator).fit(
-                self._transform(people), people.positive * 1
-            )
+            self._train(self._transform(people), people)
         return self._finish(people)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
@@ -126,7 +121,7 @@ class FeatureRepair(Preprocessor):
     def _scores(self, people: People) -> np.ndarray:
         if self.estimator is None:
             raise ValueError("FeatureRepair has no estimator to predict with. Give it one.")
-        return chances_of(self.estimator_, self._transform(people))
+        return self._model.scorer()(self._transform(people))
 
 
 class ScoreRepair(PostProcessor):

@@ -8,8 +8,9 @@ import pandas as pd
 from scipy.special import expit, softmax
 from sklearn.utils.validation import check_is_fitted
 
+from fairtwin._core.design import Design
 from fairtwin.mitigation.base import Preprocessor, require_between, warn_if_constant
-from fairtwin.mitigation.design import Design, minimise
+from fairtwin.mitigation.optimiser import minimise
 from fairtwin.mitigation.people import People
 
 #: The absolute value in the parity term is rounded off within this distance of zero.

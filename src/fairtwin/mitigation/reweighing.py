@@ -4,10 +4,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
 from fairtwin.mitigation.base import Intervention, require_between
-from fairtwin.mitigation.learners import chances_of, unrouted, weight_parameter
 from fairtwin.mitigation.people import People
 
 
@@ -57,18 +55,13 @@ class Reweighing(Intervention):
 
     def _fit(self, people: People) -> None:
         require_between("strength", self.strength, 0)
-        parameter = weight_parameter(self.estimator)
         shares = self._counts(people, (0, 1)) / len(people.groups)
         weights = (np.outer(shares.sum(axis=1), shares.sum(axis=0)) / shares) ** self.strength
         weights /= (weights * shares).sum()
         self.weights_ = pd.DataFrame(
             weights if self._positive else weights[:, ::-1], self.groups_, self.classes_
         )
-        y = people.positive * 1
-        with unrouted():
-            self.estimator_ = clone(self.estimator).fit(
-                people.X, y, **{parameter: weights[people.groups, y]}
-            )
+        self._train(people.X, people, weights[people.groups, people.positive * 1])
 
     def _scores(self, people: People) -> np.ndarray:
-        return chances_of(self.estimator_, people.X)
+        return self._model.scorer()(people.X)

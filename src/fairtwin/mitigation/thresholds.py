@@ -96,9 +96,9 @@ class GroupThresholds(PostProcessor):
 
         rows: list[tuple[float, float]] = []
         reached = []
-        for each, (chosen, chances) in zip(cuts, rules, strict=True):
-            rows += zip(map(each.threshold, chosen), chances, strict=True)
-            reached.append(each.selected[:, chosen] @ chances)
+        for each, (chosen, probabilities) in zip(cuts, rules, strict=True):
+            rows += zip(map(each.threshold, chosen), probabilities, strict=True)
+            reached.append(each.selected[:, chosen] @ probabilities)
         self._owners = np.repeat(np.arange(len(cuts)), [len(chosen) for chosen, _ in rules])
         self.thresholds_ = pd.DataFrame(
             rows, index=self.groups_[self._owners], columns=["threshold", "probability"]
@@ -119,8 +119,10 @@ class GroupThresholds(PostProcessor):
         table[turns, :, self._owners] = self.thresholds_.to_numpy()
         if len(table) == 1:
             return (scores > table[0, 0][people.groups]).astype(float)
-        chances = sum((scores > at[people.groups]) * share[people.groups] for at, share in table)
-        return np.round(chances, 12)
+        probabilities = sum(
+            (scores > at[people.groups]) * share[people.groups] for at, share in table
+        )
+        return np.round(probabilities, 12)
 
     def _decide(self, people: People) -> np.ndarray:
         return self._draw(people, self._scores(people))

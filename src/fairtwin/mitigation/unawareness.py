@@ -3,10 +3,8 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from fairtwin.mitigation.base import Intervention, require_between
-from fairtwin.mitigation.learners import chances_of, require_trainable
 from fairtwin.mitigation.people import People
 
 
@@ -62,7 +60,6 @@ class Unawareness(Intervention):
 
     def _fit(self, people: People) -> None:
         require_between("tolerance", self.tolerance, 0, 1)
-        require_trainable(self.estimator)
         self.associations_ = people.associations()
         self.dropped_ = self.associations_.index[self.associations_ >= self.tolerance].tolist()
         if len(self.dropped_) == len(self.associations_):
@@ -71,9 +68,7 @@ class Unawareness(Intervention):
                 f"the group is {self.associations_.min():.3g}. Raise it, or add other features."
             )
         self._unread = tuple(self.dropped_)
-        self.estimator_ = clone(self.estimator).fit(
-            people.without(self.dropped_), people.positive * 1
-        )
+        self._train(people.without(self.dropped_), people)
 
     def _scores(self, people: People) -> np.ndarray:
-        return chances_of(self.estimator_, people.without(self.dropped_))
+        return self._model.scorer()(people.without(self.dropped_))

@@ -10,8 +10,7 @@ from matplotlib.colors import to_rgba
 from matplotlib.patches import Rectangle
 
 from fairtwin._core.checks import as_list, listing, require_choice, require_columns
-from fairtwin.metrics import MetricFrame
-from fairtwin.metrics.counts import OUTCOMES
+from fairtwin.metrics import OUTCOMES, MetricFrame
 from fairtwin.plots.style import GROUP_COLOURS, PALETTE, axes, literal
 
 _MATRICES_IN_A_ROW = 3

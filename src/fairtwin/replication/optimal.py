@@ -7,8 +7,8 @@ from sklearn.preprocessing import scale
 
 from fairtwin._core.checks import require_choice
 from fairtwin._core.kinds import replace_rows
+from fairtwin._core.transport import whole_flows
 from fairtwin.counterfactuals import Naive
-from fairtwin.counterfactuals.plans import whole_flows
 from fairtwin.datasets import Dataset
 
 _MAX_PAIRS = 30_000_000

@@ -14,8 +14,8 @@ from matplotlib.figure import Figure
 
 from fairtwin import plots
 from fairtwin.auditing.findings import outcome_words
-from fairtwin.auditing.groups import MIN_BAND
-from fairtwin.auditing.result import Audit
+from fairtwin.auditing.group_stage import MIN_BAND
+from fairtwin.auditing.results import Results
 
 _WIDTH = 4.5
 _MOST_IN_GRAPH = 30
@@ -36,7 +36,7 @@ class Picture(NamedTuple):
     caption: str
 
 
-def of_groups(result: Audit, model: str) -> list[Picture]:
+def of_groups(result: Results, model: str) -> list[Picture]:
     """Draw one model's rates and calibration."""
     results = result.parts.groups[model]
     happened = outcome_words(result.parts.study, result.parts.scoring)
@@ -77,7 +77,7 @@ def of_groups(result: Audit, model: str) -> list[Picture]:
     return pictures
 
 
-def of_twins(result: Audit, model: str) -> list[Picture]:
+def of_twins(result: Results, model: str) -> list[Picture]:
     """Draw the twins' scores under one model, and where the change comes from."""
     study, scoring, _, twins = result.parts
     if twins is None:
@@ -111,7 +111,7 @@ def of_twins(result: Audit, model: str) -> list[Picture]:
     ]
 
 
-def of_graph(result: Audit) -> Picture | None:
+def of_graph(result: Results) -> Picture | None:
     """Draw the assumed causes, if there are few enough to see."""
     study = result.parts.study
     if study.graph is None or len(study.graph.nodes) > _MOST_IN_GRAPH:

@@ -5,8 +5,8 @@ from importlib.resources import files
 from jinja2 import Environment, StrictUndefined
 
 from fairtwin.auditing.findings import MODEL_NAMES
-from fairtwin.auditing.report import figures, tables
-from fairtwin.auditing.result import Audit
+from fairtwin.auditing.report import figures, grids
+from fairtwin.auditing.results import Results
 from fairtwin.auditing.samples import HELD_OUT
 from fairtwin.plots import METHOD_NAMES
 
@@ -18,7 +18,7 @@ _STATUS = {
 }
 
 
-def render(result: Audit, include_rows: bool) -> str:
+def render(result: Results, include_rows: bool) -> str:
     """Return the report's HTML."""
     folder = files(__package__)
     environment = Environment(autoescape=True, undefined=StrictUndefined)
@@ -28,10 +28,10 @@ def render(result: Audit, include_rows: bool) -> str:
             "name": MODEL_NAMES.get(model),
             "findings": [each for each in result.findings if each.model == model],
             "group_figures": figures.of_groups(result, model),
-            "group_tables": tables.of_groups(result, model),
+            "group_tables": grids.of_groups(result, model, include_rows),
             "twin_figures": figures.of_twins(result, model),
-            "twin_tables": tables.of_twins(result, model),
-            "people": tables.of_people(result, model) if include_rows else [],
+            "twin_tables": grids.of_twins(result, model),
+            "people": grids.of_people(result, model) if include_rows else [],
         }
         for model in result.parts.groups
     ]
@@ -46,7 +46,7 @@ def render(result: Audit, include_rows: bool) -> str:
         method=METHOD_NAMES.get(result.method or ""),
         held_out=HELD_OUT if "aware" in result.parts.groups else None,
         graph=figures.of_graph(result),
-        checks=tables.of_checks(result),
-        settings=tables.of_settings(result),
+        checks=grids.of_checks(result),
+        settings=grids.of_settings(result),
         include_rows=include_rows,
     )

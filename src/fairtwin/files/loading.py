@@ -3,6 +3,7 @@
 import runpy
 import sys
 from collections.abc import Iterable
+from importlib import import_module
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -11,6 +12,10 @@ from zipfile import BadZipFile
 from fairtwin._core.checks import listing, suggest
 from fairtwin.files.reading import require_file
 
+_OURS = tuple(
+    f"fairtwin.{part}."
+    for part in ("_core", "graph", "conditionals", "counterfactuals", "mitigation")
+)
 _PICKLES = (".pkl", ".pickle", ".joblib", ".sav", ".p")
 
 
@@ -24,7 +29,7 @@ def load_model(source: str, *, trust: Iterable[str] = ()) -> Any:
     source : str
         Where the model is. Modules are also sought in the current folder.
     trust : iterable of str
-        Types in a skops file to accept, beyond those that skops trusts.
+        Types in a skops file to accept, beyond those that skops trusts and fairtwin's own.
 
     Examples
     --------
@@ -59,15 +64,28 @@ def load_model(source: str, *, trust: Iterable[str] = ()) -> Any:
     return found[name]
 
 
+def _is_our_class(name: str) -> bool:
+    """Tell whether a type is one of those that make up a fitted intervention. They only compute."""
+    module, _, member = name.rpartition(".")
+    if not f"{module}.".startswith(_OURS):
+        return False
+    try:
+        found = getattr(import_module(module), member, None)
+    except ImportError:
+        return False
+    return isinstance(found, type) and found.__module__ == module
+
+
 def _load_skops(path: Path, trust: list[str]) -> Any:
     import skops.io
 
     require_file(path)
     try:
-        unknown = [each for each in skops.io.get_untrusted_types(file=path) if each not in trust]
+        found = skops.io.get_untrusted_types(file=path)
     except (BadZipFile, KeyError):
         raise ValueError(f"{path.name} is not a skops file. Save it with skops.io.dump.") from None
-    if unknown:
+    trust = [*trust, *filter(_is_our_class, found)]
+    if unknown := [each for each in found if each not in trust]:
         raise ValueError(
             f"{path.name} holds types that skops does not vouch for: {listing(unknown, 20)}. "
             f"If you know where the file came from, set `trust` to {','.join(unknown)}"

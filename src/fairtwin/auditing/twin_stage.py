@@ -1,7 +1,7 @@
 """How a model treats people and their twins."""
 
 from dataclasses import dataclass
-from typing import Any
+from numbers import Integral
 
 import numpy as np
 import pandas as pd
@@ -14,11 +14,12 @@ from fairtwin.analysis import (
     decompose,
     diagnose,
 )
+from fairtwin.auditing.description import Description
+from fairtwin.auditing.group_stage import MIN_SHOWN
 from fairtwin.auditing.methods import MIN_GROUP, build_method
 from fairtwin.auditing.progress import Progress
 from fairtwin.auditing.samples import sample
 from fairtwin.auditing.scoring import Scoring
-from fairtwin.auditing.study import Study
 from fairtwin.counterfactuals import TwinMethod
 from fairtwin.metrics import counterfactual_metrics
 
@@ -51,28 +52,42 @@ class TwinResults:
     stray_flips: dict[str, float]
 
 
+@dataclass(frozen=True)
+class Effort:
+    """How the twins' refits are run, and where progress is shown."""
+
+    n_resamples: int
+    n_jobs: int | None
+    random_state: int
+    progress: Progress
+
+    def __post_init__(self) -> None:
+        count = self.n_resamples
+        if not isinstance(count, Integral) or not (count == 0 or count >= 10):
+            raise ValueError(f"The number of resamples is 0, or 10 or more, not {count!r}.")
+
+
 def compare_twins(
-    study: Study,
-    scoring: Scoring,
-    methods: list[str],
-    progress: Progress,
-    *,
-    n_resamples: int,
-    n_jobs: int | None,
-    random_state: int,
-) -> TwinResults | None:
-    """Build twins by each method. The last is also decomposed, checked and given an interval."""
-    usable = _large_enough(study, scoring)
-    moved = usable & scoring.judged & (study.groups.cat.codes > 0)
+    study: Description, scoring: Scoring, methods: list[str], effort: Effort
+) -> tuple[TwinResults | None, list[str]]:
+    """Build twins by each method, and return them with notes on what was left out.
+
+    The last method's are also decomposed, checked and given an interval.
+    """
+    if not (scoring.models and methods):
+        return None, []
+    progress, random_state = effort.progress, effort.random_state
+    usable, notes = _large_enough(study, scoring)
+    moved = usable & scoring.test & (study.groups.cat.codes > 0)
     if not moved.any():
-        return None
+        return None, notes
     people, training = scoring.frame[moved], scoring.training & usable
     twins = {}
     for name in methods:
         progress.step(f"Building twins by {name}")
         rows = sample(study, training, FIT_ROWS.get(name, len(training)), random_state)
         if rows.sum() < training.sum():
-            study.notes.append(
+            notes.append(
                 f"To save time, {name} was fitted on a random {FIT_ROWS[name]:,} rows of each "
                 "larger group. Everyone still has a twin."
             )
@@ -90,7 +105,7 @@ def compare_twins(
         for model, scorer in scoring.models.items()
     }
     diagnostics = None
-    checked = sample(study, usable & scoring.judged, CHECKED_ROWS, random_state)
+    checked = sample(study, usable & scoring.test, CHECKED_ROWS, random_state)
     if name != "naive":
         progress.step("Checking the twins")
         diagnostics = diagnose(method, study.frame[checked], random_state=random_state)
@@ -98,29 +113,30 @@ def compare_twins(
         _stray_flips(study, scoring, checked, random_state) if name == "optimal_transport" else {}
     )
     progress.clear()
-    if n_resamples:
-        options = {"n_resamples": n_resamples, "n_jobs": n_jobs, "progress": progress.shown}
-        _add_intervals(metrics, name, method, study, scoring, usable, random_state, options)
-    return TwinResults(
+    if effort.n_resamples:
+        limits, more = _intervals(name, method, study, scoring, usable, effort)
+        metrics, notes = _with_limits(metrics, name, limits), notes + more
+    found = TwinResults(
         name, people, twins, scores, metrics, by_group, decompositions, diagnostics, stray
     )
+    return found, notes
 
 
-def _large_enough(study: Study, scoring: Scoring) -> pd.Series:
+def _large_enough(study: Description, scoring: Scoring) -> tuple[pd.Series, list[str]]:
     """Mark the rows of the groups that can have twins: none, if the reference group cannot."""
     sizes = study.groups[scoring.training].value_counts(sort=False)
-    small = sizes.index[sizes < MIN_GROUP]
-    if len(small):
-        study.notes.append(
-            f"Twins need {MIN_GROUP} rows of a group to learn from, so there are none for "
-            f"{'anyone' if sizes.index[0] in small else listing(small)}"
-            + (f": the reference group has {sizes.iloc[0]}." if sizes.index[0] in small else ".")
-        )
-    return ~study.groups.isin(small) & (sizes.index[0] not in small)
+    reported = study.groups[scoring.test].value_counts(sort=False)
+    small = sizes.index[(sizes < MIN_GROUP) | (reported < MIN_SHOWN)]
+    note = (
+        f"Twins need {MIN_GROUP} rows of a group to learn from and {MIN_SHOWN} to report on, so "
+        f"there are none for {'anyone' if sizes.index[0] in small else listing(small)}"
+        + (f": the reference group has {sizes.iloc[0]}." if sizes.index[0] in small else ".")
+    )
+    return ~study.groups.isin(small) & (sizes.index[0] not in small), [note] if len(small) else []
 
 
 def _stray_flips(
-    study: Study, scoring: Scoring, rows: pd.Series, random_state: int
+    study: Description, scoring: Scoring, rows: pd.Series, random_state: int
 ) -> dict[str, float]:
     """Match half the reference group to the other half, and find the share of decisions that flip.
 
@@ -131,7 +147,7 @@ def _stray_flips(
         return {}
     home = home.sample(min(len(home), FIT_ROWS["optimal_transport"]), random_state=random_state)
     half = "half of the reference group"
-    home[half] = np.arange(len(home)) % 2
+    home = home.assign(**{half: np.arange(len(home)) % 2})
     method = build_method("optimal_transport", study, random_state)
     people = home[home[half] == 1]
     twins = method.set_params(sensitive=half, reference=0).fit(home).transform(people)
@@ -162,34 +178,39 @@ def _tabulate(
     )
 
 
-def _add_intervals(
-    metrics: pd.DataFrame,
+def _intervals(
     name: str,
     method: TwinMethod,
-    study: Study,
+    study: Description,
     scoring: Scoring,
     usable: pd.Series,
-    random_state: int,
-    options: dict[str, Any],
-) -> None:
-    """Fill in one method's limits. Those from a sample are moved onto the full estimate."""
-    wanted = [scoring.judged & usable, scoring.training & usable]
-    judged, training = (sample(study, rows, REFIT_ROWS[name], random_state) for rows in wanted)
-    if judged.sum() < wanted[0].sum() or training.sum() < wanted[1].sum():
-        study.notes.append(
-            f"To save time, the twins' interval rests on a random {REFIT_ROWS[name]:,} rows of "
-            "each larger group, which makes it wider than all the rows would."
-        )
+    effort: Effort,
+) -> tuple[pd.DataFrame, list[str]]:
+    """Refit one method, on a sample of any large group, and note if there was one."""
+    wanted = [scoring.test & usable, scoring.training & usable]
+    test, training = (sample(study, rows, REFIT_ROWS[name], effort.random_state) for rows in wanted)
     found = counterfactual_intervals(
         method,
         scoring.models,
-        scoring.frame[judged],
-        scoring.truth[judged],
-        fit_on=None if judged.equals(training) else study.frame[training],
+        scoring.frame[test],
+        scoring.truth[test],
+        fit_on=None if test.equals(training) else study.frame[training],
         threshold=scoring.threshold,
-        random_state=random_state,
-        **options,
+        n_resamples=effort.n_resamples,
+        n_jobs=effort.n_jobs,
+        progress=effort.progress.shown,
+        random_state=effort.random_state,
     )
+    note = (
+        f"To save time, the twins' interval rests on a random {REFIT_ROWS[name]:,} rows of each "
+        "larger group, which makes it wider than all the rows would."
+    )
+    return found, [] if test.equals(wanted[0]) and training.equals(wanted[1]) else [note]
+
+
+def _with_limits(metrics: pd.DataFrame, name: str, found: pd.DataFrame) -> pd.DataFrame:
+    """Fill in one method's limits. Those from a sample are moved onto the full estimate."""
+    metrics = metrics.copy()
     rows = metrics.index.get_level_values("method") == name
     estimate = metrics.loc[rows, "estimate"].droplevel("method")
     limits = found[["low", "high"]].add(estimate - found["estimate"], axis=0).loc[estimate.index]
@@ -197,3 +218,4 @@ def _add_intervals(
     floor = np.where(names.str.match(_NOT_NEGATIVE), 0, -np.inf)
     metrics.loc[rows, "low"] = np.maximum(np.minimum(limits["low"], estimate).to_numpy(), floor)
     metrics.loc[rows, "high"] = np.maximum(limits["high"], estimate).to_numpy()
+    return metrics

@@ -6,7 +6,7 @@ from fairtwin.conditionals.base import quantiles
 from fairtwin.conditionals.smoother import Smoother
 
 
-class Scoring:
+class FisherScoring:
     """Improve a rough centre and log spread of ``heights``, one regression at a time.
 
     Each step uses the likelihood score that the residuals themselves suggest. So it is close to

@@ -8,7 +8,7 @@ from sklearn.base import clone
 from fairtwin._core.checks import as_frame, as_list
 from fairtwin.counterfactuals import TwinMethod
 from fairtwin.mitigation.base import Intervention, require_between
-from fairtwin.mitigation.learners import chances_of, require_trainable
+from fairtwin.mitigation.learners import require_trainable
 from fairtwin.mitigation.people import People, sensitive_columns
 
 
@@ -80,17 +80,17 @@ class TwinClassifier(Intervention):
         outcome = as_list(self.method.outcome)
         self._unread = tuple(outcome)
         self._hidden = [*as_list(self.method.sensitive), *people.group_columns(), *outcome]
-        y = people.positive * 1
-        self.estimator_ = clone(self.estimator).fit(self._twins(people), y)
+        self._train(self._twins(people), people)
         if self.strength < 1:
-            self._ordinary = clone(self.estimator).fit(people.without(self._hidden), y)
+            ordinary = self._learner(self.estimator)
+            self._ordinary = ordinary.fit(people.without(self._hidden), people.positive)
 
     def _twins(self, people: People) -> Any:
         return people.without(self._hidden, self.method_.transform(people.X))
 
     def _scores(self, people: People) -> np.ndarray:
-        scores = chances_of(self.estimator_, self._twins(people))
+        scores = self._model.scorer()(self._twins(people))
         if self.strength == 1:
             return scores
-        ordinary = chances_of(self._ordinary, people.without(self._hidden))
+        ordinary = self._ordinary.scorer()(people.without(self._hidden))
         return self.strength * scores + (1 - self.strength) * ordinary

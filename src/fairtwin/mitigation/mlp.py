@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 
-class Network:
+class MLP:
     """Rectified layers that end in one logit. All weights are views of the vector ``weights``."""
 
     def __init__(

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from fairtwin.auditing.findings import number, select
-from fairtwin.auditing.result import Audit
+from fairtwin.auditing.results import Results
 from fairtwin.plots import METHOD_NAMES
 
 #: The most people that a report lists for one model, when it is asked to.
@@ -63,9 +63,9 @@ def _interval(row: Any, spell: Callable[[float], str], value: str = "estimate") 
     return text if pd.isna(row["low"]) else f"{text}\n{spell(row['low'])} to {spell(row['high'])}"
 
 
-def of_groups(result: Audit, model: str) -> list[Grid]:
+def of_groups(result: Results, model: str, include_rows: bool) -> list[Grid]:
     """Tabulate one model's rates and gaps."""
-    results = result.parts.groups[model]
+    results = result.parts.groups[model].shown(include_rows)
     means, rates = results.means[results.means["n"] > 0], results.rates
     rows = [
         [
@@ -92,7 +92,7 @@ def of_groups(result: Audit, model: str) -> list[Grid]:
     ]
 
 
-def of_twins(result: Audit, model: str) -> list[Grid]:
+def of_twins(result: Results, model: str) -> list[Grid]:
     """Tabulate the counterfactual metrics of one model by method, and by group if need be."""
     if result.method is None:
         return []
@@ -121,7 +121,7 @@ def of_twins(result: Audit, model: str) -> list[Grid]:
     return grids
 
 
-def of_people(result: Audit, model: str) -> list[Grid]:
+def of_people(result: Results, model: str) -> list[Grid]:
     """List the people whose decision flips under one model."""
     if result.flips.empty or model not in result.flips.index.unique("model"):
         return []
@@ -138,7 +138,7 @@ def _value(value: Any) -> str:
     return number(value) if isinstance(value, float) else " ".join(str(value).split())
 
 
-def of_checks(result: Audit) -> Grid | None:
+def of_checks(result: Results) -> Grid | None:
     """Tabulate the diagnostics."""
     if result.diagnostics is None:
         return None
@@ -155,7 +155,7 @@ def of_checks(result: Audit) -> Grid | None:
     return Grid(caption, ["Check", "Result", "Value", "Limit"], rows)
 
 
-def of_settings(result: Audit) -> dict[str, str]:
+def of_settings(result: Results) -> dict[str, str]:
     """Spell out what is needed to repeat the audit."""
     asked = result.settings
 

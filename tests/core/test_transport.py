@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from fairtwin.counterfactuals import plans
-from fairtwin.counterfactuals.plans import best_targets, solve
+from fairtwin._core import transport as plans
+from fairtwin._core.transport import best_targets, solve
 
 SHAPES = {
     "normal": lambda rng, n: rng.normal(size=(n, 3)),

@@ -1,14 +1,16 @@
-"""A design matrix and an optimiser, for the interventions that have a model of their own."""
+"""Turn a table into a design matrix."""
 
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import minimize
+from sklearn.compose import ColumnTransformer
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from fairtwin._core.kinds import learn_columns
-from fairtwin._core.threads import one_thread
+
+#: Columns by name, or a function that picks them from a table.
+Selection = list[Hashable] | Callable[[pd.DataFrame], list[Hashable]]
 
 
 class Design:
@@ -56,19 +58,15 @@ class Design:
         return np.vstack(blocks, dtype=float).T
 
 
-def minimise(
-    loss: Callable[[np.ndarray], tuple[float, np.ndarray]],
-    start: np.ndarray,
-    max_iter: int,
-    **options: float,
-) -> Any:
-    """Run L-BFGS on a function that returns its value and gradient. It converges or raises."""
-    options = {"maxiter": max_iter, "maxfun": 5 * max_iter, "maxcor": 20, **options}
-    with one_thread():
-        result = minimize(loss, start, jac=True, method="L-BFGS-B", options=options)
-    if not result.success:
-        raise RuntimeError(
-            f"The fit had not converged after {result.nit:,} steps ({result.message}). "
-            "Raise max_iter, or lower the strength."
-        )
-    return result
+def make_encoder(
+    numbers: Selection, labels: Selection, drop: str | None = None
+) -> ColumnTransformer:
+    """Standardise ``numbers`` and one-hot encode ``labels``, as a step of a pipeline.
+
+    Unlike :class:`Design`, it takes a label unseen in training for none of the known ones.
+    """
+    one_hot = OneHotEncoder(drop=drop, handle_unknown="ignore", sparse_output=False)
+    return ColumnTransformer(
+        [("numbers", StandardScaler(), numbers), ("labels", one_hot, labels)],
+        verbose_feature_names_out=False,
+    )

@@ -11,8 +11,8 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from fairtwin._core.checks import as_list, listing, plain, require_columns
-from fairtwin.classifiers import predict_scores
-from fairtwin.counterfactuals.base import TwinMethod
+from fairtwin._core.models import Scorer
+from fairtwin.counterfactuals import TwinMethod
 from fairtwin.dask.rows import label_rows, plain_text, require_dask
 
 
@@ -43,11 +43,13 @@ def score(
     rows: dd.DataFrame,
     *,
     names: tuple[Hashable, Hashable] = ("score", "twin_score"),
+    pos_label: Any = None,
 ) -> dd.DataFrame:
     """Lazily add each person's score, and their twin's, as two columns called ``names``.
 
     ``model`` is a fitted estimator or a function of a pandas frame, and must score each row on its
-    own. People of the reference group are their own twins.
+    own. People of the reference group are their own twins. A classifier scores the class
+    ``pos_label``, which is by default its second.
 
     Examples
     --------
@@ -61,12 +63,13 @@ def score(
     1   M    0.6         0.6
     """
     rows = _checked(method, rows)
-    require_columns(rows, getattr(model, "feature_names_in_", []))
+    scorer = Scorer(deepcopy(model), pos_label)
+    require_columns(rows, scorer.columns(list(rows.columns)) or [])
     if taken := [name for name in names if name in rows.columns]:
         raise ValueError(
             f"There is already a column {listing(taken)}. Choose two others with names=."
         )
-    add = partial(_score, deepcopy(method), deepcopy(model), names)
+    add = partial(_score, deepcopy(method), scorer, names)
     return rows.map_partitions(add, meta=add(rows._meta))
 
 
@@ -119,13 +122,13 @@ def _move(method: TwinMethod, dtypes: dict[Hashable, Any], part: pd.DataFrame) -
 
 
 def _score(
-    method: TwinMethod, model: Any, names: tuple[Hashable, Hashable], part: pd.DataFrame
+    method: TwinMethod, model: Scorer, names: tuple[Hashable, Hashable], part: pd.DataFrame
 ) -> pd.DataFrame:
     people = plain_text(part)
-    own = predict_scores(model, people).to_numpy() if len(part) else np.empty(0)
+    own = model(people) if len(part) else np.empty(0)
     twin = own.copy()
     if len(part) and (moved := method.moves(people).to_numpy()).any():
-        twin[moved] = predict_scores(model, method.transform(people[moved]))
+        twin[moved] = model(method.transform(people[moved]))
     scored = part.copy(deep=False)
     scored[names[0]], scored[names[1]] = own, twin
     return scored

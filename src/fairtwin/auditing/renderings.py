@@ -1,0 +1,109 @@
+"""An audit's results as JSON, as a page and as text."""
+
+import html
+import json
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairtwin.auditing.findings import MODEL_NAMES
+from fairtwin.auditing.results import Results, by_model
+from fairtwin.files import atomic_write, require_writable
+
+_TABLES = ["groups", "gaps", "means", "calibration", "counterfactual", "counterfactual_by_group"]
+
+
+class Audit(Results):
+    """What :func:`fairtwin.audit` found.
+
+    Tables are indexed first by model: ``"model"``, ``"scores"``, or the baselines ``"aware"`` and
+    ``"unaware"``. Those about twins are empty if there are none. Intervals are at 95%.
+
+    Attributes
+    ----------
+    title : str
+        The report's heading.
+    settings : dict
+        What was asked, of which data.
+    notes : list of str
+        What was left out, tidied or approximated.
+    parts : Parts
+        The intermediate results, which hold individual rows.
+    """
+
+    def to_dict(self, *, include_rows: bool = False) -> dict[str, Any]:
+        """Gather the results as plain values, with each table as a list of records.
+
+        An undefined number is ``None``. ``flips``, and groups of under five people, are there only
+        with ``include_rows``.
+        """
+        tables = {name: getattr(self, name) for name in _TABLES}
+        shown = {name: each.shown(include_rows) for name, each in self.parts.groups.items()}
+        tables["groups"] = by_model({name: each.rates for name, each in shown.items()})
+        tables["means"] = by_model({name: each.means for name, each in shown.items()})
+        terms = self.decomposition.rename_axis(columns="term")
+        tables["decomposition"] = terms.stack().to_frame("mean") if len(terms) else terms
+        tables["diagnostics"] = self.diagnostics.table if self.diagnostics else pd.DataFrame()
+        if include_rows:
+            tables["flips"] = self.flips
+        records = {name: table.reset_index().to_dict("records") for name, table in tables.items()}
+        findings = [finding._asdict() for finding in self.findings]
+        words = {"title": self.title, "findings": findings, "notes": self.notes}
+        return _plain(words | {"method": self.method} | records | {"settings": self.settings})
+
+    def to_json(
+        self, path: str | PathLike[str] | None = None, *, include_rows: bool = False
+    ) -> str:
+        """Return :meth:`to_dict` as JSON, and write it to ``path`` if that is given."""
+        text = json.dumps(self.to_dict(include_rows=include_rows), indent=1, ensure_ascii=False)
+        return _save(text + "\n", path, [".json"])
+
+    def to_html(
+        self, path: str | PathLike[str] | None = None, *, include_rows: bool = False
+    ) -> str:
+        """Return the report as one self-contained page, and write it to ``path`` if that is given.
+
+        It holds nobody's own row, unless ``include_rows`` asks for those whose decision flips.
+        """
+        from fairtwin.auditing.report import render  # Loads matplotlib.
+
+        return _save(render(self, include_rows), path, [".html", ".htm"])
+
+    def _repr_html_(self) -> str:
+        return (
+            f'<iframe title="{html.escape(self.title)}" srcdoc="{html.escape(self.to_html())}" '
+            'style="width: 100%; height: 42rem; border: 1px solid #ccc"></iframe>'
+        )
+
+    def __repr__(self) -> str:
+        lines, model = [self.title], None
+        for finding in self.findings:
+            if finding.model != model and (model is None or model in MODEL_NAMES):
+                model = finding.model
+                lines += ["", MODEL_NAMES[model]] if model in MODEL_NAMES else [""]
+            aside = " (Within chance.)" if finding.status == "unclear" else ""
+            lines.append(f"- {finding.headline}{aside}")
+        if self.notes:
+            lines += ["", "Notes", *(f"- {note}" for note in self.notes)]
+        return "\n".join(lines)
+
+
+def _plain(value: Any) -> Any:
+    """Reduce a value to what JSON can hold."""
+    if isinstance(value, dict):
+        return {str(key): _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, float):
+        return value if np.isfinite(value) else None
+    return value if value is None or isinstance(value, str | int) else str(value)
+
+
+def _save(text: str, path: str | PathLike[str] | None, suffixes: list[str]) -> str:
+    if path is not None:
+        with atomic_write(require_writable(path, suffixes)) as draft:
+            draft.write_text(text, encoding="utf-8")
+    return text
