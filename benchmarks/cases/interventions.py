@@ -11,13 +11,13 @@ from sklearn.linear_model import LogisticRegression
 from benchmarks.case import Case, Target, Verdict, ours, peer
 from benchmarks.checks import same_numbers
 from fairtwin import metrics, mitigation
-from fairtwin.replication.studies import encoded, published_study
+from fairtwin.replication import published_pipeline, published_study
 
 
 def adult(n_train=None):
     """Encode the rows, and score them with a logistic regression fitted on the training rows."""
     study = published_study("adult")
-    model = encoded(LogisticRegression(max_iter=1000)).fit(study.train.X, study.train.y)
+    model = published_pipeline(LogisticRegression(max_iter=1000)).fit(study.train.X, study.train.y)
     names = ["sex" if n.endswith("sex_Male") else n for n in model[0].get_feature_names_out()]
 
     def part(rows, size=None):

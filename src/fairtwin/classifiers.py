@@ -1,7 +1,6 @@
 """The book's two baseline classifiers, and one way to ask any model for scores."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any
 
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
@@ -10,15 +9,18 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from fairtwin._core.checks import as_frame, as_list, require_aligned, require_complete
 from fairtwin._core.design import make_encoder
 from fairtwin._core.models import Scorer
-from fairtwin._core.types import Frame, Label, Model
+from fairtwin._core.types import Frame, Label, Model, Vector
+
+_MOST_GROUPS = 20  # A sensitive column with more values than this is a measurement.
 
 
 def fit_baselines(
-    X: Any, y: Any, *, sensitive: Hashable | Sequence[Hashable]
+    X: Frame, y: Vector, *, sensitive: Hashable | Sequence[Hashable]
 ) -> dict[str, Pipeline]:
     """Fit a logistic regression with the sensitive attribute, and one without it.
 
-    Numbers are standardised and labels one-hot encoded. scikit-learn's default ridge penalty
+    Numbers are standardised and labels one-hot encoded, as are groups that are numbered.
+    scikit-learn's default ridge penalty
     keeps the coefficient of a rare label finite; a label unseen in training adds nothing.
 
     Parameters
@@ -44,13 +46,14 @@ def fit_baselines(
             "Give the columns text names, for example with X.rename(columns=str)."
         )
     return {
-        "aware": _logistic(frame).fit(frame, y),
-        "unaware": _logistic(frame.drop(columns=hidden)).fit(frame, y),
+        "aware": _logistic(frame, hidden).fit(frame, y),
+        "unaware": _logistic(frame.drop(columns=hidden), []).fit(frame, y),
     }
 
 
-def _logistic(frame: pd.DataFrame) -> Pipeline:
-    numbers = list(frame.select_dtypes(["number", "bool"]).columns)
+def _logistic(frame: pd.DataFrame, sensitive: list[Hashable]) -> Pipeline:
+    groups = [name for name in sensitive if frame[name].nunique() <= _MOST_GROUPS]
+    numbers = list(frame.drop(columns=groups).select_dtypes(["number", "bool"]).columns)
     labels = [column for column in frame.columns if column not in numbers]
     return make_pipeline(
         make_encoder(numbers, labels, drop="if_binary"),

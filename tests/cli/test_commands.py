@@ -212,3 +212,12 @@ def test_help_loads_no_scientific_library():
     assert "Exit codes" in done.stdout
     loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "typer" in loaded and not loaded & {"numpy", "pandas", "rich"}
+
+
+def test_twins_that_fail_a_check_are_reported_even_when_quiet():
+    assert "passed all" in run(TWINS).output
+    pd.DataFrame(EDGES[:2], columns=["parent", "child"]).to_csv("graph.csv", index=False)
+    people = pd.read_csv("people.csv")
+    people.assign(LSAT=people["LSAT"] / 10 + 5 * people["UGPA"]).to_csv("people.csv", index=False)
+    assert "Warning: The twins failed" in (said := run(f"{TWINS} --quiet").output)
+    assert "“LSAT”" in said

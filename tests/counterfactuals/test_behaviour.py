@@ -187,3 +187,21 @@ def test_polars_gives_the_same_twins(method):
 def test_importing_the_methods_loads_neither_matplotlib_nor_pot():
     code = "import sys; from fairtwin import *; assert not {'ot', 'matplotlib'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@each_method
+@pytest.mark.parametrize("output", ["pandas", "polars"])
+def test_names_follow_their_values_whatever_the_output(method, output):
+    people = table().reset_index(drop=True).astype({"grade": str})
+    swapped = people[people.columns[::-1]]
+    twins = clone(method).set_output(transform=output).fit(people).transform(swapped)
+    twins = twins if output == "pandas" else twins.to_pandas()
+    assert_frame_equal(twins, clone(method).fit_transform(people)[swapped.columns])
+
+
+def test_a_twin_holds_one_of_several_dummies_for_the_group():
+    frame = pd.get_dummies(pd.DataFrame({"race": list("abc") * 20}), dtype=int)
+    twins = Naive(sensitive="race_a", reference=1).fit_transform(frame)
+    assert (twins == [1, 0, 0]).all(axis=None)
+    with pytest.raises(ValueError, match="Make them all sensitive"):
+        Naive(sensitive="race_a", reference=0).fit(frame)

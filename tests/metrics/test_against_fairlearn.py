@@ -162,3 +162,12 @@ def test_lists_of_limits_have_the_same_shape_and_agree_on_large_groups():
         for limit, reference in zip(found, wanted, strict=True):
             assert limit.index.tolist() == reference.index.tolist()
             np.testing.assert_allclose(limit, reference, atol=0.02)
+
+
+@pytest.mark.parametrize("labels", [[0, 1, 2], ["a", "b", "c"], ["no", "yes"]])
+@pytest.mark.parametrize("name", ["balanced_accuracy_score", "matthews_corrcoef"])
+def test_metrics_of_any_number_of_classes(name, labels):
+    y_true, y_pred, groups = np.random.default_rng(0).choice(labels, (3, 300))
+    given = {"y_true": y_true, "y_pred": y_pred, "sensitive_features": groups}
+    frames = (each.MetricFrame(metrics=getattr(skm, name), **given) for each in (ours, theirs))
+    np.testing.assert_allclose(*(frame.by_group for frame in frames))

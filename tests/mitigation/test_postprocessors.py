@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
 
 from fairtwin.mitigation import CalibratedOdds, GroupThresholds, RejectOption, ScoreRepair
-from fairtwin.replication.studies import encoded, published_study
+from fairtwin.replication import published_pipeline, published_study
 
 EVENTS = {
     "demographic_parity": [(0, 1)],
@@ -149,7 +149,9 @@ def test_each_objective_wins_on_its_own_measure(method, people):
 
 def test_adult_accuracy_with_a_boosted_model():
     study = published_study("adult")
-    base = encoded(HistGradientBoostingClassifier(random_state=0)).fit(study.train.X, study.train.y)
+    base = published_pipeline(HistGradientBoostingClassifier(random_state=0)).fit(
+        study.train.X, study.train.y
+    )
     rows = study.validation
     for constraint, tolerance, accuracy in [
         ("demographic_parity", 0.02, 0.845),

@@ -6,6 +6,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 import pandas as pd
 from narwhals.typing import IntoDataFrame, IntoSeries
+from sklearn.base import BaseEstimator
 
 #: A table with named columns, from pandas or polars.
 Frame: TypeAlias = pd.DataFrame | IntoDataFrame
@@ -30,5 +31,7 @@ class Predictor(Protocol):
         """Return one prediction for each row."""
 
 
+#: A scikit-learn estimator, fitted or not. Post-processors also take ``"precomputed"``.
+Estimator: TypeAlias = BaseEstimator
 #: Whatever gives scores: a fitted estimator, or a function of a table.
 Model: TypeAlias = Predictor | Callable[[Any], Vector]

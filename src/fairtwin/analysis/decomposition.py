@@ -1,13 +1,13 @@
 """Split the change from a person's score to their twin's into one term for each variable."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fairtwin._core.checks import as_frame, require_aligned
 from fairtwin._core.models import Scorer
+from fairtwin._core.types import Frame, Label, Model
 from fairtwin.classifiers import predict_scores
 from fairtwin.counterfactuals import TwinMethod
 
@@ -48,11 +48,11 @@ class Decomposition:
 
 def decompose(
     method: TwinMethod,
-    model: Any,
-    X: Any,
+    model: Model,
+    X: Frame,
     *,
     twins: pd.DataFrame | None = None,
-    pos_label: Any = None,
+    pos_label: Label = None,
 ) -> Decomposition:
     """Change the group, then each variable in turn, and note each step in the score.
 
@@ -100,7 +100,7 @@ def decompose(
     return Decomposition(terms, scores[0], scores[-1].rename("twin_score"), people[sensitive])
 
 
-def moved_rows(method: TwinMethod, X: Any) -> pd.DataFrame:
+def moved_rows(method: TwinMethod, X: Frame) -> pd.DataFrame:
     """Keep the people outside the reference group, of whom there must be some."""
     frame = as_frame(X)
     people = frame[method.moves(frame).to_numpy()]

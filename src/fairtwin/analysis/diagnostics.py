@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +12,7 @@ from sklearn.model_selection import StratifiedKFold
 
 from fairtwin._core.checks import as_frame, as_list
 from fairtwin._core.kinds import Column, learn_columns
+from fairtwin._core.types import Frame
 from fairtwin.analysis.decomposition import moved_rows
 from fairtwin.counterfactuals import GraphWalk, TwinMethod
 
@@ -49,7 +49,7 @@ class Diagnostics:
         return self.table.round(3).to_string()
 
 
-def diagnose(method: TwinMethod, X: Any, *, random_state: int = 0) -> Diagnostics:
+def diagnose(method: TwinMethod, X: Frame, *, random_state: int = 0) -> Diagnostics:
     """Check the twins of ``X`` against its reference group, and their ranks against the graph.
 
     ``outside support``

@@ -14,6 +14,7 @@ from tqdm import tqdm
 from fairtwin._core.checks import as_frame, require_aligned
 from fairtwin._core.models import Scorer
 from fairtwin._core.outcomes import as_binary
+from fairtwin._core.types import Frame, Label, Model, Vector
 from fairtwin.analysis.decomposition import moved_rows
 from fairtwin.counterfactuals import TwinMethod
 from fairtwin.metrics import compare_scores, warn_if_undefined
@@ -21,15 +22,15 @@ from fairtwin.metrics import compare_scores, warn_if_undefined
 
 def counterfactual_intervals(
     method: TwinMethod,
-    model: Any,
-    X: Any,
-    y: Any,
+    model: Model | Mapping[Any, Model],
+    X: Frame,
+    y: Vector,
     *,
-    fit_on: Any = None,
+    fit_on: Frame | None = None,
     n_resamples: int = 200,
     confidence: float = 0.95,
     threshold: float = 0.5,
-    pos_label: Any = None,
+    pos_label: Label = None,
     n_jobs: int | None = None,
     progress: bool = False,
     random_state: int = 0,
@@ -106,13 +107,13 @@ def counterfactual_intervals(
 def compare_graphs(
     method: TwinMethod,
     graphs: Mapping[Hashable, Any],
-    model: Any,
-    X: Any,
-    y: Any,
+    model: Model | Mapping[Any, Model],
+    X: Frame,
+    y: Vector,
     *,
-    fit_on: Any = None,
+    fit_on: Frame | None = None,
     threshold: float = 0.5,
-    pos_label: Any = None,
+    pos_label: Label = None,
 ) -> pd.DataFrame:
     """Compute the counterfactual metrics under each of several causal graphs.
 
@@ -141,7 +142,13 @@ class _Comparison:
     """The people, models and threshold that stay the same from one refit to the next."""
 
     def __init__(
-        self, model: Any, X: Any, y: Any, fit_on: Any, threshold: float, pos_label: Any
+        self,
+        model: Model | Mapping[Any, Model],
+        X: Frame,
+        y: Vector,
+        fit_on: Frame,
+        threshold: float,
+        pos_label: Label,
     ) -> None:
         self.people = as_frame(X)
         require_aligned(X=X, y=y)

@@ -19,7 +19,7 @@ from fairtwin.auditing.columns import Columns, find_label
 from fairtwin.auditing.features import choose_features
 from fairtwin.auditing.question import Question
 from fairtwin.files import Table, read_graph
-from fairtwin.graph import CausalGraph
+from fairtwin.graph import CausalGraph, GraphLike
 
 #: The most groups that an audit takes.
 MAX_GROUPS = 20
@@ -165,7 +165,9 @@ def _model_columns(model: Scorer, columns: Columns, question: Question) -> list[
     return [columns.name(name) for name in as_list(question.features) if model.width]
 
 
-def _match_graph(graph: Any, columns: Columns, sensitive: list[Hashable]) -> CausalGraph | None:
+def _match_graph(
+    graph: GraphLike, columns: Columns, sensitive: list[Hashable]
+) -> CausalGraph | None:
     """Read the graph, and spell its variables as the columns are spelt."""
     if graph is None:
         return None

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
+from fairtwin._core.types import Label
 from fairtwin.analysis import Decomposition, Diagnostics
 from fairtwin.auditing.description import Description
 from fairtwin.auditing.group_stage import GroupResults
@@ -87,11 +88,11 @@ def number(value: float, sign: str = "") -> str:
     return text.replace("-", "\N{MINUS SIGN}")
 
 
-def _name(label: Any) -> str:
+def _name(label: Label) -> str:
     return f"\N{LEFT DOUBLE QUOTATION MARK}{label}\N{RIGHT DOUBLE QUOTATION MARK}"
 
 
-def _group(label: Any) -> str:
+def _group(label: Label) -> str:
     return f"the {_name(label)} group"
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 from fairtwin._core.checks import as_list, to_backend
 from fairtwin._core.models import Scorer
 from fairtwin._core.strays import StrayValueWarning
-from fairtwin._core.types import Frame, Label, Model
+from fairtwin._core.types import Frame, Label, Model, Names, Reference
 from fairtwin.auditing.cautions import cautions, undefined_rates
 from fairtwin.auditing.description import Description, describe
 from fairtwin.auditing.group_stage import compare_groups
@@ -32,8 +32,8 @@ from fairtwin.metrics import UndefinedMetricWarning
 def audit(
     data: Frame | Table | str | PathLike[str],
     *,
-    sensitive: Any,
-    reference: Any,
+    sensitive: Names,
+    reference: Reference,
     outcome: Hashable,
     positive: Label = None,
     model: Model | None = None,

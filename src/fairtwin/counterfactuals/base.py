@@ -19,6 +19,7 @@ from fairtwin._core.checks import (
 from fairtwin._core.dummies import find_mirrors
 from fairtwin._core.groups import Groups
 from fairtwin._core.kinds import Column, replace_rows
+from fairtwin._core.types import Frame, Names, Reference, Vector
 
 
 class TwinMethod(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -40,13 +41,13 @@ class TwinMethod(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wra
         A description of each column that is read, apart from the sensitive ones.
     """
 
-    sensitive: Any
-    reference: Any
+    sensitive: Names
+    reference: Reference
     outcome: Any
     variables_: list[Hashable]
     columns_: dict[Hashable, Column]
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Frame, y: Vector | None = None) -> Self:
         """Learn how the groups differ.
 
         Parameters
@@ -68,7 +69,7 @@ class TwinMethod(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wra
         self.n_features_in_ = frame.shape[1]
         return self
 
-    def transform(self, X: Any) -> pd.DataFrame:
+    def transform(self, X: Frame) -> pd.DataFrame:
         """Replace each person outside the reference group by their twin.
 
         Parameters
@@ -110,13 +111,13 @@ class TwinMethod(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wra
             self._sklearn_output_config = {"transform": transform}  # The name that clone copies.
         return self
 
-    def moves(self, X: Any) -> pd.Series:
+    def moves(self, X: Frame) -> pd.Series:
         """Tell which rows of ``X`` are outside the reference group, and so get a twin."""
         check_is_fitted(self, "n_features_in_")
         frame = as_frame(X)
         return pd.Series(self.groups_.encode(frame) > 0, index=frame.index, name="moves")
 
-    def refit(self, X: Any) -> Self:
+    def refit(self, X: Frame) -> Self:
         """Return a copy fitted to a resample of the training rows, as a bootstrap needs."""
         return clone(self).fit(X)
 

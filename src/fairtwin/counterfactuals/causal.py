@@ -1,11 +1,12 @@
 """The two causal methods. They take the same walk, and differ in how they estimate ranks."""
 
 from collections.abc import Hashable, Mapping
-from typing import Any
 
 from fairtwin._core.kinds import Kind
+from fairtwin._core.types import Names, Reference
 from fairtwin.conditionals import Conditional
 from fairtwin.counterfactuals.walk import GraphWalk
+from fairtwin.graph import GraphLike
 
 
 class SequentialTransport(GraphWalk):
@@ -66,11 +67,11 @@ class SequentialTransport(GraphWalk):
     def __init__(
         self,
         *,
-        graph: Any,
-        sensitive: Any,
-        reference: Any,
+        graph: GraphLike,
+        sensitive: Names,
+        reference: Reference,
         outcome: Hashable = None,
-        resolving: Any = (),
+        resolving: Names = (),
         kinds: Mapping[Hashable, Kind] | None = None,
         conditional: str | Conditional = "hybrid",
         random_state: int = 0,
@@ -110,11 +111,11 @@ class FairAdapt(SequentialTransport):
     def __init__(
         self,
         *,
-        graph: Any,
-        sensitive: Any,
-        reference: Any,
+        graph: GraphLike,
+        sensitive: Names,
+        reference: Reference,
         outcome: Hashable = None,
-        resolving: Any = (),
+        resolving: Names = (),
         kinds: Mapping[Hashable, Kind] | None = None,
         conditional: str | Conditional = "forest",
         random_state: int = 0,

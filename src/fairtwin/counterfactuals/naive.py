@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairtwin._core.types import Names, Reference
 from fairtwin.counterfactuals.base import TwinMethod
 
 
@@ -33,7 +34,7 @@ class Naive(TwinMethod):
     1   M     45
     """
 
-    def __init__(self, *, sensitive: Any, reference: Any, outcome: Hashable = None) -> None:
+    def __init__(self, *, sensitive: Names, reference: Reference, outcome: Hashable = None) -> None:
         self.sensitive = sensitive
         self.reference = reference
         self.outcome = outcome

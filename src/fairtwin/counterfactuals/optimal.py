@@ -14,6 +14,7 @@ from fairtwin._core.kinds import Column, Kind, learn_columns
 from fairtwin._core.strays import StrayValueWarning, is_stray, name_strays, usual_range
 from fairtwin._core.threads import one_thread
 from fairtwin._core.transport import best_targets, is_within_reach, mean_cost, solve
+from fairtwin._core.types import Names, Reference
 from fairtwin.counterfactuals.base import TwinMethod
 
 #: A stray this many ranges away takes the same partner as any further one, and spares precision.
@@ -85,8 +86,8 @@ class OptimalTransport(TwinMethod):
     def __init__(
         self,
         *,
-        sensitive: Any,
-        reference: Any,
+        sensitive: Names,
+        reference: Reference,
         outcome: Hashable = None,
         columns: Sequence[Hashable] | None = None,
         kinds: Mapping[Hashable, Kind] | None = None,

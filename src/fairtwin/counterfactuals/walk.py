@@ -15,6 +15,7 @@ from fairtwin._core.checks import as_frame, as_list, require_choice, require_col
 from fairtwin._core.draws import row_keys, uniform
 from fairtwin._core.dummies import dummy_codes, find_dummies
 from fairtwin._core.kinds import Kind, learn_columns
+from fairtwin._core.types import Frame, Names
 from fairtwin.conditionals import (
     Additive,
     Conditional,
@@ -25,7 +26,7 @@ from fairtwin.conditionals import (
     Sample,
 )
 from fairtwin.counterfactuals.base import TwinMethod
-from fairtwin.graph import CausalGraph
+from fairtwin.graph import CausalGraph, GraphLike
 
 CONDITIONALS = {"hybrid": Hybrid, "additive": Additive, "forest": Forest, "linear": Linear}
 
@@ -81,13 +82,13 @@ class GraphWalk(TwinMethod):
         the tuple of their names.
     """
 
-    graph: Any
-    resolving: Any
+    graph: GraphLike
+    resolving: Names
     kinds: Mapping[Hashable, Kind] | None
     conditional: str | Conditional
     random_state: int
 
-    def ranks(self, X: Any) -> pd.DataFrame:
+    def ranks(self, X: Frame) -> pd.DataFrame:
         """Return the rank that each moved person keeps, for each variable that has an order.
 
         A rank is the share of people with the same group and parents who have a lower value.
@@ -106,7 +107,7 @@ class GraphWalk(TwinMethod):
                     ranks[name][rows] = self._rank(factual, own, keys[rows], name)
         return pd.DataFrame(ranks, index=frame.index)
 
-    def law(self, variable: Hashable, X: Any) -> Distribution:
+    def law(self, variable: Hashable, X: Frame) -> Distribution:
         """Return the fitted law of ``variable`` given each row's parents, for rows of one group.
 
         The law has ``cdf(values)`` and ``quantile(ranks)``, which take one number for each row. For
@@ -122,7 +123,7 @@ class GraphWalk(TwinMethod):
         values = {name: self.columns_[name].encode(frame[name]) for name in step.parents}
         return step.model.law(_stack(values, step.parents, np.arange(len(frame))), laws[0])
 
-    def refit(self, X: Any) -> Self:
+    def refit(self, X: Frame) -> Self:
         """Return a copy fitted to a resample, with the same choice of models."""
         check_is_fitted(self, "n_features_in_")
         frame, other = as_frame(X), copy(self)

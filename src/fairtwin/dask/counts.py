@@ -9,6 +9,7 @@ from dask import compute, delayed
 
 from fairtwin._core.checks import as_list, require_columns
 from fairtwin._core.outcomes import as_binaries
+from fairtwin._core.types import Features, Label
 from fairtwin.dask.rows import plain_text, require_dask
 from fairtwin.metrics import MetricFrame, Metrics, confusion_counts
 
@@ -19,10 +20,10 @@ def metric_frame(
     metrics: Metrics,
     y_true: Hashable,
     y_pred: Hashable,
-    sensitive_features: Any,
-    control_features: Any = None,
+    sensitive_features: Features,
+    control_features: Features | None = None,
     sample_weight: Hashable = None,
-    pos_label: Any = None,
+    pos_label: Label = None,
     **settings: Any,
 ) -> MetricFrame:
     """Count each partition's outcomes and decisions, and merge the counts into a MetricFrame.

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fairtwin._core.checks import as_list, listing, plain, require_columns
 from fairtwin._core.models import Scorer
+from fairtwin._core.types import Label, Model
 from fairtwin.counterfactuals import TwinMethod
 from fairtwin.dask.rows import label_rows, plain_text, require_dask
 
@@ -39,11 +40,11 @@ def transform(method: TwinMethod, rows: dd.DataFrame) -> dd.DataFrame:
 
 def score(
     method: TwinMethod,
-    model: Any,
+    model: Model,
     rows: dd.DataFrame,
     *,
     names: tuple[Hashable, Hashable] = ("score", "twin_score"),
-    pos_label: Any = None,
+    pos_label: Label = None,
 ) -> dd.DataFrame:
     """Lazily add each person's score, and their twin's, as two columns called ``names``.
 

@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Sequence
 from functools import partial
 from numbers import Integral
-from typing import Any
 
 import dask.dataframe as dd
 import numpy as np
@@ -12,6 +11,7 @@ import pandas as pd
 from fairtwin._core.checks import as_list, require_columns
 from fairtwin._core.draws import row_keys, uniform
 from fairtwin._core.kinds import MAX_LEVELS
+from fairtwin._core.types import Names
 from fairtwin.counterfactuals import OptimalTransport, TwinMethod
 from fairtwin.dask.rows import label_rows, plain_text, require_dask
 
@@ -23,7 +23,7 @@ def sample(
     rows: dd.DataFrame,
     n_rows: int = 100_000,
     *,
-    sensitive: Any = None,
+    sensitive: Names = None,
     labelled: Sequence[Hashable] = (),
     random_state: int = 0,
 ) -> pd.DataFrame:

@@ -3,12 +3,13 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import pandas as pd
 from sklearn.model_selection import train_test_split
 
 from fairtwin._core.checks import require_choice
+from fairtwin._core.types import Label
 from fairtwin.graph import CausalGraph
 
 # A wheel carries the files inside the package; a checkout keeps them in data/.
@@ -39,7 +40,7 @@ class Dataset:
     frame: pd.DataFrame
     graph: CausalGraph | None
     sensitive: str
-    reference: Any
+    reference: Label
     outcome: str
     features: list[Hashable]
 

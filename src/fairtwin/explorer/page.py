@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairtwin._core.types import Frame
 from fairtwin.analysis import decompose, moved_rows
 from fairtwin.counterfactuals import TwinMethod
 from fairtwin.plots import METHOD_NAMES, PALETTE
@@ -16,7 +17,7 @@ from fairtwin.plots import METHOD_NAMES, PALETTE
 def describe_twins(
     methods: Mapping[str, TwinMethod],
     models: Mapping[str, Any],
-    X: Any,
+    X: Frame,
     *,
     threshold: float = 0.5,
     decisions: tuple[str, str] = ("refused", "accepted"),

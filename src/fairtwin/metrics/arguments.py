@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fairtwin._core.checks import suggest
+from fairtwin._core.types import Label
 
 Metrics = Callable[..., Any] | Mapping[Any, Callable[..., Any]]
 
@@ -36,7 +37,7 @@ def check_resampling(n_boot: Any, ci_quantiles: Any) -> list[float]:
     return quantiles
 
 
-def with_pos_label(metric: Callable[..., Any], pos_label: Any) -> Callable[..., Any]:
+def with_pos_label(metric: Callable[..., Any], pos_label: Label) -> Callable[..., Any]:
     """Bind ``pos_label`` to a function that takes one and has none bound yet."""
     if pos_label is None or "pos_label" in getattr(metric, "keywords", ()):
         return metric

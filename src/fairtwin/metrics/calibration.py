@@ -9,6 +9,7 @@ import pandas as pd
 from fairtwin._core.checks import listing
 from fairtwin._core.groups import as_cells
 from fairtwin._core.outcomes import as_binary, as_scores, as_weights
+from fairtwin._core.types import Features, Label, Vector
 from fairtwin._core.vectors import check_rows
 from fairtwin.metrics.frame import MetricFrame
 from fairtwin.metrics.rates import selection_rate
@@ -16,13 +17,13 @@ from fairtwin.metrics.undefined import warn_undefined
 
 
 def calibration_curves(
-    y_true: Any,
-    y_score: Any,
+    y_true: Vector,
+    y_score: Vector,
     *,
-    sensitive_features: Any,
+    sensitive_features: Features,
     n_bins: int = 10,
-    sample_weight: Any = None,
-    pos_label: Any = None,
+    sample_weight: Vector | None = None,
+    pos_label: Label = None,
 ) -> pd.DataFrame:
     """Tabulate how often the outcome is positive, for each group and band of scores.
 
@@ -74,13 +75,13 @@ def calibration_curves(
 
 
 def calibration_difference(
-    y_true: Any,
-    y_score: Any,
+    y_true: Vector,
+    y_score: Vector,
     *,
-    sensitive_features: Any,
+    sensitive_features: Features,
     n_bins: int = 10,
-    sample_weight: Any = None,
-    pos_label: Any = None,
+    sample_weight: Vector | None = None,
+    pos_label: Label = None,
 ) -> float:
     """Average, over bands of scores, the gap between groups in the rate of positive outcomes.
 
@@ -111,7 +112,12 @@ def calibration_difference(
 
 
 def _bin(
-    y_true: Any, y_score: Any, features: Any, n_bins: int, sample_weight: Any, pos_label: Any
+    y_true: Vector,
+    y_score: Vector,
+    features: Any,
+    n_bins: int,
+    sample_weight: Vector,
+    pos_label: Label,
 ) -> tuple[pd.Index, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Give the groups, then the group-and-band number, score, outcome and weight of each row."""
     if not isinstance(n_bins, Integral) or n_bins < 1:

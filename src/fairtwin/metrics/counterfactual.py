@@ -1,13 +1,13 @@
 """Compare people's scores with their twins' scores."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fairtwin._core.checks import listing
 from fairtwin._core.outcomes import as_binary, as_scores
+from fairtwin._core.types import Label, Vector
 from fairtwin._core.vectors import check_rows
 from fairtwin.metrics.counts import tally
 from fairtwin.metrics.formulas import RATES
@@ -15,7 +15,12 @@ from fairtwin.metrics.undefined import warn_undefined
 
 
 def counterfactual_metrics(
-    y_true: Any, score: Any, twin_score: Any, threshold: float = 0.5, *, pos_label: Any = None
+    y_true: Vector,
+    score: Vector,
+    twin_score: Vector,
+    threshold: float = 0.5,
+    *,
+    pos_label: Label = None,
 ) -> pd.Series:
     """Measure how a model's treatment of the moved group changes when they become their twins.
 
@@ -67,7 +72,7 @@ def counterfactual_table(
     twin_scores: Mapping[str, pd.Series],
     threshold: float = 0.5,
     *,
-    pos_label: Any = None,
+    pos_label: Label = None,
 ) -> pd.DataFrame:
     """Set several methods' metrics between the rates of the two real groups.
 

@@ -10,6 +10,7 @@ import pandas as pd
 from fairtwin._core.checks import as_list, listing, require_columns, suggest
 from fairtwin._core.groups import Cells, as_cells
 from fairtwin._core.outcomes import as_binaries, as_weights
+from fairtwin._core.types import Features, Label, Vector
 from fairtwin._core.vectors import check_rows
 
 #: The four outcomes, in the order of ``2 * y_true + y_pred``.
@@ -46,13 +47,13 @@ def tally(
 
 
 def confusion_counts(
-    y_true: Any,
-    y_pred: Any,
+    y_true: Vector,
+    y_pred: Vector,
     *,
-    sensitive_features: Any,
-    control_features: Any = None,
-    sample_weight: Any = None,
-    pos_label: Any = None,
+    sensitive_features: Features,
+    control_features: Features | None = None,
+    sample_weight: Vector | None = None,
+    pos_label: Label = None,
 ) -> pd.DataFrame:
     """Count the true and false negatives and positives of each group.
 

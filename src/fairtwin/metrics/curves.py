@@ -12,6 +12,7 @@ import pandas as pd
 from fairtwin._core.checks import listing, suggest
 from fairtwin._core.groups import as_cells
 from fairtwin._core.outcomes import as_binary, as_scores, as_weights
+from fairtwin._core.types import Features, Label, Vector
 from fairtwin._core.vectors import check_rows
 from fairtwin.metrics.counts import OUTCOMES
 from fairtwin.metrics.formulas import RATES, SCORES, recognise
@@ -56,13 +57,13 @@ class _Ranking:
 
 
 def threshold_sweep(
-    y_true: Any,
-    y_score: Any,
+    y_true: Vector,
+    y_score: Vector,
     *,
-    sensitive_features: Any,
+    sensitive_features: Features,
     thresholds: Any = None,
-    sample_weight: Any = None,
-    pos_label: Any = None,
+    sample_weight: Vector | None = None,
+    pos_label: Label = None,
 ) -> pd.DataFrame:
     """Tabulate each group's confusion counts and rates over a range of thresholds.
 
@@ -104,12 +105,12 @@ def threshold_sweep(
 
 
 def roc_curves(
-    y_true: Any,
-    y_score: Any,
+    y_true: Vector,
+    y_score: Vector,
     *,
-    sensitive_features: Any,
-    sample_weight: Any = None,
-    pos_label: Any = None,
+    sensitive_features: Features,
+    sample_weight: Vector | None = None,
+    pos_label: Label = None,
 ) -> pd.DataFrame:
     """Trace each group's ROC curve, through every threshold at which a decision changes.
 
@@ -128,16 +129,16 @@ def roc_curves(
 
 
 def matching_threshold(
-    y_true: Any,
-    y_score: Any,
+    y_true: Vector,
+    y_score: Vector,
     *,
-    sensitive_features: Any,
-    group: Any,
-    reference: Any,
+    sensitive_features: Features,
+    group: Label,
+    reference: Label,
     metric: Callable[..., Any] = true_positive_rate,
     threshold: float = 0.5,
-    sample_weight: Any = None,
-    pos_label: Any = None,
+    sample_weight: Vector | None = None,
+    pos_label: Label = None,
 ) -> Match:
     """Find the threshold at which one group's rate comes closest to another's.
 
@@ -196,7 +197,11 @@ def matching_threshold(
 
 
 def _rank(
-    y_true: Any, y_score: Any, sensitive_features: Any, sample_weight: Any, pos_label: Any
+    y_true: Vector,
+    y_score: Vector,
+    sensitive_features: Features,
+    sample_weight: Vector,
+    pos_label: Label,
 ) -> tuple[pd.Index, list[_Ranking]]:
     check_rows(
         y_true=y_true,

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fairtwin._core.outcomes import as_binaries, label_codes
+from fairtwin._core.types import Label, Vector
 from fairtwin._core.vectors import as_column
 from fairtwin.metrics.counts import OUTCOMES
 
@@ -50,7 +51,7 @@ class Formula:
     parts: tuple[str, ...]
     function: Callable[..., np.ndarray] = _share
     reads: str = "both"
-    pos_label: Any = None
+    pos_label: Label = None
     zero_division: float = np.nan
     any_classes: bool = False
 
@@ -74,7 +75,7 @@ class Formula:
         """Evaluate the metric on counts of shape (..., 4)."""
         return self.of_parts(self.merge(counts))
 
-    def takes(self, y_true: Any, y_pred: Any) -> bool:
+    def takes(self, y_true: Vector, y_pred: Vector) -> bool:
         """Say whether the four counts serve for these labels, or the function must be called."""
         if not self.any_classes:
             return True
@@ -84,7 +85,7 @@ class Formula:
             labels <= {0, 1} or labels <= {-1, 1} or (len(labels) < 3 and self.pos_label in labels)
         )
 
-    def read(self, y_true: Any, y_pred: Any) -> list[Any]:
+    def read(self, y_true: Vector, y_pred: Vector) -> list[Any]:
         """Turn outcomes and decisions into booleans, as far as this metric looks at them."""
         if self.reads == "decisions":
             return [False, *as_binaries({"y_pred": y_pred}, self.pos_label, one_against_rest=True)]
@@ -93,7 +94,7 @@ class Formula:
         return as_binaries({"y_true": y_true, "y_pred": y_pred}, self.pos_label)
 
 
-def _agreement(y_true: Any, y_pred: Any) -> np.ndarray:
+def _agreement(y_true: Vector, y_pred: Vector) -> np.ndarray:
     """Say where the decision equals the outcome, for any number of classes."""
     truth, classes = label_codes(as_column(y_true, "y_true"))
     decisions, answers = label_codes(as_column(y_pred, "y_pred"))
@@ -142,7 +143,7 @@ def _is_function(metric: Any, name: str, *modules: str) -> bool:
     return any(metric is getattr(sys.modules.get(module), name, None) for module in modules)
 
 
-def recognise(metric: Callable[..., Any], pos_label: Any = None) -> Formula | None:
+def recognise(metric: Callable[..., Any], pos_label: Label = None) -> Formula | None:
     """Find the formula that gives the same answers as ``metric``, if there is one.
 
     ``pos_label`` applies unless the metric is a ``functools.partial`` that binds its own.

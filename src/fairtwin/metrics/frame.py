@@ -9,6 +9,7 @@ import pandas as pd
 from fairtwin._core.checks import listing, require_choice
 from fairtwin._core.groups import Cells, as_cells
 from fairtwin._core.outcomes import as_weights
+from fairtwin._core.types import Features, Label, Vector
 from fairtwin._core.vectors import as_array, check_rows
 from fairtwin.metrics.arguments import (
     Metrics,
@@ -91,15 +92,15 @@ class MetricFrame:
         self,
         *,
         metrics: Metrics,
-        y_true: Any,
-        y_pred: Any,
-        sensitive_features: Any,
-        control_features: Any = None,
+        y_true: Vector,
+        y_pred: Vector,
+        sensitive_features: Features,
+        control_features: Features | None = None,
         sample_params: Mapping[Any, Any] | None = None,
         n_boot: int | None = None,
         ci_quantiles: Sequence[float] | None = None,
         random_state: Any = 0,
-        pos_label: Any = None,
+        pos_label: Label = None,
         min_size: int = 30,
     ) -> None:
         named = name_metrics(metrics)

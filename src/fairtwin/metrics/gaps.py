@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from fairtwin._core.checks import require_choice
+from fairtwin._core.types import Features, Label, Vector
 from fairtwin.metrics.frame import MetricFrame
 from fairtwin.metrics.rates import false_positive_rate, selection_rate, true_positive_rate
 
@@ -44,13 +45,13 @@ def _documented(gap: _Gap) -> _Gap:
 
 @_documented
 def demographic_parity_difference(
-    y_true: Any,
-    y_pred: Any,
+    y_true: Vector,
+    y_pred: Vector,
     *,
-    sensitive_features: Any,
+    sensitive_features: Features,
     method: str = "between_groups",
-    sample_weight: Any = None,
-    pos_label: Any = None,
+    sample_weight: Vector | None = None,
+    pos_label: Label = None,
 ) -> float:
     """Compute the gap in selection rate, which is 0 when all groups are selected equally often.
 
@@ -65,13 +66,13 @@ def demographic_parity_difference(
 
 @_documented
 def demographic_parity_ratio(
-    y_true: Any,
-    y_pred: Any,
+    y_true: Vector,
+    y_pred: Vector,
     *,
-    sensitive_features: Any,
+    sensitive_features: Features,
     method: str = "between_groups",
-    sample_weight: Any = None,
-    pos_label: Any = None,
+    sample_weight: Vector | None = None,
+    pos_label: Label = None,
 ) -> float:
     """Divide the lowest selection rate by the highest. The four-fifths rule asks for 0.8.
 
@@ -86,13 +87,13 @@ def demographic_parity_ratio(
 
 @_documented
 def equal_opportunity_difference(
-    y_true: Any,
-    y_pred: Any,
+    y_true: Vector,
+    y_pred: Vector,
     *,
-    sensitive_features: Any,
+    sensitive_features: Features,
     method: str = "between_groups",
-    sample_weight: Any = None,
-    pos_label: Any = None,
+    sample_weight: Vector | None = None,
+    pos_label: Label = None,
 ) -> float:
     """Compute the gap in true positive rate.
 
@@ -109,13 +110,13 @@ def equal_opportunity_difference(
 
 @_documented
 def equal_opportunity_ratio(
-    y_true: Any,
-    y_pred: Any,
+    y_true: Vector,
+    y_pred: Vector,
     *,
-    sensitive_features: Any,
+    sensitive_features: Features,
     method: str = "between_groups",
-    sample_weight: Any = None,
-    pos_label: Any = None,
+    sample_weight: Vector | None = None,
+    pos_label: Label = None,
 ) -> float:
     """Divide the lowest true positive rate by the highest.
 
@@ -132,14 +133,14 @@ def equal_opportunity_ratio(
 
 @_documented
 def equalized_odds_difference(
-    y_true: Any,
-    y_pred: Any,
+    y_true: Vector,
+    y_pred: Vector,
     *,
-    sensitive_features: Any,
+    sensitive_features: Features,
     method: str = "between_groups",
-    sample_weight: Any = None,
+    sample_weight: Vector | None = None,
     agg: str = "worst_case",
-    pos_label: Any = None,
+    pos_label: Label = None,
 ) -> float:
     """Compute the larger of the gaps in true and in false positive rate.
 
@@ -156,14 +157,14 @@ def equalized_odds_difference(
 
 @_documented
 def equalized_odds_ratio(
-    y_true: Any,
-    y_pred: Any,
+    y_true: Vector,
+    y_pred: Vector,
     *,
-    sensitive_features: Any,
+    sensitive_features: Features,
     method: str = "between_groups",
-    sample_weight: Any = None,
+    sample_weight: Vector | None = None,
     agg: str = "worst_case",
-    pos_label: Any = None,
+    pos_label: Label = None,
 ) -> float:
     """Compute the smaller of the ratios of true and of false positive rates.
 
@@ -180,14 +181,14 @@ def equalized_odds_ratio(
 
 @_documented
 def conditional_demographic_parity_difference(
-    y_true: Any,
-    y_pred: Any,
+    y_true: Vector,
+    y_pred: Vector,
     *,
-    sensitive_features: Any,
-    control_features: Any,
+    sensitive_features: Features,
+    control_features: Features,
     method: str = "between_groups",
-    sample_weight: Any = None,
-    pos_label: Any = None,
+    sample_weight: Vector | None = None,
+    pos_label: Label = None,
 ) -> float:
     """Average the gap in selection rate over the strata of ``control_features``.
 
@@ -218,12 +219,12 @@ def conditional_demographic_parity_difference(
 
 def _frame(
     rates: Iterable[Callable[..., float]],
-    y_true: Any,
-    y_pred: Any,
-    sensitive_features: Any,
-    sample_weight: Any,
-    pos_label: Any,
-    control_features: Any = None,
+    y_true: Vector,
+    y_pred: Vector,
+    sensitive_features: Features,
+    sample_weight: Vector,
+    pos_label: Label,
+    control_features: Features | None = None,
 ) -> MetricFrame:
     metrics = {rate.__name__: rate for rate in rates}
     return MetricFrame(

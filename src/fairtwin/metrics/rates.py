@@ -5,11 +5,11 @@ are booleans, 0 and 1, or -1 and 1. Scores in place of decisions are an error.
 """
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from fairtwin._core.outcomes import as_scores, as_weights
+from fairtwin._core.types import Label, Vector
 from fairtwin._core.vectors import check_rows
 from fairtwin.metrics.counts import tally
 from fairtwin.metrics.formulas import RATES
@@ -17,7 +17,7 @@ from fairtwin.metrics.undefined import warn_undefined
 
 
 def selection_rate(
-    y_true: Any, y_pred: Any, *, pos_label: Any = None, sample_weight: Any = None
+    y_true: Vector, y_pred: Vector, *, pos_label: Label = None, sample_weight: Vector | None = None
 ) -> float:
     """Compute the share of decisions that are positive. ``y_true`` is unused and may be ``None``.
 
@@ -30,7 +30,7 @@ def selection_rate(
 
 
 def true_positive_rate(
-    y_true: Any, y_pred: Any, sample_weight: Any = None, pos_label: Any = None
+    y_true: Vector, y_pred: Vector, sample_weight: Vector | None = None, pos_label: Label = None
 ) -> float:
     """Compute TP / (TP + FN), the share of positive outcomes that get a positive decision.
 
@@ -43,7 +43,7 @@ def true_positive_rate(
 
 
 def false_positive_rate(
-    y_true: Any, y_pred: Any, sample_weight: Any = None, pos_label: Any = None
+    y_true: Vector, y_pred: Vector, sample_weight: Vector | None = None, pos_label: Label = None
 ) -> float:
     """Compute FP / (FP + TN), the share of negative outcomes that get a positive decision.
 
@@ -56,7 +56,7 @@ def false_positive_rate(
 
 
 def true_negative_rate(
-    y_true: Any, y_pred: Any, sample_weight: Any = None, pos_label: Any = None
+    y_true: Vector, y_pred: Vector, sample_weight: Vector | None = None, pos_label: Label = None
 ) -> float:
     """Compute TN / (FP + TN), the share of negative outcomes that get a negative decision.
 
@@ -69,7 +69,7 @@ def true_negative_rate(
 
 
 def false_negative_rate(
-    y_true: Any, y_pred: Any, sample_weight: Any = None, pos_label: Any = None
+    y_true: Vector, y_pred: Vector, sample_weight: Vector | None = None, pos_label: Label = None
 ) -> float:
     """Compute FN / (TP + FN), the share of positive outcomes that get a negative decision.
 
@@ -81,7 +81,7 @@ def false_negative_rate(
     return _rate("false_negative_rate", y_true, y_pred, sample_weight, pos_label)
 
 
-def count(y_true: Any, y_pred: Any) -> int:
+def count(y_true: Vector, y_pred: Vector) -> int:
     """Count the rows.
 
     Examples
@@ -93,7 +93,7 @@ def count(y_true: Any, y_pred: Any) -> int:
     return len(y_pred)
 
 
-def mean_prediction(y_true: Any, y_pred: Any, sample_weight: Any = None) -> float:
+def mean_prediction(y_true: Vector, y_pred: Vector, sample_weight: Vector | None = None) -> float:
     """Average the predictions, which may be scores. ``y_true`` is unused and may be ``None``.
 
     Examples
@@ -109,7 +109,9 @@ def mean_prediction(y_true: Any, y_pred: Any, sample_weight: Any = None) -> floa
     return float(np.average(scores, weights=weights))
 
 
-def _rate(name: str, y_true: Any, y_pred: Any, sample_weight: Any, pos_label: Any) -> float:
+def _rate(
+    name: str, y_true: Vector, y_pred: Vector, sample_weight: Vector, pos_label: Label
+) -> float:
     check_rows(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight)
     formula = replace(RATES[name], pos_label=pos_label)
     truth, decisions = formula.read(y_true, y_pred)

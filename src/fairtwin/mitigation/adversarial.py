@@ -10,6 +10,7 @@ from fairtwin._core.checks import as_list, plain
 from fairtwin._core.design import Design
 from fairtwin._core.groups import as_cells
 from fairtwin._core.threads import one_thread
+from fairtwin._core.types import Features, Label, Matrix, Names, Vector
 from fairtwin._core.vectors import check_rows
 from fairtwin.mitigation.base import Intervention, require_between, warn_if_constant
 from fairtwin.mitigation.constraints import Constraint
@@ -91,8 +92,8 @@ class AdversarialDebiasing(Intervention):
         learning_rate: float = 0.005,
         alpha: float = 10.0,
         ramp: float = 0.5,
-        sensitive: Any = None,
-        pos_label: Any = None,
+        sensitive: Names = None,
+        pos_label: Label = None,
         random_state: int = 0,
     ) -> None:
         self.constraint = constraint
@@ -109,7 +110,12 @@ class AdversarialDebiasing(Intervention):
         self.random_state = random_state
 
     def fit(
-        self, X: Any, y: Any, *, sensitive_features: Any = None, control_features: Any = None
+        self,
+        X: Matrix,
+        y: Vector,
+        *,
+        sensitive_features: Features | None = None,
+        control_features: Features | None = None,
     ) -> Self:
         """Train the network. ``control_features`` are the strata of conditional parity."""
         for name in ("strength", "alpha", "learning_rate"):
@@ -130,7 +136,7 @@ class AdversarialDebiasing(Intervention):
             self._play(matrix, people.positive, people.groups, strata, weights)
         return self._finish(people)
 
-    def _strata(self, people: People, control_features: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _strata(self, people: People, control_features: Features) -> tuple[np.ndarray, np.ndarray]:
         """Return each row's stratum, and its weight in the adversary's loss."""
         if self.constraint == _CONDITIONAL:
             if control_features is None:

@@ -18,6 +18,7 @@ from fairtwin._core.draws import uniform
 from fairtwin._core.groups import Groups
 from fairtwin._core.outcomes import as_outcome
 from fairtwin._core.storage import Storable
+from fairtwin._core.types import Estimator, Features, Label, Matrix, Names, Vector
 from fairtwin._core.vectors import check_rows
 from fairtwin.mitigation.learners import Learner
 from fairtwin.mitigation.people import People, sensitive_columns
@@ -49,9 +50,9 @@ class Intervention(Storable, ClassifierMixin, BaseEstimator):
     __metadata_request__predict_proba: ClassVar = {"sensitive_features": True}
     __metadata_request__score: ClassVar = {"sensitive_features": True}
 
-    estimator: Any
-    sensitive: Any
-    pos_label: Any
+    estimator: Estimator
+    sensitive: Names
+    pos_label: Label
     random_state: int
 
     #: Whether a decision depends on the person's group.
@@ -59,7 +60,7 @@ class Intervention(Storable, ClassifierMixin, BaseEstimator):
     #: Columns of ``X`` that a fitted method does without.
     _unread: tuple[Hashable, ...] = ()
 
-    def fit(self, X: Any, y: Any, *, sensitive_features: Any = None) -> Self:
+    def fit(self, X: Matrix, y: Vector, *, sensitive_features: Features | None = None) -> Self:
         """Learn a rule that narrows the gap between the groups.
 
         Parameters
@@ -75,12 +76,12 @@ class Intervention(Storable, ClassifierMixin, BaseEstimator):
         self._fit(people)
         return self._finish(people)
 
-    def predict(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
+    def predict(self, X: Matrix, *, sensitive_features: Features | None = None) -> np.ndarray:
         """Decide for each row. A person's decision is the same in every call and batch."""
         positive = self._decide(self._read(X, sensitive_features))
         return self.classes_[(positive == bool(self._positive)).astype(np.intp)]
 
-    def predict_proba(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
+    def predict_proba(self, X: Matrix, *, sensitive_features: Features | None = None) -> np.ndarray:
         """Score each row, with one column for each of ``classes_``.
 
         Methods that give decisions and no score return the chance of each decision.
@@ -89,7 +90,12 @@ class Intervention(Storable, ClassifierMixin, BaseEstimator):
         return np.column_stack([1 - scores, scores] if self._positive else [scores, 1 - scores])
 
     def score(
-        self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None
+        self,
+        X: Matrix,
+        y: Vector,
+        sample_weight: Vector | None = None,
+        *,
+        sensitive_features: Features | None = None,
     ) -> float:
         """Return the accuracy of the decisions."""
         _people(X, y=y, sample_weight=sample_weight)
@@ -118,7 +124,7 @@ class Intervention(Storable, ClassifierMixin, BaseEstimator):
         """Wrap an estimator, so that it can be taught which rows are positive."""
         return Learner(estimator, self.classes_[:: 1 if self._positive else -1].tolist())
 
-    def _train(self, X: Any, people: People, weights: np.ndarray | None = None) -> None:
+    def _train(self, X: Matrix, people: People, weights: np.ndarray | None = None) -> None:
         """Fit the wrapped estimator on ``X``, and keep it as ``estimator_``."""
         self._model = self._learner(self.estimator).fit(X, people.positive, weights)
         self.estimator_ = self._model.estimator_
@@ -132,7 +138,9 @@ class Intervention(Storable, ClassifierMixin, BaseEstimator):
         )
         return heads
 
-    def _start(self, X: Any, y: Any, sensitive_features: Any, *, need_y: bool = True) -> People:
+    def _start(
+        self, X: Matrix, y: Vector, sensitive_features: Features, *, need_y: bool = True
+    ) -> People:
         """Forget any earlier fit, and read the training rows, their groups and their labels."""
         for name in ("n_features_in_", "feature_names_in_", "_unread"):
             self.__dict__.pop(name, None)
@@ -152,7 +160,7 @@ class Intervention(Storable, ClassifierMixin, BaseEstimator):
         self.n_features_in_ = X.shape[1] if X.ndim > 1 else 1
         return self
 
-    def _read(self, X: Any, sensitive_features: Any) -> People:
+    def _read(self, X: Matrix, sensitive_features: Features) -> People:
         """Read new rows, with their columns in the order of ``fit``."""
         check_is_fitted(self)
         people = _people(X, sensitive_features=sensitive_features)
@@ -171,7 +179,7 @@ class Intervention(Storable, ClassifierMixin, BaseEstimator):
             people.groups = Groups(self.groups_).find(self._given(people, sensitive_features))
         return people
 
-    def _given(self, people: People, sensitive_features: Any) -> Any:
+    def _given(self, people: People, sensitive_features: Features) -> Any:
         if sensitive_features is not None:
             return sensitive_features
         if self.sensitive is None:
@@ -202,11 +210,13 @@ class Preprocessor(TransformerMixin, Intervention):
 
     __metadata_request__transform: ClassVar = {"sensitive_features": True}
 
-    def transform(self, X: Any, *, sensitive_features: Any = None) -> Any:
+    def transform(self, X: Matrix, *, sensitive_features: Features | None = None) -> Any:
         """Return the new features: a pandas frame for a table, and an array for an array."""
         return self._transform(self._read(X, sensitive_features))
 
-    def fit_transform(self, X: Any, y: Any = None, *, sensitive_features: Any = None) -> Any:
+    def fit_transform(
+        self, X: Matrix, y: Vector | None = None, *, sensitive_features: Features | None = None
+    ) -> Any:
         """Fit, then transform the same rows."""
         self.fit(X, y, sensitive_features=sensitive_features)
         return self.transform(X, sensitive_features=sensitive_features)

@@ -1,10 +1,9 @@
 """Equalise error costs by withholding scores (Pleiss et al., 2017)."""
 
-from typing import Any
-
 import numpy as np
 
 from fairtwin._core.checks import plain
+from fairtwin._core.types import Estimator, Label, Names
 from fairtwin.mitigation.base import UnreachableToleranceError, require_between
 from fairtwin.mitigation.constraints import SLACK
 from fairtwin.mitigation.people import People
@@ -53,13 +52,13 @@ class CalibratedOdds(PostProcessor):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: Estimator,
         *,
         false_positive_cost: float = 0.0,
         false_negative_cost: float = 1.0,
         tolerance: float = 0.0,
-        sensitive: Any = None,
-        pos_label: Any = None,
+        sensitive: Names = None,
+        pos_label: Label = None,
         random_state: int = 0,
     ) -> None:
         self.estimator = estimator

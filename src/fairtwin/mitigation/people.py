@@ -11,6 +11,7 @@ from scipy import sparse
 
 from fairtwin._core.checks import as_list, require_columns
 from fairtwin._core.draws import row_keys, told_apart
+from fairtwin._core.types import Matrix, Names
 
 
 @dataclass(eq=False)
@@ -89,7 +90,7 @@ class People:
         return associations.index[associations == 1].tolist()
 
 
-def sensitive_columns(X: Any, sensitive: Any) -> Any:
+def sensitive_columns(X: Matrix, sensitive: Names) -> Any:
     """Take the columns named by ``sensitive`` from a table, or by position from an array."""
     frame = _table(X)
     require_columns(frame, as_list(sensitive))

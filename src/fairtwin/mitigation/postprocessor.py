@@ -8,8 +8,10 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
+from fairtwin._core.checks import as_list
 from fairtwin._core.models import Scorer
 from fairtwin._core.outcomes import as_scores
+from fairtwin._core.types import Estimator
 from fairtwin.mitigation.base import Intervention
 from fairtwin.mitigation.people import People
 
@@ -34,7 +36,7 @@ class PostProcessor(Intervention):
         Whether the rule was learnt from held-out folds.
     """
 
-    estimator: Any
+    estimator: Estimator
 
     def _training_scores(self, people: People) -> np.ndarray:
         self.estimator_, self.cross_fitted_ = self.estimator, False
@@ -59,11 +61,7 @@ class PostProcessor(Intervention):
             return Scorer(model, self.classes_[self._positive], margins=True)(people.X)
         if not isinstance(self.estimator_, str):
             return self._model.scorer(margins=True)(people.X)
-        X = (
-            people.X
-            if self.sensitive is None
-            else people.without(np.ravel(self.sensitive).tolist())
-        )
+        X = people.X if self.sensitive is None else people.without(as_list(self.sensitive))
         return as_scores(X, "X")
 
     def _require_probabilities(self, scores: np.ndarray) -> np.ndarray:

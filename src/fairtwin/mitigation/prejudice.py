@@ -1,7 +1,6 @@
 """Logistic regression with a penalty on what it reveals of the group (Kamishima et al., 2012)."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +8,7 @@ from scipy.special import expit, logit, rel_entr
 
 from fairtwin._core.design import Design
 from fairtwin._core.threads import one_thread
+from fairtwin._core.types import Label, Names
 from fairtwin.mitigation.base import Intervention, require_between, warn_if_constant
 from fairtwin.mitigation.optimiser import minimise
 from fairtwin.mitigation.people import People
@@ -58,8 +58,8 @@ class PrejudiceRemover(Intervention):
         strength: float = 10.0,
         C: float = 1.0,
         max_iter: int = 5000,
-        sensitive: Any = None,
-        pos_label: Any = None,
+        sensitive: Names = None,
+        pos_label: Label = None,
     ) -> None:
         self.strength = strength
         self.C = C

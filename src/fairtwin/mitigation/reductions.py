@@ -1,9 +1,8 @@
 """Constrained training as a sequence of weighted fits (Agarwal et al., 2018)."""
 
-from typing import Any
-
 import numpy as np
 
+from fairtwin._core.types import Estimator, Label, Names
 from fairtwin.mitigation.base import (
     Intervention,
     UnreachableToleranceError,
@@ -64,13 +63,13 @@ class Reductions(Intervention):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: Estimator,
         constraint: str = "demographic_parity",
         tolerance: float = 0.01,
         *,
         max_iter: int = 50,
-        sensitive: Any = None,
-        pos_label: Any = None,
+        sensitive: Names = None,
+        pos_label: Label = None,
         random_state: int = 0,
     ) -> None:
         self.estimator = estimator

@@ -1,9 +1,8 @@
 """Give close calls to the disadvantaged group (Kamiran, Karim and Zhang, 2012)."""
 
-from typing import Any
-
 import numpy as np
 
+from fairtwin._core.types import Estimator, Label, Names
 from fairtwin.mitigation.base import UnreachableToleranceError, require_between, warn_if_constant
 from fairtwin.mitigation.constraints import SLACK, Constraint
 from fairtwin.mitigation.cuts import cuts_by_group, gain_weights
@@ -59,14 +58,14 @@ class RejectOption(PostProcessor):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: Estimator,
         constraint: str = "demographic_parity",
         tolerance: float = 0.01,
         *,
         threshold: float | None = None,
         objective: str = "accuracy",
-        sensitive: Any = None,
-        pos_label: Any = None,
+        sensitive: Names = None,
+        pos_label: Label = None,
     ) -> None:
         self.estimator = estimator
         self.constraint = constraint

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from fairtwin._core.checks import as_list, require_choice, require_columns
 from fairtwin._core.draws import uniform
 from fairtwin._core.kinds import learn_columns, replace_rows
+from fairtwin._core.types import Estimator, Features, Label, Matrix, Names, Vector
 from fairtwin.mitigation.alignment import LabelAlignment, QuantileAlignment
 from fairtwin.mitigation.base import Preprocessor, require_between
 from fairtwin.mitigation.people import People
@@ -61,13 +62,13 @@ class FeatureRepair(Preprocessor):
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: Estimator = None,
         *,
         strength: float = 1.0,
         columns: Any = None,
         target: str = "median",
-        sensitive: Any = None,
-        pos_label: Any = None,
+        sensitive: Names = None,
+        pos_label: Label = None,
         random_state: int = 0,
     ) -> None:
         self.estimator = estimator
@@ -78,7 +79,9 @@ class FeatureRepair(Preprocessor):
         self.pos_label = pos_label
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None, *, sensitive_features: Any = None) -> Self:
+    def fit(
+        self, X: Matrix, y: Vector | None = None, *, sensitive_features: Features | None = None
+    ) -> Self:
         """Learn each group's distributions, then train ``estimator`` if there is one."""
         require_between("strength", self.strength, 0, 1)
         require_choice("target", self.target, _TARGETS)
@@ -154,12 +157,12 @@ class ScoreRepair(PostProcessor):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: Estimator,
         *,
         strength: float = 1.0,
         target: str = "barycenter",
-        sensitive: Any = None,
-        pos_label: Any = None,
+        sensitive: Names = None,
+        pos_label: Label = None,
         random_state: int = 0,
     ) -> None:
         self.estimator = estimator

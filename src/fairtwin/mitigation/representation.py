@@ -9,6 +9,7 @@ from scipy.special import expit, softmax
 from sklearn.utils.validation import check_is_fitted
 
 from fairtwin._core.design import Design
+from fairtwin._core.types import Label, Names
 from fairtwin.mitigation.base import Preprocessor, require_between, warn_if_constant
 from fairtwin.mitigation.optimiser import minimise
 from fairtwin.mitigation.people import People
@@ -70,8 +71,8 @@ class FairRepresentation(Preprocessor):
         strength: float = 1.0,
         reconstruction: float = 0.01,
         max_iter: int = 5000,
-        sensitive: Any = None,
-        pos_label: Any = None,
+        sensitive: Names = None,
+        pos_label: Label = None,
         random_state: int = 0,
     ) -> None:
         self.n_prototypes = n_prototypes

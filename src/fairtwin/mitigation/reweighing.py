@@ -1,10 +1,9 @@
 """Weight the rows so that group and outcome are independent (Kamiran and Calders, 2012)."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
+from fairtwin._core.types import Estimator, Label, Names
 from fairtwin.mitigation.base import Intervention, require_between
 from fairtwin.mitigation.people import People
 
@@ -46,7 +45,12 @@ class Reweighing(Intervention):
     _reads_groups = False
 
     def __init__(
-        self, estimator: Any, *, strength: float = 1.0, sensitive: Any = None, pos_label: Any = None
+        self,
+        estimator: Estimator,
+        *,
+        strength: float = 1.0,
+        sensitive: Names = None,
+        pos_label: Label = None,
     ) -> None:
         self.estimator = estimator
         self.strength = strength

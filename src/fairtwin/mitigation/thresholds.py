@@ -1,10 +1,9 @@
 """A threshold for each group (Hardt, Price and Srebro, 2016)."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
+from fairtwin._core.types import Estimator, Label, Names
 from fairtwin.mitigation.base import require_between, warn_if_constant
 from fairtwin.mitigation.constraints import Constraint
 from fairtwin.mitigation.cuts import best_cuts, best_mixtures, cuts_by_group, gain_weights
@@ -59,14 +58,14 @@ class GroupThresholds(PostProcessor):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: Estimator,
         constraint: str = "demographic_parity",
         tolerance: float = 0.01,
         *,
         objective: str = "accuracy",
         randomized: bool = False,
-        sensitive: Any = None,
-        pos_label: Any = None,
+        sensitive: Names = None,
+        pos_label: Label = None,
         random_state: int = 0,
     ) -> None:
         self.estimator = estimator

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import clone
 
 from fairtwin._core.checks import as_frame, as_list
+from fairtwin._core.types import Estimator, Features, Label
 from fairtwin.counterfactuals import TwinMethod
 from fairtwin.mitigation.base import Intervention, require_between
 from fairtwin.mitigation.learners import require_trainable
@@ -59,14 +60,19 @@ class TwinClassifier(Intervention):
     _reads_groups = False
 
     def __init__(
-        self, estimator: Any, method: TwinMethod, *, strength: float = 1.0, pos_label: Any = None
+        self,
+        estimator: Estimator,
+        method: TwinMethod,
+        *,
+        strength: float = 1.0,
+        pos_label: Label = None,
     ) -> None:
         self.estimator = estimator
         self.method = method
         self.strength = strength
         self.pos_label = pos_label
 
-    def _given(self, people: People, sensitive_features: Any) -> Any:
+    def _given(self, people: People, sensitive_features: Features) -> Any:
         if not isinstance(self.method, TwinMethod):
             raise TypeError(
                 f"method must build twins, as SequentialTransport does, but is {self.method!r}."

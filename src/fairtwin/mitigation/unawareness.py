@@ -1,9 +1,8 @@
 """Hide the group, and optionally its proxies, from the model."""
 
-from typing import Any
-
 import numpy as np
 
+from fairtwin._core.types import Estimator, Label, Names
 from fairtwin.mitigation.base import Intervention, require_between
 from fairtwin.mitigation.people import People
 
@@ -47,11 +46,11 @@ class Unawareness(Intervention):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: Estimator,
         *,
         tolerance: float = 1.0,
-        sensitive: Any = None,
-        pos_label: Any = None,
+        sensitive: Names = None,
+        pos_label: Label = None,
     ) -> None:
         self.estimator = estimator
         self.tolerance = tolerance

@@ -15,11 +15,12 @@ from fairtwin.plots.interventions import (
     plot_frontier,
 )
 from fairtwin.plots.scores import plot_methods, plot_scores, plot_scores_by_model
-from fairtwin.plots.style import METHOD_NAMES, PALETTE, STYLE
+from fairtwin.plots.style import GROUP_COLOURS, METHOD_NAMES, PALETTE, STYLE
 from fairtwin.plots.twin_intervals import TWIN_METRIC_NAMES, plot_counterfactual_intervals
 from fairtwin.plots.waterfall import plot_waterfall
 
 __all__ = [
+    "GROUP_COLOURS",
     "INTERVENTIONS",
     "METHOD_NAMES",
     "PALETTE",

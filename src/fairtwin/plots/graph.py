@@ -11,7 +11,8 @@ from matplotlib.patches import BoxStyle, FancyArrowPatch, FancyBboxPatch, Patch,
 from matplotlib.path import Path
 
 from fairtwin._core.checks import as_list, suggest
-from fairtwin.graph import CausalGraph
+from fairtwin._core.types import Names
+from fairtwin.graph import CausalGraph, GraphLike
 from fairtwin.plots.style import PALETTE, literal
 
 # Up to five variables stand in convex position, so that no straight arrow crosses one.
@@ -41,11 +42,11 @@ _ROLES: dict[str, dict[str, Any]] = {
 
 
 def plot_graph(
-    graph: Any,
+    graph: GraphLike,
     *,
-    sensitive: Any = None,
+    sensitive: Names = None,
     outcome: Hashable = None,
-    resolving: Any = (),
+    resolving: Names = (),
     hidden: Any = (),
     labels: Mapping[Hashable, str] | None = None,
     legend: bool = True,

@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from fairtwin._core.checks import require_choice, require_columns
+from fairtwin._core.types import Label, Vector
 from fairtwin.plots.group_metrics import group_colours, group_label, metric_label
 from fairtwin.plots.style import PALETTE, axes
 
@@ -19,7 +20,7 @@ def plot_roc_curves(
     curves: pd.DataFrame,
     *,
     thresholds: Thresholds = None,
-    reference: Any = None,
+    reference: Label = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw each group's true positive rate against its false positive rate.
@@ -59,7 +60,7 @@ def plot_roc_curves(
 
 
 def plot_calibration_curves(
-    curves: pd.DataFrame, *, reference: Any = None, ax: Axes | None = None
+    curves: pd.DataFrame, *, reference: Label = None, ax: Axes | None = None
 ) -> Axes:
     """Draw each group's rate of positive outcomes against the score, with intervals.
 
@@ -97,7 +98,7 @@ def plot_threshold_sweep(
     metric: str = "true_positive_rate",
     *,
     thresholds: Thresholds = None,
-    reference: Any = None,
+    reference: Label = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw one of each group's rates against the threshold.
@@ -132,7 +133,7 @@ def plot_threshold_sweep(
 
 
 def _each(
-    table: pd.DataFrame, reference: Any, thresholds: Thresholds
+    table: pd.DataFrame, reference: Label, thresholds: Thresholds
 ) -> Iterator[tuple[Any, pd.DataFrame, dict[str, Any], float | None]]:
     """Give each group with its rows, the style of its line and its threshold."""
     groups = table.index.droplevel(-1).unique()
@@ -151,5 +152,5 @@ def _unit_square(ax: Axes | None) -> Axes:
     return ax
 
 
-def _mark(ax: Axes, x: float, y: Any, style: dict[str, Any]) -> None:
+def _mark(ax: Axes, x: float, y: Vector, style: dict[str, Any]) -> None:
     ax.plot(x, y, "o", color=style["color"], markeredgecolor=PALETTE["ink"], zorder=4)

@@ -10,6 +10,7 @@ from matplotlib.colors import to_rgba
 from matplotlib.patches import Rectangle
 
 from fairtwin._core.checks import as_list, listing, require_choice, require_columns
+from fairtwin._core.types import Label
 from fairtwin.metrics import OUTCOMES, MetricFrame
 from fairtwin.plots.style import GROUP_COLOURS, PALETTE, axes, literal
 
@@ -17,7 +18,7 @@ _MATRICES_IN_A_ROW = 3
 _OUTCOME_NAMES = ["true negatives", "false positives", "false negatives", "true positives"]
 
 
-def group_label(group: Any) -> str:
+def group_label(group: Label) -> str:
     """Spell out a group, or a combination of groups."""
     return literal(", ".join(map(str, as_list(group))))
 
@@ -28,7 +29,7 @@ def metric_label(metric: Hashable) -> str:
     return literal(words[:1].upper() + words[1:])
 
 
-def group_colours(groups: pd.Index, reference: Any = None) -> dict[Any, str]:
+def group_colours(groups: pd.Index, reference: Label = None) -> dict[Any, str]:
     """Give each group a colour, keeping the reference group's for ``reference``."""
     order = list(groups)
     if reference is not None:
@@ -109,7 +110,7 @@ def plot_metric_frame(
 
 
 def plot_confusion_matrices(
-    counts: pd.DataFrame, *, reference: Any = None, ax: Axes | None = None
+    counts: pd.DataFrame, *, reference: Label = None, ax: Axes | None = None
 ) -> Axes:
     """Draw each group's confusion matrix, with each count's share of its true outcome.
 

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from scipy.ndimage import gaussian_filter1d
 
+from fairtwin._core.types import Vector
 from fairtwin.plots.style import METHOD_NAMES, PALETTE, axes, literal
 
 _BINS = 400
@@ -17,9 +18,9 @@ _DASHED: dict[str, Any] = {"color": PALETTE["reference"], "linestyle": (0, (4, 1
 
 
 def plot_scores(
-    score: Any,
-    twin_score: Any = None,
-    reference_score: Any = None,
+    score: Vector,
+    twin_score: Vector | None = None,
+    reference_score: Vector | None = None,
     *,
     method: str = "sequential_transport",
     groups: tuple[Any, Any] = ("Moved group", "Reference group"),
@@ -102,9 +103,9 @@ def plot_scores_by_model(
 
 
 def plot_methods(
-    score: Any,
+    score: Vector,
     twin_scores: Mapping[str, Any],
-    reference_score: Any,
+    reference_score: Vector,
     *,
     groups: tuple[Any, Any] = ("Moved group", "Reference group"),
     threshold: float | None = 0.5,

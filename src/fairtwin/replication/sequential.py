@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Hashable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,9 +12,10 @@ from sklearn.preprocessing import StandardScaler
 
 from fairtwin._core.checks import as_frame, as_list, require_choice
 from fairtwin._core.kinds import Column, learn_columns, replace_rows
+from fairtwin._core.types import Frame, Label
 from fairtwin.counterfactuals import Naive
-from fairtwin.graph import CausalGraph
-from fairtwin.replication.models import design
+from fairtwin.graph import CausalGraph, GraphLike
+from fairtwin.replication.regressions import model_matrix
 
 #: The rules of :func:`published_sequential_transport` that can be changed.
 RULES = ("rank_weights", "quantile_weights", "ties", "roots", "labels")
@@ -27,11 +27,11 @@ Weigh = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 def published_sequential_transport(
-    X: Any,
+    X: Frame,
     *,
-    graph: Any,
+    graph: GraphLike,
     sensitive: Hashable,
-    reference: Any,
+    reference: Label,
     outcome: Hashable = None,
     change: Collection[str] = (),
     neighbours: int = 50,
@@ -103,7 +103,7 @@ def published_sequential_transport(
             continue
         parents = {parent: columns[parent] for parent in graph.parents(name) if parent in columns}
         values = columns[name].encode(frame[name])
-        step = _Step(parents, frame[moves], twins[moves], frame[~moves], change, neighbours)
+        step = _Move(parents, frame[moves], twins[moves], frame[~moves], change, neighbours)
         # A stream for each variable, so that changing a rule leaves the other draws as they were.
         draws = np.random.default_rng([random_state, position]).random((2, moves.sum()))
         move = step.number if columns[name].levels is None else step.label
@@ -113,7 +113,7 @@ def published_sequential_transport(
 
 
 @dataclass(frozen=True)
-class _Step:
+class _Move:
     """One variable's move, given its parents as they were, as moved, and in the target group."""
 
     parents: dict[Hashable, Column]
@@ -147,29 +147,29 @@ class _Step:
 
     def label(self, own: np.ndarray, theirs: np.ndarray, draws: np.ndarray) -> np.ndarray:
         size = int(max(own.max(), theirs.max())) + 1
-        wanted = self._chances(self.target, theirs, self.moved, size)
+        wanted = self._probabilities(self.target, theirs, self.moved, size)
         if "labels" not in self.change:
             return _pick(wanted, draws[0])
-        given = self._chances(self.source, own, self.source, size)
+        given = self._probabilities(self.source, own, self.source, size)
         held = np.arange(len(own)), own.astype(np.intp)
         keeps = draws[1] * given[held] <= wanted[held]
         return np.where(keeps, own, _pick(np.maximum(wanted - given, 0), draws[0]))
 
-    def _chances(
+    def _probabilities(
         self, pool: pd.DataFrame, codes: np.ndarray, people: pd.DataFrame, size: int
     ) -> np.ndarray:
         """Give each label's probability for ``people``, by a multinomial logit on ``pool``."""
         labels = codes.astype(np.intp)
-        chances = np.tile(np.bincount(labels, minlength=size) / len(labels), (len(people), 1))
+        probabilities = np.tile(np.bincount(labels, minlength=size) / len(labels), (len(people), 1))
         if self.parents and np.ptp(labels):
             # The faint ridge keeps the fit finite where a parent separates a label.
             logit = LogisticRegression(C=1e4, solver="newton-cholesky", tol=1e-7)
             model = make_pipeline(StandardScaler(), logit)
-            model.fit(design(pool, self.parents).to_numpy(), labels)
-            chances[:, model.classes_] = model.predict_proba(
-                design(people, self.parents).to_numpy()
+            model.fit(model_matrix(pool, self.parents).to_numpy(), labels)
+            probabilities[:, model.classes_] = model.predict_proba(
+                model_matrix(people, self.parents).to_numpy()
             )
-        return chances
+        return probabilities
 
     def _totals(
         self, people: pd.DataFrame, pool: pd.DataFrame, values: np.ndarray, weigh: Weigh

@@ -3,21 +3,23 @@
 That is the comparison of ten interventions by the Centre for Data Ethics and Innovation.
 """
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
-from sklearn.compose import ColumnTransformer, make_column_selector
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.base import BaseEstimator
+from sklearn.compose import make_column_selector
 from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer
 
 from fairtwin import metrics
 from fairtwin._core.checks import require_choice
+from fairtwin._core.design import make_encoder
 from fairtwin.datasets import load_table, make_recruiting
 from fairtwin.graph import CausalGraph
 
@@ -52,7 +54,7 @@ class Rows:
     groups: pd.Series
     strata: pd.Series
 
-    def take(self, positions: Any) -> Self:
+    def take(self, positions: np.ndarray | slice) -> Self:
         """Keep the rows at some positions."""
         return type(self)(*(part.iloc[positions] for part in vars(self).values()))
 
@@ -70,7 +72,7 @@ class Rows:
                 "conditional_demographic_parity": metrics.conditional_demographic_parity_difference(
                     **given, control_features=self.strata
                 ),
-                "equalised_odds": metrics.equalized_odds_difference(**given),
+                "equalized_odds": metrics.equalized_odds_difference(**given),
                 "equal_opportunity": metrics.equal_opportunity_difference(**given),
             }
         )
@@ -81,9 +83,9 @@ class Rows:
         A gap made of several, as a maximum or a mean, takes the maximum or mean of their limits.
         """
         frame = self.frame(decisions, conditional=notion == "conditional_demographic_parity")
-        rates = {"equalised_odds": ["tpr", "fpr"], "equal_opportunity": ["tpr"]}
+        rates = {"equalized_odds": ["tpr", "fpr"], "equal_opportunity": ["tpr"]}
         limits = frame.intervals("difference").loc[rates.get(notion, ["selected"]), ["low", "high"]]
-        gap = limits.max() if notion == "equalised_odds" else limits.mean()
+        gap = limits.max() if notion == "equalized_odds" else limits.mean()
         right = binomtest(int((decisions == self.y).sum()), len(self.y)).proportion_ci()
         return pd.Series([*gap, *right], ["gap_low", "gap_high", "accuracy_low", "accuracy_high"])
 
@@ -112,7 +114,7 @@ class Study:
     validation: Rows
     test: Rows
     sensitive: str
-    reference: str
+    reference: Hashable
     graph: CausalGraph
 
     def rehearsal(self) -> Self:
@@ -150,7 +152,7 @@ def published_study(dataset: str, attribute: str | None = None, random_state: in
     require_choice("attribute", attribute, ["sex", "race"])
     if dataset == "recruiting":
         data = make_recruiting(10_000, random_state, sensitive=attribute)
-        rows = recruiting_rows(data.frame, attribute)
+        rows = _recruiting_rows(data.frame, attribute)
         train, validation, test = map(rows.take, np.split(np.arange(10_000), [6_000, 8_000]))
         assert data.graph is not None
         return Study(train, validation, test, attribute, data.reference, data.graph)
@@ -179,7 +181,7 @@ def published_study(dataset: str, attribute: str | None = None, random_state: in
     return Study(train, validation, test, attribute, reference, graph)
 
 
-def recruiting_rows(frame: pd.DataFrame, attribute: str = "race") -> Rows:
+def _recruiting_rows(frame: pd.DataFrame, attribute: str) -> Rows:
     """Arrange a frame of ``make_recruiting`` for the study, with experience cut into four bands."""
     X = frame.drop(columns="hired").astype({"race": "category", "sex": "category"})
     bands = pd.cut(
@@ -188,40 +190,19 @@ def recruiting_rows(frame: pd.DataFrame, attribute: str = "race") -> Rows:
     return Rows(X, frame["hired"], X[attribute], bands)
 
 
-def encoded(classifier: Any) -> Pipeline:
+def published_pipeline(classifier: BaseEstimator) -> Pipeline:
     """Put the study's encoding before a classifier: numbers standardised, labels one-hot.
 
     Columns are picked by type, so the pipeline still works when an intervention drops some.
     """
-    labels = OneHotEncoder(drop="if_binary", sparse_output=False)
-    columns = ColumnTransformer(
-        [("numbers", StandardScaler(), make_column_selector(dtype_include="number"))],
-        remainder=labels,
-    )
-    single = FunctionTransformer(np.ascontiguousarray, kw_args={"dtype": np.float32})
-    return make_pipeline(columns, single, classifier)
+    numbers = make_column_selector(dtype_include="number")
+    columns = make_encoder(numbers, make_column_selector(dtype_exclude="number"), "if_binary")
+    # A network reads batches of rows, which is quicker when each row lies together in memory.
+    return make_pipeline(columns, FunctionTransformer(np.ascontiguousarray), classifier)
 
 
 def published_network(random_state: int = 0) -> Pipeline:
     """Make the study's baseline, unfitted: two hidden layers of 100, with early stopping."""
-    return encoded(MLPClassifier((100, 100), early_stopping=True, random_state=random_state))
-
-
-def small_booster(random_state: int = 0) -> Pipeline:
-    """Make 40 boosted trees on the labels' codes: a model quick enough to refit tens of times.
-
-    It stands in for the forest of 500 trees that the study gives to the method of Agarwal et al.
-    """
-    trees = HistGradientBoostingClassifier(
-        max_iter=40,
-        learning_rate=0.25,
-        max_depth=4,
-        early_stopping=False,
-        random_state=random_state,
+    return published_pipeline(
+        MLPClassifier((100, 100), early_stopping=True, random_state=random_state)
     )
-    return make_pipeline(FunctionTransformer(_codes), trees)
-
-
-def _codes(X: pd.DataFrame) -> np.ndarray:
-    columns = (column for _, column in X.items())
-    return np.column_stack([c.cat.codes if c.dtype == "category" else c for c in columns])

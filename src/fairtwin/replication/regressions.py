@@ -1,8 +1,7 @@
 """The published training rows and logistic regressions."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -48,7 +47,7 @@ def published_rows(n_rows: int, seed: int = 2025) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Logit:
+class Regression:
     """A fitted logistic regression. Call it on a frame for the scores.
 
     Attributes
@@ -64,10 +63,12 @@ class Logit:
 
     def __call__(self, frame: pd.DataFrame) -> pd.Series:
         """Return each row's probability of the outcome 1."""
-        return expit(design(frame, self.columns)[self.coefficients.index] @ self.coefficients)
+        return expit(model_matrix(frame, self.columns)[self.coefficients.index] @ self.coefficients)
 
 
-def published_models(data: Dataset, rows: Any = None) -> dict[str, Logit]:
+def published_models(
+    data: Dataset, rows: Sequence[int] | np.ndarray | None = None
+) -> dict[str, Regression]:
     """Fit the published logistic regressions: unpenalised, unscaled, main effects only.
 
     As in R, a term that earlier terms determine on the training rows is left out.
@@ -94,18 +95,18 @@ def published_models(data: Dataset, rows: Any = None) -> dict[str, Logit]:
     models = {}
     for name, inputs in {"aware": data.X.columns, "unaware": data.features}.items():
         columns = learn_columns(data.frame, inputs)
-        terms = _independent(design(train, columns))
+        terms = _independent(model_matrix(train, columns))
         # A label with one outcome has no finite coefficient; a finer tolerance would chase it.
         fit = LogisticRegression(C=np.inf, fit_intercept=False, solver="newton-cholesky", tol=1e-8)
         fit.fit(terms.to_numpy(), train[data.outcome])
-        models[name] = Logit(pd.Series(fit.coef_[0], index=terms.columns), columns)
+        models[name] = Regression(pd.Series(fit.coef_[0], index=terms.columns), columns)
     return models
 
 
-def design(frame: pd.DataFrame, columns: dict[Hashable, Column]) -> pd.DataFrame:
-    """Build a model matrix: an intercept, the numbers, and a dummy for each label but the first."""
+def model_matrix(frame: pd.DataFrame, columns: dict[Hashable, Column]) -> pd.DataFrame:
+    """Code columns as R does: an intercept, numbers, and a dummy for each label but the first."""
     require_columns(frame, columns)
-    terms: dict[Hashable, Any] = {"intercept": 1.0}
+    terms: dict[Hashable, float | np.ndarray] = {"intercept": 1.0}
     for name, column in columns.items():
         values = column.encode(frame[name])
         if column.levels is None:

@@ -1,6 +1,6 @@
 import pandas as pd
 
-from fairtwin.chapter_twins import beside_published, beside_twins
+from fairtwin.chapter import beside_published, beside_twins
 from fairtwin.replication import published_table
 
 

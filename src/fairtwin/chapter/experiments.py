@@ -1,24 +1,33 @@
 """One protocol for every intervention: where it is fitted, and how its setting is chosen."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
+from fairtwin.classifiers import predict_scores
 from fairtwin.datasets import load_published
-from fairtwin.mitigation import Intervention
-from fairtwin.mitigation.postprocessor import PostProcessor
-from fairtwin.replication.studies import Rows, Study, published_network, published_study
+from fairtwin.mitigation import Intervention, UnreachableToleranceError
+from fairtwin.replication import Rows, Study, published_network, published_study
 
+#: The four notions of fairness that are measured, with their names in tables.
+NOTIONS = {
+    "demographic_parity": "parity",
+    "conditional_demographic_parity": "conditional parity",
+    "equalized_odds": "equalised odds",
+    "equal_opportunity": "equal opportunity",
+}
 #: How far a gap, and an accuracy, may fall short of a printed one and still count as reaching it.
 ALLOWANCES = {"adult": (0.01, 0.005), "recruiting": (0.02, 0.015)}
 
 
-class Bench:
+class Experiment:
     """A study and its fitted baseline, on which interventions are tried.
 
     Post-processors, made with ``estimator="precomputed"``, learn from the baseline's scores of the
@@ -46,13 +55,12 @@ class Bench:
     def scores(self, rows: Rows) -> pd.Series:
         """Return the baseline's scores."""
         if rows not in self._scores:
-            scores = self.baseline.predict_proba(rows.X)[:, 1]
-            self._scores[rows] = pd.Series(scores, rows.X.index, float, "score")
+            self._scores[rows] = predict_scores(self.baseline, rows.X)
         return self._scores[rows]
 
     def fit(self, model: Intervention) -> Intervention:
         """Fit a clone of an intervention."""
-        rows = self.study.validation if isinstance(model, PostProcessor) else self.study.train
+        rows = self.study.validation if _takes_scores(model) else self.study.train
         given = {"sensitive_features": rows.groups}
         if getattr(model, "constraint", None) == "conditional_demographic_parity":
             given["control_features"] = rows.strata
@@ -89,9 +97,7 @@ class Bench:
         for name, setting, candidate in candidates:
             try:
                 model = self.fit(candidate)
-            except ValueError as error:
-                if "smallest" not in str(error):
-                    raise
+            except UnreachableToleranceError:
                 continue
             notion = getattr(model, "constraint", "any")
             about = {"intervention": name, "notion": notion, "setting": setting, "model": model}
@@ -106,34 +112,40 @@ class Bench:
         change = self.decide(model, as_twins) - self.decide(model, moved)
         return pd.Series({"twin_only": np.mean(change > 0), "person_only": np.mean(change < 0)})
 
-    def _input(self, model: Intervention, rows: Rows) -> Any:
-        return self.scores(rows) if isinstance(model, PostProcessor) else rows.X
+    def _input(self, model: Intervention, rows: Rows) -> pd.Series | pd.DataFrame:
+        return self.scores(rows) if _takes_scores(model) else rows.X
 
 
-class Rehearsal(dict[str, Bench]):
-    """A bench for "adult" and one for "recruiting", which leave the published test rows alone."""
+def _takes_scores(model: Intervention) -> bool:
+    return getattr(model, "estimator", None) == "precomputed"
+
+
+class Rehearsal(dict[str, Experiment]):
+    """Experiments on "adult" and "recruiting" that leave the published test rows alone."""
 
     def __init__(self, random_state: int = 0) -> None:
         for name in ALLOWANCES:
             study = published_study(name, random_state=random_state).rehearsal()
-            self[name] = Bench(study, random_state=random_state)
+            self[name] = Experiment(study, random_state=random_state)
 
     def fit(self, model: Intervention) -> dict[str, Intervention]:
-        """Fit a clone of an intervention on each bench."""
-        return {name: bench.fit(model) for name, bench in self.items()}
+        """Fit a clone of an intervention on each experiment."""
+        return {name: experiment.fit(model) for name, experiment in self.items()}
 
     def measure(self, models: Mapping[str, Intervention] | None = None) -> pd.DataFrame:
-        """Measure fitted interventions, or else the baselines, with a row for each bench."""
+        """Measure fitted interventions, or else the baselines, with a row for each data set."""
         given = models or {}
         return pd.DataFrame({name: self[name].measure(given.get(name)) for name in self}).T
 
     def rates(self, models: Mapping[str, Intervention]) -> dict[str, pd.DataFrame]:
-        """Tabulate each bench's rates, under a title that gives the change in accuracy."""
+        """Tabulate each one's rates, under a title that gives the change in accuracy."""
         before, after = (self.measure(each)["accuracy"] for each in (None, models))
         title = "{}: accuracy {:.3f} \N{RIGHTWARDS ARROW} {:.3f}"
         return {
-            title.format(name.capitalize(), before[name], after[name]): bench.rates(models[name])
-            for name, bench in self.items()
+            title.format(name.capitalize(), before[name], after[name]): experiment.rates(
+                models[name]
+            )
+            for name, experiment in self.items()
         }
 
 
@@ -152,7 +164,9 @@ def published_aims() -> pd.DataFrame:
     return rows
 
 
-def choose_trial(aim: Mapping[str, Any], trials: pd.DataFrame, baseline_accuracy: float) -> Any:
+def choose_trial(
+    aim: Mapping[str, Any], trials: pd.DataFrame, baseline_accuracy: float
+) -> Hashable:
     """Pick the trial of a method that has most room to spare on the nearer of its two aims.
 
     Room is counted in the data set's allowances. ``trials`` and ``baseline_accuracy`` come from
@@ -168,3 +182,23 @@ def choose_trial(aim: Mapping[str, Any], trials: pd.DataFrame, baseline_accuracy
         (aim["loss"] - (baseline_accuracy - own["accuracy"])) / for_accuracy,
     )
     return room.idxmax()
+
+
+def small_booster(random_state: int = 0) -> Pipeline:
+    """Make 40 boosted trees on the labels' codes: a model quick enough to refit tens of times.
+
+    It stands in for the forest of 500 trees that the study gives to the method of Agarwal et al.
+    """
+    trees = HistGradientBoostingClassifier(
+        max_iter=40,
+        learning_rate=0.25,
+        max_depth=4,
+        early_stopping=False,
+        random_state=random_state,
+    )
+    return make_pipeline(FunctionTransformer(_codes), trees)
+
+
+def _codes(X: pd.DataFrame) -> np.ndarray:
+    columns = (column for _, column in X.items())
+    return np.column_stack([c.cat.codes if c.dtype == "category" else c for c in columns])

@@ -3,31 +3,34 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 
+from fairtwin.chapter import Experiment, choose_trial, published_aims
 from fairtwin.datasets import make_recruiting
 from fairtwin.mitigation import GroupThresholds, RejectOption, Unawareness
-from fairtwin.replication import Bench, choose_trial, encoded, published_aims, published_study
+from fairtwin.replication import published_pipeline, published_study
 
 
 @pytest.fixture(scope="module")
-def bench():
+def experiment():
     study = published_study("recruiting")
-    return Bench(study, encoded(LogisticRegression()).fit(study.train.X, study.train.y))
+    return Experiment(
+        study, published_pipeline(LogisticRegression()).fit(study.train.X, study.train.y)
+    )
 
 
 def test_adult_has_the_published_rows_and_features():
     study = published_study("adult")
     parts = study.train, study.validation, study.test
     assert [len(rows.y) for rows in parts] == [24_129, 6_033, 15_060]
-    assert encoded(None)[0].fit_transform(study.train.X).shape[1] == 63
+    assert published_pipeline(None)[0].fit_transform(study.train.X).shape[1] == 63
     assert "Armed-Forces" not in set(study.validation.X["occupation"])
     rehearsal = study.rehearsal()
     used = pd.concat([rehearsal.train.y, rehearsal.validation.y, rehearsal.test.y]).index
     assert used.is_unique and set(used) == {*study.train.y.index, *study.validation.y.index}
 
 
-def test_the_measures_by_hand_lie_within_their_intervals(bench):
-    rows = bench.study.validation
-    decisions = bench.decide(None, rows)
+def test_the_measures_by_hand_lie_within_their_intervals(experiment):
+    rows = experiment.study.validation
+    decisions = experiment.decide(None, rows)
     selected = pd.Series(decisions, rows.y.index)
 
     def gaps(within):
@@ -36,7 +39,7 @@ def test_the_measures_by_hand_lie_within_their_intervals(bench):
     expected = {
         "demographic_parity": gaps(rows.y * 0).item(),
         "conditional_demographic_parity": gaps(rows.strata).mean(),
-        "equalised_odds": gaps(rows.y).max(),
+        "equalized_odds": gaps(rows.y).max(),
         "equal_opportunity": gaps(rows.y)[1],
     }
     found = rows.measure(decisions)
@@ -47,30 +50,30 @@ def test_the_measures_by_hand_lie_within_their_intervals(bench):
         assert limits["accuracy_low"] < found["accuracy"] < limits["accuracy_high"]
 
 
-def test_trials_use_validation_rows_and_skip_only_unreachable_tolerances(bench):
-    unreachable = RejectOption("precomputed", "equalised_odds", 0, threshold=0.5)
-    trials = bench.trials([("a", "", GroupThresholds("precomputed")), ("b", "", unreachable)])
+def test_trials_use_validation_rows_and_skip_only_unreachable_tolerances(experiment):
+    unreachable = RejectOption("precomputed", "equalized_odds", 0, threshold=0.5)
+    trials = experiment.trials([("a", "", GroupThresholds("precomputed")), ("b", "", unreachable)])
     assert trials["intervention"].tolist() == ["a"]
     assert trials.loc[0, "demographic_parity"] == pytest.approx(trials.loc[0, "model"].gap_)
     with pytest.raises(ValueError, match="tolerance must be"):
-        bench.trials([("c", "", GroupThresholds("precomputed", tolerance=-1))])
+        experiment.trials([("c", "", GroupThresholds("precomputed", tolerance=-1))])
 
 
-def test_only_a_model_of_what_race_cannot_reach_never_flips(bench):
-    twins, rows = make_recruiting().twins, bench.study.validation
-    blind = bench.fit(Unawareness(encoded(LogisticRegression())))
+def test_only_a_model_of_what_race_cannot_reach_never_flips(experiment):
+    twins, rows = make_recruiting().twins, experiment.study.validation
+    blind = experiment.fit(Unawareness(published_pipeline(LogisticRegression())))
     assert (
-        bench.flips(None, rows, twins)["twin_only"]
-        > bench.flips(blind, rows, twins)["twin_only"]
+        experiment.flips(None, rows, twins)["twin_only"]
+        > experiment.flips(blind, rows, twins)["twin_only"]
         > 0.1
     )
-    study = bench.study.train
-    unreached = encoded(LogisticRegression()).fit(
+    study = experiment.study.train
+    unreached = published_pipeline(LogisticRegression()).fit(
         study.X[["sex", "it_skills", "quality_cv"]], study.y
     )
     assert (
-        bench.flips(None, rows, twins).sum()
-        > Bench(bench.study, unreached).flips(None, rows, twins).sum()
+        experiment.flips(None, rows, twins).sum()
+        > Experiment(experiment.study, unreached).flips(None, rows, twins).sum()
         == 0
     )
 

@@ -1,55 +1,25 @@
-"""What a chapter needs to put numbers, figures and tables on its page.
-
-Everything goes into the notebook's own outputs, so running a chapter writes no other file.
-The site and the tests read it back from the metadata under the key ``fairtwin``.
-"""
+"""Numbered figures and tables, with their captions and downloads."""
 
 import base64
 import io
 import re
-from typing import Any
+from collections.abc import Hashable, Mapping
+from typing import TYPE_CHECKING, Any
 
 import matplotlib.pyplot as plt
 import pandas as pd
-from IPython.display import display
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fairtwin._core.checks import as_list
-from fairtwin.plots.style import STYLE
+from fairtwin.chapter.results import emit
+from fairtwin.files import escape_formula
 
-plt.rcParams.update(STYLE)
-
-# myst-nb stores a glued value under this prefix, which hides it from the page.
-_GLUE = "application/papermill.record/"
-
-
-def record(name: str, value: Any, tolerance: float = 1e-6) -> None:
-    """Make a number available to the prose and to the tests.
-
-    The prose quotes it as ``{glue:text}`name:.2f```. The tests fail if it drifts from its stored
-    expectation by more than ``tolerance``, which is absolute and must allow for another processor.
-    """
-    number = float(value)
-    if pd.isna(number):
-        raise ValueError(f"The number recorded as {name!r} is NaN.")
-    _emit(
-        {f"{_GLUE}text/plain": repr(number)},
-        {"kind": "number", "name": name, "value": number, "tolerance": tolerance},
-        scrapbook={"name": name, "mime_prefix": _GLUE},
-    )
+if TYPE_CHECKING:
+    import plotly.graph_objects as go
 
 
-def claim(holds: Any, statement: str) -> None:
-    """Check a statement on which the prose rests.
-
-    A false claim fails ``make book``. In a rerun with other parameters it is only reported,
-    since the reader may well have changed the answer on purpose.
-    """
-    note = "" if holds else f"With these settings, this no longer holds: {statement}"
-    _emit({"text/plain": note}, {"kind": "claim", "name": statement, "holds": bool(holds)})
-
-
-def show_figure(figure: Any, name: str, caption: str, alt: str) -> None:
+def show_figure(figure: Figure | Axes, name: str, caption: str, alt: str) -> None:
     """Show a numbered figure, which the prose cites as ``{numref}`name```.
 
     Parameters
@@ -64,13 +34,14 @@ def show_figure(figure: Any, name: str, caption: str, alt: str) -> None:
         What a reader who cannot see it would need.
     """
     _check_name(name, "fig")
-    figure = figure if isinstance(figure, Figure) else figure.figure
+    drawing = figure.figure
+    assert isinstance(drawing, Figure)
     files = {
-        "png": _render(figure, format="png", dpi=160),
-        "pdf": _render(figure, format="pdf", dpi=200, metadata={"CreationDate": None}),
+        "png": _render(drawing, format="png", dpi=160),
+        "pdf": _render(drawing, format="pdf", dpi=200, metadata={"CreationDate": None}),
     }
-    plt.close(figure)
-    _emit(
+    plt.close(drawing)
+    emit(
         {"image/png": files["png"], "text/plain": alt},
         {"kind": "figure", "name": name, "caption": caption, "alt": alt, "files": files},
         **{"image/png": {"width": 700}},
@@ -78,7 +49,9 @@ def show_figure(figure: Any, name: str, caption: str, alt: str) -> None:
     _caption(name, caption)
 
 
-def show_table(table: pd.DataFrame, name: str, caption: str, formats: Any = "{:.3f}") -> None:
+def show_table(
+    table: pd.DataFrame, name: str, caption: str, formats: str | Mapping[Hashable, str] = "{:.3f}"
+) -> None:
     """Show a numbered table, which the prose cites as ``{numref}`name```.
 
     Parameters
@@ -94,15 +67,19 @@ def show_table(table: pd.DataFrame, name: str, caption: str, formats: Any = "{:.
     """
     _check_name(name, "tab")
     labelled = not isinstance(table.index, pd.RangeIndex) or table.index.name is not None
-    specs = formats if isinstance(formats, dict) else dict.fromkeys(table.columns, formats)
+    specs = dict.fromkeys(table.columns, formats) if isinstance(formats, str) else formats
     text = table.astype(object).apply(
         lambda column: column.map(lambda value: _cell(value, specs.get(column.name, "{:.3f}")))
     )
-    safe = table.astype(object).map(_disarm).rename(index=_disarm, columns=_disarm)
-    safe.index.names = [_disarm(level) for level in safe.index.names]
+    safe = (
+        table.astype(object)
+        .map(escape_formula)
+        .rename(index=escape_formula, columns=escape_formula)
+    )
+    safe.index.names = [escape_formula(level) for level in safe.index.names]
     csv = safe.to_csv(index=labelled, lineterminator="\n").encode()
     _caption(name, caption)
-    _emit(
+    emit(
         {"text/html": text.to_html(index=labelled, border=0)},
         {
             "kind": "table",
@@ -115,7 +92,7 @@ def show_table(table: pd.DataFrame, name: str, caption: str, formats: Any = "{:.
     )
 
 
-def show_interactive(figure: Any, name: str) -> None:
+def show_interactive(figure: "go.Figure", name: str) -> None:
     """Show a plotly figure that works offline, in Jupyter as on the site.
 
     Parameters
@@ -133,7 +110,7 @@ def show_interactive(figure: Any, name: str) -> None:
         "config": {"displayModeBar": False, "responsive": True},
     }
     # The notebook carries plotly's script; the site has one copy for all its pages.
-    _emit(
+    emit(
         {"text/html": figure.to_html(include_plotlyjs=True, **options)},
         {
             "kind": "interactive",
@@ -153,10 +130,10 @@ def _check_name(name: str, prefix: str) -> None:
 
 def _caption(name: str, caption: str) -> None:
     """Show a caption in Jupyter. The site drops it for a numbered one."""
-    _emit({"text/markdown": caption}, {"kind": "caption", "name": name, "caption": caption})
+    emit({"text/markdown": caption}, {"kind": "caption", "name": name, "caption": caption})
 
 
-def _cell(value: Any, spec: str) -> str:
+def _cell(value: object, spec: str) -> str:
     if pd.isna(value):
         return "\N{EN DASH}"
     if pd.api.types.is_float(value):
@@ -166,19 +143,13 @@ def _cell(value: Any, spec: str) -> str:
     return f"{value:,}" if pd.api.types.is_integer(value) else str(value)
 
 
-def _disarm(value: Any) -> Any:
-    """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    risky = isinstance(value, str) and re.match(r"[=@\t\r]|[+-](?![\d .,%]*$)", value)
-    return f"'{value}" if risky else value
-
-
 def _rows(text: pd.DataFrame, labelled: bool) -> list[list[str]]:
     """Flatten a table into a header and rows, blanking outer index labels that repeat."""
     header = [", ".join(filter(None, map(str, as_list(column)))) for column in text.columns]
     if not labelled:
         return [header, *text.to_numpy().tolist()]
     rows = [[*(str(name or "") for name in text.index.names), *header]]
-    above: list[Any] = []
+    above: list[Hashable] = []
     for label, cells in zip(text.index, text.to_numpy().tolist(), strict=True):
         parts = as_list(label)
         stubs = [
@@ -194,7 +165,3 @@ def _render(figure: Figure, **options: Any) -> str:
     buffer = io.BytesIO()
     figure.savefig(buffer, bbox_inches="tight", **options)
     return base64.b64encode(buffer.getvalue()).decode()
-
-
-def _emit(shown: dict[str, str], item: dict[str, Any], **metadata: Any) -> None:
-    display(shown, raw=True, metadata={"fairtwin": item, **metadata})

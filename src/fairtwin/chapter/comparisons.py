@@ -1,21 +1,20 @@
-"""The tables and the figure that the chapters on twins have in common."""
+"""Tables that set models, twins and published figures side by side."""
 
 from collections.abc import Mapping
-from typing import Any
 
-import matplotlib.pyplot as plt
 import pandas as pd
 
-from fairtwin.chapter import show_figure
+from fairtwin._core.types import Model
 from fairtwin.classifiers import predict_scores
-from fairtwin.plots import METHOD_NAMES, TWIN_METRIC_NAMES, plot_methods
+from fairtwin.metrics import counterfactual_table
+from fairtwin.plots import METHOD_NAMES, TWIN_METRIC_NAMES
 from fairtwin.replication import published_table
 
 _NAMES = {"n": "People", "tpr": "TPR", "fpr": "FPR", "factual": "Factual", "reference": "Reference"}
 _NAMES |= METHOD_NAMES | TWIN_METRIC_NAMES
 
 
-def score_all(models: Mapping[str, Any], people: pd.DataFrame) -> pd.DataFrame:
+def score_all(models: Mapping[str, Model], people: pd.DataFrame) -> pd.DataFrame:
     """Score ``people`` with each model: one column for each.
 
     Examples
@@ -28,7 +27,7 @@ def score_all(models: Mapping[str, Any], people: pd.DataFrame) -> pd.DataFrame:
 
 
 def beside_twins(
-    people: pd.DataFrame, twins: pd.DataFrame, models: Mapping[str, Any]
+    people: pd.DataFrame, twins: pd.DataFrame, models: Mapping[str, Model]
 ) -> pd.DataFrame:
     """Put each person's twin on the line below theirs, with every model's score of both."""
     pairs = pd.concat({"own": people, "twin": twins.loc[people.index]}, names=["", "Row"])
@@ -53,23 +52,16 @@ def beside_published(table: pd.DataFrame, dataset: str, model: str) -> pd.DataFr
     return titled(both.swaplevel().loc[printed.index, printed.columns])
 
 
-def show_methods(
-    scores: pd.DataFrame,
-    twin_scores: Mapping[str, pd.DataFrame],
-    groups: tuple[str, str],
-    name: str,
-    caption: str,
-    alt: str,
-) -> None:
-    """Show the methods' stacked densities as a numbered figure, with a panel for each model.
+def tables_by_model(
+    y: pd.Series, scores: pd.DataFrame, twin_scores: Mapping[str, pd.DataFrame]
+) -> dict[str, pd.DataFrame]:
+    """Make a ``counterfactual_table`` for each model.
 
     ``scores`` is :func:`score_all` of everyone, and ``twin_scores`` that of each method's twins.
     """
-    moved = next(iter(twin_scores.values())).index
-    figure, panels = plt.subplots(1, scores.shape[1], figsize=(6.8, 4.6))
-    for ax, (model, score) in zip(panels, scores.items(), strict=True):
-        twins = {method: each[model] for method, each in twin_scores.items()}
-        plot_methods(score[moved], twins, score.drop(moved), groups=groups, ax=ax)
-        ax.set_title(f"Model: {model}")
-        ax.label_outer()
-    show_figure(figure, name, caption, alt)
+    return {
+        model: counterfactual_table(
+            y, scores[model], {method: each[model] for method, each in twin_scores.items()}
+        )
+        for model in scores
+    }

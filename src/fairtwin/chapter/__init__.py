@@ -1,0 +1,58 @@
+"""What a chapter needs: ways to put results on its page, and the set-up that chapters share.
+
+Everything goes into the notebook's own outputs, so running a chapter writes no other file.
+Importing the package gives matplotlib the book's style.
+"""
+
+import matplotlib.pyplot as plt
+
+from fairtwin.chapter.comparisons import (
+    beside_published,
+    beside_twins,
+    score_all,
+    tables_by_model,
+    titled,
+)
+from fairtwin.chapter.exhibits import show_figure, show_interactive, show_table
+from fairtwin.chapter.experiments import (
+    ALLOWANCES,
+    NOTIONS,
+    Experiment,
+    Rehearsal,
+    choose_trial,
+    published_aims,
+    small_booster,
+)
+from fairtwin.chapter.figures import draw_rank_path, draw_waterfalls, show_methods, show_rates
+from fairtwin.chapter.results import claim, record
+from fairtwin.chapter.setups import COLUMN_NAMES, four_methods, law_school
+from fairtwin.plots import STYLE
+
+plt.rcParams.update(STYLE)
+
+__all__ = [
+    "ALLOWANCES",
+    "COLUMN_NAMES",
+    "NOTIONS",
+    "Experiment",
+    "Rehearsal",
+    "beside_published",
+    "beside_twins",
+    "choose_trial",
+    "claim",
+    "draw_rank_path",
+    "draw_waterfalls",
+    "four_methods",
+    "law_school",
+    "published_aims",
+    "record",
+    "score_all",
+    "show_figure",
+    "show_interactive",
+    "show_methods",
+    "show_rates",
+    "show_table",
+    "small_booster",
+    "tables_by_model",
+    "titled",
+]

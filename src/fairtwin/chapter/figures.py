@@ -1,0 +1,76 @@
+"""The figures that more than one chapter draws."""
+
+from collections.abc import Hashable, Mapping
+from itertools import pairwise
+
+import matplotlib.pyplot as plt
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from fairtwin.analysis import Decomposition
+from fairtwin.chapter.exhibits import show_figure
+from fairtwin.chapter.experiments import Rehearsal
+from fairtwin.chapter.results import record
+from fairtwin.mitigation import Intervention
+from fairtwin.plots import plot_before_after_panels, plot_methods, plot_waterfall
+
+
+def draw_rank_path(ax: Axes, value: float, rank: float, twin: float, colour: str) -> None:
+    """Draw arrows up from a value to its rank, across, and down to the twin's value."""
+    arrow = {"arrowstyle": "-|>", "color": colour, "lw": 1.8, "shrinkA": 0, "shrinkB": 0}
+    for start, end in pairwise([(value, 0), (value, rank), (twin, rank), (twin, 0)]):
+        ax.annotate("", end, start, arrowprops=arrow)
+
+
+def draw_waterfalls(
+    steps: Mapping[str, Decomposition],
+    person: Hashable = None,
+    *,
+    xlim: tuple[float, float],
+    threshold: float | None = None,
+) -> Figure:
+    """Draw each model's steps side by side, for one person or on average, between ``xlim``."""
+    height = 1.8 + 0.3 * next(iter(steps.values())).terms.shape[1]
+    figure, panels = plt.subplots(1, len(steps), sharey=True, figsize=(6.8, height), squeeze=False)
+    for ax, (model, each) in zip(panels[0], steps.items(), strict=True):
+        plot_waterfall(each, person, threshold=threshold, ax=ax)
+        ax.set(title=f"Model: {model}", xlim=xlim)
+    return figure
+
+
+def show_methods(
+    scores: pd.DataFrame,
+    twin_scores: Mapping[str, pd.DataFrame],
+    groups: tuple[str, str],
+    name: str,
+    caption: str,
+    alt: str,
+) -> None:
+    """Show the methods' stacked densities as a numbered figure, with a panel for each model.
+
+    ``scores`` is :func:`score_all` of everyone, and ``twin_scores`` that of each method's twins.
+    """
+    moved = next(iter(twin_scores.values())).index
+    figure, panels = plt.subplots(1, scores.shape[1], figsize=(6.8, 4.6))
+    for ax, (model, score) in zip(panels, scores.items(), strict=True):
+        twins = {method: each[model] for method, each in twin_scores.items()}
+        plot_methods(score[moved], twins, score.drop(moved), groups=groups, ax=ax)
+        ax.set_title(f"Model: {model}")
+        ax.label_outer()
+    show_figure(figure, name, caption, alt)
+
+
+def show_rates(
+    rehearsal: Rehearsal, models: Mapping[str, Intervention], name: str, notion: str, caption: str
+) -> None:
+    """Show each group's rates before and after an intervention, as the figure ``fig-NAME``.
+
+    For each data set it records the gap in ``notion`` as ``NAME-DATA``, and the accuracy as
+    ``NAME-DATA-accuracy``.
+    """
+    figure = plot_before_after_panels(rehearsal.rates(models))
+    show_figure(figure, f"fig-{name}", caption, f"Each group's rates before and after. {caption}")
+    for data, found in rehearsal.measure(models).iterrows():
+        record(f"{name}-{data}", found[notion])
+        record(f"{name}-{data}-accuracy", found["accuracy"])
