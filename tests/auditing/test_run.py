@@ -172,7 +172,8 @@ def test_a_model_fitted_on_an_array_takes_features_in_order(ask, staff):
 
 
 def test_intersections_and_a_group_too_small_for_twins(ask, staff):
-    data = staff.assign(sex=["X"] * 3 + staff["sex"].tolist()[3:], old=staff["age"] > 40)
+    data = staff.assign(sex=["X"] * 9 + staff["sex"].tolist()[9:], old=staff["age"] > 40)
+    data.loc[:8, ["old", "hired"]] = [[row < 3, 0] for row in range(9)]
     edges = [("sex", "skill"), ("old", "skill")]
     with pytest.warns(UndefinedMetricWarning, match="Nobody in 'X") as caught:
         found = ask(data, sensitive=["sex", "old"], reference=["M", True], graph=edges)

@@ -4,8 +4,8 @@ from pathlib import Path
 from typer.main import get_command
 
 from fairtwin._core.kinds import MAX_LEVELS
-from fairtwin.auditing import methods, study, twins
-from fairtwin.cli import app, limits
+from fairtwin.auditing import description, features, group_stage, methods, twin_stage
+from fairtwin.cli import app, gates
 from fairtwin.files import reading, writing
 
 GUIDE = (Path(__file__).parents[2] / "book" / "guide" / "command.md").read_text(encoding="utf-8")
@@ -21,8 +21,14 @@ def test_the_guide_states_the_limits_and_gaps_in_force():
     stated = re.findall(r"\d+(?:,\d{3})*", GUIDE.partition("## Limits")[2])
     in_force = {
         *(reading.MAX_ROWS, reading.MAX_COLUMNS, writing.EXCEL_ROWS, MAX_LEVELS),
-        *(study.MAX_FEATURES, study.MAX_GROUPS, methods.MIN_GROUP, twins.CHECKED_ROWS),
-        *(*twins.FIT_ROWS.values(), *twins.REFIT_ROWS.values()),
+        *(
+            features.MAX_FEATURES,
+            description.MAX_GROUPS,
+            methods.MIN_GROUP,
+            group_stage.MIN_SHOWN,
+            twin_stage.CHECKED_ROWS,
+        ),
+        *(*twin_stage.FIT_ROWS.values(), *twin_stage.REFIT_ROWS.values()),
     }
     assert set(stated) == {f"{limit:,}" for limit in in_force}
-    assert all(f"| `{gap}`" in GUIDE for gap in (*limits.GROUP_GAPS, *limits.TWIN_GAPS))
+    assert all(f"| `{gap}`" in GUIDE for gap in (*gates.GROUP_GAPS, *gates.TWIN_GAPS))

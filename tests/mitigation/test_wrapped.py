@@ -67,7 +67,8 @@ def test_equal_rows_of_an_array_draw_apart(model):
 @pytest.mark.parametrize(
     "model",
     [
-        *(wrapper(BASE, sensitive="group") for wrapper in [*WRAPPERS, m.CalibratedOdds]),
+        *(wrapper(BASE, sensitive="group") for wrapper in WRAPPERS),
+        m.CalibratedOdds(BASE, tolerance=0.1, sensitive="group"),
         m.PrejudiceRemover(sensitive="group"),
         m.FairRepresentation(sensitive="group"),
         m.AdversarialDebiasing(n_steps=50, sensitive="group"),

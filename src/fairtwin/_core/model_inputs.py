@@ -66,7 +66,7 @@ def find_columns(names: Sequence[Hashable], columns: Sequence[Hashable]) -> list
     """
     stored: dict[Hashable, Hashable] = {str(each).replace(" ", "_"): each for each in columns}
     stored |= {each: each for each in columns}
-    return [stored.get(name, name) for name in names]
+    return [stored.get(name, stored.get(str(name).strip("_"), name)) for name in names]
 
 
 def known_labels(model: Model, rows: pd.DataFrame) -> dict[Hashable, list[Label]]:

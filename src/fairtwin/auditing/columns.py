@@ -102,7 +102,7 @@ class Columns:
         """Return a column that the analysis does not rest on, whatever it holds."""
         if self.table is not None:
             with suppress(ValueError):
-                return self.table.read(name)[0].set_axis(self.index)
+                return self._read.setdefault(name, self.table.read(name)[0].set_axis(self.index))
         return self.original(name)
 
     def header(self, name: Hashable) -> Hashable:
@@ -111,7 +111,12 @@ class Columns:
 
     def original(self, name: Hashable) -> pd.Series:
         """Return a column as the user's own frame holds it, or as ``pandas.read_csv`` would."""
-        return (self.table.original(name) if self.table else self._frame[name]).set_axis(self.index)
+        if self.table is None:
+            return self._frame[name].set_axis(self.index)
+        values = self._read.get(name)
+        if values is not None and values.dtype.kind in "iuf" and not values.hasnans:
+            return values
+        return self.table.original(name).set_axis(self.index)
 
     def with_few_values(self, most: int) -> list[Hashable]:
         """List the columns whose first rows hold at most ``most`` values."""

@@ -121,12 +121,7 @@ def describe(data: Frame | Table, question: Question, model: Scorer | None = Non
     if model and not reads:  # A function may read any column but the outcome.
         reads = [name for name in map(columns.name, columns.names) if name != outcome]
     inputs = with_others(reads)[reads]
-    originals = {
-        columns.header(name): values
-        if values.dtype.kind in "iuf"
-        else columns.original(name).take(kept)
-        for name, values in inputs.items()
-    }
+    originals = {columns.header(name): columns.original(name).take(kept) for name in reads}
     if graph and not graph.descendants(*sensitive):
         notes.append(
             f"No arrow leaves {listing(sensitive)}, so twins differ in nothing else. Check that "

@@ -70,9 +70,9 @@ def make_feed(scorer: Scorer, inputs: pd.DataFrame, originals: pd.DataFrame) -> 
             spelling = _as_known(name, _spellings(values, originals[name]), known[tidy[name]])
             if any(label != spelt for label, spelt in spelling.items()):
                 labels[name] = spelling
-        elif values.dtype.kind not in "iuf" and not _same(values, originals[name]):
+        elif originals[name].dtype.kind not in "iuf" and not _same(values, originals[name]):
             open_ones[name] = _spellings(values, originals[name])
-        elif scorer.width and values.dtype != originals[name].dtype:
+        elif scorer.width and values.dtype == "category" != originals[name].dtype:
             dtypes[name] = originals[name].dtype
     tidied = Feed(scorer, tidy, labels, dtypes)
     if not open_ones and tidy == own:
@@ -90,10 +90,10 @@ def _choose(tidied: Feed, as_written: Feed, inputs: pd.DataFrame, originals: pd.
     as_is = inputs.drop(columns=originals.columns).join(originals)
     masked = inputs.drop(columns=originals.columns).join(originals.map(lambda _: _UNHEARD_OF))
     own, plain = _attempt(exact, as_is), _attempt(tidied, inputs)
-    if own is None:
+    if own is None or _agree(own, plain):
         return tidied  # If it fails too, it says why when it is called.
     if _agree(own, _attempt(as_written, inputs)):
-        if plain is None or _agree(plain, own) or _agree(plain, _attempt(tidied, masked)):
+        if plain is None or _agree(plain, _attempt(tidied, masked)):
             return as_written
         if _agree(own, _attempt(exact, masked)):
             return tidied

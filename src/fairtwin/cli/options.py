@@ -101,7 +101,7 @@ FailAbove = Annotated[
         "equal_opportunity, false_positive_rate, equalized_odds, twin_score or flipped.",
     ),
 ]
-Quiet = Annotated[bool, Option("--quiet", "-q", help="Print errors only.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Print errors and warnings only.")]
 
 
 def split(values: list[str] | None, whole: Container[str] = ()) -> list[str] | None:

@@ -84,7 +84,7 @@ def _load_skops(path: Path, trust: list[str]) -> Any:
         found = skops.io.get_untrusted_types(file=path)
     except (BadZipFile, KeyError):
         raise ValueError(f"{path.name} is not a skops file. Save it with skops.io.dump.") from None
-    trust = [*trust, *filter(_is_our_class, found)]
+    trust = [*trust, "scipy.sparse._csr.csr_array", *filter(_is_our_class, found)]
     if unknown := [each for each in found if each not in trust]:
         raise ValueError(
             f"{path.name} holds types that skops does not vouch for: {listing(unknown, 20)}. "

@@ -123,6 +123,9 @@ def _read_text(
         top = _find_header(path, rows, expected)
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         header = next(islice(reader, top, None))
+        # Spaces after the separator are part of a name for pandas, and so for a user's model.
+        spaced = next(csv.reader(lines[reader.line_num - 1 :], delimiter=separator))
+        header = spaced if [name.lstrip(" ") for name in spaced] == header else header
         width = max(_usual_width(rows[top + 1 :] or [header])[0], _last_filled(header))
         _require_size(path, 0, width)
         cells = _parse(path, encoding, separator, width, reader.line_num)

@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from fairtwin._core.checks import require_choice, require_columns
-from fairtwin._core.types import Label, Vector
+from fairtwin._core.types import Label
 from fairtwin.plots.group_metrics import group_colours, group_label, metric_label
 from fairtwin.plots.style import PALETTE, axes
 
@@ -152,5 +152,5 @@ def _unit_square(ax: Axes | None) -> Axes:
     return ax
 
 
-def _mark(ax: Axes, x: float, y: Vector, style: dict[str, Any]) -> None:
+def _mark(ax: Axes, x: float, y: float, style: dict[str, Any]) -> None:
     ax.plot(x, y, "o", color=style["color"], markeredgecolor=PALETTE["ink"], zorder=4)
