@@ -36,11 +36,14 @@ from sklearn.metrics import roc_auc_score
 
 from fairtwin import FairAdapt, Naive, OptimalTransport, SequentialTransport
 from fairtwin.analysis import counterfactual_intervals, decompose, diagnose
-from fairtwin.chapter import claim, record, show_figure, show_table
-from fairtwin.chapter_twins import (
+from fairtwin.chapter import (
     beside_published,
+    claim,
+    record,
     score_all,
+    show_figure,
     show_methods,
+    show_table,
 )
 from fairtwin.classifiers import fit_baselines
 from fairtwin.datasets import load_adult
@@ -258,8 +261,8 @@ claim(
     abs(stay - p1 / p0) < 0.02,
     "her copies keep their label as the rule says",
 )
-record("transport_aged", (aged["optimal_transport"] >= 1).mean(), 0.03)
-record("transport_years", aged["optimal_transport"].mean(), 0.2)
+record("transport_aged", (aged["optimal_transport"] >= 1).mean())
+record("transport_years", aged["optimal_transport"].mean())
 record("age_gap", men["age"].mean() - women["age"].mean())
 claim(
     aged["fairadapt"].max() == aged["sequential_transport"].max() == 0,
@@ -289,24 +292,19 @@ men_twin_scores = score_all(models, to_women.fit(seen.X).transform(men))
 
 # %% tags=["hide-input"]
 hers, his = scores.loc[women.index], scores.loc[men.index]
+views = [
+    (hers, twin_scores["fairadapt"], his, ("Women", "Men")),
+    (his, men_twin_scores, hers, ("Men", "Women")),
+]
 fig, panels = plt.subplots(2, 2, sharey="row", figsize=(6.8, 5))
-plot_scores_by_model(
-    hers,
-    twin_scores["fairadapt"],
-    his,
-    method="fairadapt",
-    groups=("Women", "Men"),
-    ax=panels[0],
-)
-plot_scores_by_model(
-    his,
-    men_twin_scores,
-    hers,
-    method="fairadapt",
-    groups=("Men", "Women"),
-    swap_colours=True,
-    ax=panels[1],
-)
+for row, (*three, groups) in enumerate(views):
+    plot_scores_by_model(
+        *three,
+        method="fairadapt",
+        groups=groups,
+        swap_colours=row == 1,
+        ax=panels[row],
+    )
 show_figure(
     fig,
     "fig-adult-directions",
@@ -327,11 +325,9 @@ tables = {
 for model, table in tables.items():
     for name in methods:
         record(
-            f"{model}_{name}_parity",
-            table.loc["demographic_parity", name],
-            0.01,
+            f"{model}_{name}_parity", table.loc["demographic_parity", name]
         )
-record("men_loss", (his - men_twin_scores)["aware"].mean(), 0.01)
+record("men_loss", (his - men_twin_scores)["aware"].mean())
 claim((his - men_twin_scores).mean().min() > 0.1, "men's twins score lower")
 
 # %% [markdown]
@@ -359,11 +355,10 @@ tpr = tables["aware"].loc["tpr", "sequential_transport"]
 record(
     "tpr_margin",
     1.96 * np.sqrt(tpr * (1 - tpr) / published_counts["Female", 1]),
-    0.02,
 )
 record("printed_fairadapt", printed["fairadapt"])
 record("printed_sequential", printed["sequential_transport"])
-record("aware_gap", gaps["aware"], 1e-3)
+record("aware_gap", gaps["aware"])
 ours = tables["aware"].loc["demographic_parity"]
 claim(
     ours["naive"] < ours[["fairadapt", "sequential_transport"]].min() / 2,
@@ -444,8 +439,8 @@ married = (
 )
 record("train_rows", len(train.X))
 record("test_women", len(all_women))
-record("marriage_share", shares["marital_status"], 0.03)
-record("direct_share", shares["direct"], 0.01)
+record("marriage_share", shares["marital_status"])
+record("direct_share", shares["direct"])
 record("women_married", married["Female"])
 record("men_married", married["Male"])
 claim(
@@ -493,16 +488,13 @@ show_figure(
 
 # %% tags=["remove-input"]
 for end, value in intervals.loc[("unaware", "demographic_parity")].items():
-    record(f"full_{end}", value, 0.008)
+    record(f"full_{end}", value)
 record(
-    "full_up",
-    intervals.loc[("unaware", "flipped_to_positive"), "estimate"],
-    0.015,
+    "full_up", intervals.loc[("unaware", "flipped_to_positive"), "estimate"]
 )
 record(
     "full_down",
     intervals.loc[("unaware", "flipped_to_negative"), "estimate"],
-    0.005,
 )
 claim(
     intervals.loc[("unaware", "demographic_parity"), "low"] > 0.1,
@@ -580,6 +572,8 @@ colours = {
     "Sequential transport": "sequential_transport",
     "Men": "reference",
 }
+
+# %% tags=["hide-input"]
 fig, panels = plt.subplots(3, sharex=True, sharey=True, figsize=(6.8, 4))
 for ax, (name, colour) in zip(panels, colours.items(), strict=True):
     hours = crowds[name]["hours_per_week"].value_counts(normalize=True)
@@ -595,6 +589,8 @@ show_figure(
     alt="Three bar charts of weekly hours, for women, their twins and men. Each has one "
     "very tall bar at 40. The twins and the men have more at 50 and 60 than the women.",
 )
+
+# %% tags=["hide-input"]
 spikes = pd.DataFrame(
     {
         name: {
@@ -618,12 +614,14 @@ ours, theirs = spikes.loc["Sequential transport"], spikes.loc["Men"]
 richer_change = (
     score_all(full_models, richer_twins) - score_all(full_models, all_women)
 ).mean()
-record("auc", checks.auc, 0.02)
-record("richer_auc", richer_checks.auc, 0.02)
-record("richer_change", richer_change["unaware"], 0.008)
+record("auc", checks.auc)
+record("richer_auc", richer_checks.auc)
+record("richer_change", richer_change["unaware"])
 for name, row in {"twins": ours, "men": theirs}.items():
-    record(f"{name}_forty", row["Exactly 40 hours"], 0.015)
-    record(f"{name}_no_gain", row["No capital gain"], 0.01)
+    record(f"{name}_forty", row["Exactly 40 hours"])
+    record(f"{name}_no_gain", row["No capital gain"])
+
+# %% tags=["remove-input"]
 failed = ~checks.table["passed"]
 claim(
     failed["resemblance", "all"]

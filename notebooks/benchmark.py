@@ -21,34 +21,36 @@
 seed = 0
 
 # %% tags=["hide-input"]
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from fairtwin import SequentialTransport
 from fairtwin import mitigation as mit
-from fairtwin.chapter import claim, record, show_figure, show_table
-from fairtwin.datasets import make_recruiting
-from fairtwin.plots import INTERVENTIONS, PALETTE, plot_frontier
-from fairtwin.replication import (
+from fairtwin.chapter import (
     ALLOWANCES,
-    Bench,
+    NOTIONS,
+    Experiment,
     choose_trial,
-    encoded,
+    claim,
     published_aims,
-    published_network,
-    published_study,
+    record,
+    show_figure,
+    show_table,
     small_booster,
+    sweep,
+)
+from fairtwin.chapter.group_figures import draw_flips, draw_frontiers
+from fairtwin.datasets import make_recruiting
+from fairtwin.plots import INTERVENTIONS
+from fairtwin.replication import (
+    published_network,
+    published_pipeline,
+    published_study,
 )
 
+# %% tags=["hide-input"]
 NAMES = {key: name for key, (name, _, _) in INTERVENTIONS.items()}
-NOTIONS = {
-    "demographic_parity": "parity",
-    "conditional_demographic_parity": "conditional parity",
-    "equalised_odds": "equalised odds",
-    "equal_opportunity": "equal opportunity",
-}
 PARITY, CONDITIONAL, ODDS, OPPORTUNITY = NOTIONS
 MAIN = [("adult", "sex"), ("recruiting", "race")]
 
@@ -67,9 +69,11 @@ for data, attribute, other in [
     ("adult", "sex", "race"),
     ("recruiting", "race", "sex"),
 ]:
-    bench = Bench(published_study(data, attribute, seed), random_state=seed)
+    bench = Experiment(
+        published_study(data, attribute, seed), random_state=seed
+    )
     benches[data, attribute] = bench
-    benches[data, other] = Bench(
+    benches[data, other] = Experiment(
         published_study(data, other, seed), bench.baseline
     )
 
@@ -90,25 +94,9 @@ def transport(study, random_state):
     )
 
 
-def sweep(name, model, **grid):
-    ((setting, values),) = grid.items()
-    for value in values:
-        label = f"{setting} {value:g}" + ", mixed" * getattr(
-            model, "randomized", False
-        )
-        yield (
-            name,
-            label,
-            type(model)(**model.get_params(deep=False) | {setting: value}),
-        )
-
-
 def prototypes(strengths):
-    return sweep(
-        "zemel",
-        mit.FairRepresentation(random_state=seed),
-        strength=strengths,
-    )
+    model = mit.FairRepresentation(random_state=seed)
+    return sweep("zemel", model, strength=strengths)
 
 
 def adversaries():
@@ -117,14 +105,12 @@ def adversaries():
         yield from sweep("zhang", model, strength=[1, 4, 15])
 
 
-def candidates(study):
-    network, scores = published_network(seed), "precomputed"
-    yield from sweep(
-        "unawareness", mit.Unawareness(network), tolerance=[1, 0.3]
-    )
-    yield from sweep(
-        "feldman", mit.FeatureRepair(network), strength=[0.15, 0.5, 1]
-    )
+# %% tags=["hide-input"]
+def retrained(study):
+    network = published_network(seed)
+    blind, repair = mit.Unawareness(network), mit.FeatureRepair(network)
+    yield from sweep("unawareness", blind, tolerance=[1, 0.3])
+    yield from sweep("feldman", repair, strength=[0.15, 0.5, 1])
     yield from sweep(
         "kamiran_calders_reweighing",
         mit.Reweighing(network),
@@ -133,35 +119,35 @@ def candidates(study):
     yield from prototypes([0.1, 0.3, 2])
     twins = mit.TwinClassifier(network, transport(study, seed))
     yield from sweep("twins", twins, strength=[1])
-    yield from sweep(
-        "kamishima", mit.PrejudiceRemover(), strength=[1, 3, 10, 20, 100]
-    )
+    remover = mit.PrejudiceRemover()
+    yield from sweep("kamishima", remover, strength=[1, 3, 10, 20, 100])
     yield from adversaries()
-    yield from sweep(
-        "feldman_scores", mit.ScoreRepair(scores), strength=[0.5, 1]
-    )
-    tolerances = [0.005, 0.01, 0.02, 0.04, 0.07, 0.12]
     for notion in (PARITY, ODDS, OPPORTUNITY):
-        yield from sweep(
-            "agarwal",
-            mit.Reductions(small_booster(seed), notion),
-            tolerance=[0.01],
-        )
-        yield from sweep(
-            "kamiran_reject_option",
-            mit.RejectOption(scores, notion),
-            tolerance=tolerances,
-        )
-        thresholds = mit.GroupThresholds(
+        game = mit.Reductions(small_booster(seed), notion)
+        yield from sweep("agarwal", game, tolerance=[0.01])
+
+
+# %% tags=["hide-input"]
+def adjusted(scores="precomputed"):
+    repair, withhold = mit.ScoreRepair(scores), mit.CalibratedOdds(scores)
+    yield from sweep("feldman_scores", repair, strength=[0.5, 1])
+    gaps = [0.005, 0.01, 0.02, 0.04, 0.07, 0.12]
+    for notion in (PARITY, ODDS, OPPORTUNITY):
+        band = mit.RejectOption(scores, notion)
+        yield from sweep("kamiran_reject_option", band, tolerance=gaps)
+        cuts = mit.GroupThresholds(
             scores, notion, randomized=notion == ODDS
         )
-        yield from sweep("hardt", thresholds, tolerance=tolerances)
-    yield from sweep(
-        "pleiss",
-        mit.CalibratedOdds(scores),
-        false_positive_cost=[0, 0.1, 0.25, 0.5, 1],
-    )
+        yield from sweep("hardt", cuts, tolerance=gaps)
+    costs = [0, 0.1, 0.25, 0.5, 1]
+    yield from sweep("pleiss", withhold, false_positive_cost=costs)
 
+
+def candidates(study):
+    return [*retrained(study), *adjusted()]
+
+
+# %% tags=["hide-input"]
 
 trials = {
     key: benches[key].trials(candidates(benches[key].study)) for key in MAIN
@@ -255,6 +241,8 @@ for aim, (key, trial) in zip(aims.itertuples(), chosen, strict=True):
         }
     )
 results = aims.join(pd.DataFrame(rows))
+
+# %% tags=["hide-input"]
 for_gap, for_accuracy = np.transpose(
     [ALLOWANCES[data] for data in results["dataset"]]
 )
@@ -278,6 +266,7 @@ results["method"] = results["intervention"].map(NAMES) + np.where(
 results["aim"] = results["notion"].map(NOTIONS)
 
 
+# %% tags=["hide-input"]
 def beside(rows):
     def span(value, low, high):
         return [
@@ -304,14 +293,16 @@ for data, rows in results.groupby("dataset"):
         f"{data.capitalize()}: the published results and ours, with 95% intervals for the test rows. "
         "A method's name is followed by its attribute where that is not the usual one.",
     )
+
+# %% tags=["remove-input"]
 helped = results[results["helped"]]
 missed = helped[~helped["reached"]]
 record("benchmark-helped", len(helped))
-record("benchmark-reached", helped["reached"].sum(), 4)
+record("benchmark-reached", helped["reached"].sum())
 for row in results.itertuples():
     name = f"benchmark-{row.dataset}-{row.intervention}-{row.attribute}-{row.notion}"
-    record(f"{name}-gap", row.our_gap, 0.08)
-    record(f"{name}-accuracy", row.accuracy, 0.025)
+    record(f"{name}-gap", row.our_gap)
+    record(f"{name}-accuracy", row.accuracy)
 claim(
     len(results) == 39 and helped["reached"].mean() > 0.75,
     "most published rows are reached",
@@ -347,6 +338,8 @@ shortfalls = {
     ),
     "gap in validation": gaps_in_validation[missed.index],
 }
+
+# %% tags=["hide-input"]
 show_table(
     pd.DataFrame(shortfalls).set_index(
         [
@@ -359,6 +352,8 @@ show_table(
     "The rows that we miss, and how far each lies beyond its allowance.",
     "{:.4f}",
 )
+
+# %% tags=["remove-input"]
 women = benches["adult", "sex"].study.test
 record("benchmark-positives", women.y[women.groups == "Female"].sum())
 
@@ -387,6 +382,7 @@ def least_loss(key, notion, gap):
     return baselines[key]["accuracy"] - oracle.score(**given)
 
 
+# %% tags=["hide-input"]
 losses = {}
 for row in results[
     results["intervention"].isin(["zemel", "kamishima"])
@@ -409,8 +405,10 @@ show_table(
     "Accuracy lost against the baseline; a negative loss is a gain. Where no setting reaches the "
     "printed gap, the nearest one is used.",
 )
+
+# %% tags=["remove-input"]
 kept = (losses["our loss"] / losses["printed loss"]).max()
-record("benchmark-loss-share", kept, 0.15)
+record("benchmark-loss-share", kept)
 claim(
     kept < 0.65
     and (losses["our loss"] < losses["best thresholds"] + 0.02).all(),
@@ -428,32 +426,7 @@ claim(
 # on the test rows, it flatters a little.
 
 # %% tags=["hide-input"]
-fig, panels = plt.subplots(4, 2, figsize=(6.8, 9.4), sharey="col")
-for column, key in zip(panels.T, MAIN, strict=True):
-    for ax, notion in zip(column, NOTIONS, strict=True):
-        aimed = ["any", notion, PARITY if notion == CONDITIONAL else notion]
-        baseline = (
-            baselines[key].to_frame().T.assign(intervention="Baseline")
-        )
-        plot_frontier(
-            pd.concat(
-                [tested[key][tested[key]["notion"].isin(aimed)], baseline]
-            ),
-            notion,
-            ax,
-        )
-        ax.set(
-            title=f"{key[0].capitalize()}: {NOTIONS[notion]}",
-            xlim=(0, 1.25 * baselines[key][notion]),
-            ylim=(0.81 if key[0] == "adult" else 0.785, 0.875),
-        )
-fig.legend(
-    *panels[0, 0].get_legend_handles_labels(),
-    loc="outside upper center",
-    ncols=4,
-    handletextpad=0.2,
-    columnspacing=1,
-)
+fig = draw_frontiers({key: tested[key] for key in MAIN}, baselines)
 show_figure(
     fig,
     "fig-benchmark-frontier",
@@ -462,12 +435,13 @@ show_figure(
     alt="Eight scatter plots of accuracy against gap. For parity the points follow one rising curve; "
     "for equal opportunity the best of them lie on a flat line.",
 )
+
+# %% tags=["remove-input"]
 for key in MAIN:
     for notion in (PARITY, OPPORTUNITY):
         record(
             f"benchmark-price-{key[0]}-{notion}",
             least_loss(key, notion, 0.01),
-            0.01,
         )
     claim(
         least_loss(key, PARITY, 0.01)
@@ -487,8 +461,10 @@ for key in MAIN:
 
 # %%
 study = benches["adult", "sex"].study
-trees = encoded(HistGradientBoostingClassifier(random_state=seed))
-boosted = Bench(study, trees.fit(study.train.X, study.train.y))
+trees = published_pipeline(
+    HistGradientBoostingClassifier(random_state=seed)
+)
+boosted = Experiment(study, trees.fit(study.train.X, study.train.y))
 found = {
     notion: boosted.measure(
         boosted.fit(mit.GroupThresholds("precomputed", notion, tolerance))
@@ -498,10 +474,8 @@ found = {
 
 # %% tags=["remove-input"]
 for notion, measures in found.items():
-    record(
-        f"benchmark-boosted-{notion}-accuracy", measures["accuracy"], 0.003
-    )
-    record(f"benchmark-boosted-{notion}-gap", measures[notion], 0.02)
+    record(f"benchmark-boosted-{notion}-accuracy", measures["accuracy"])
+    record(f"benchmark-boosted-{notion}-gap", measures[notion])
 claim(
     found[PARITY]["accuracy"] >= 0.845 and found[ODDS]["accuracy"] >= 0.863,
     "boosted thresholds keep their accuracy",
@@ -511,8 +485,8 @@ claim(
 # It is the model. These thresholds have an accuracy of
 # {glue:text}`benchmark-boosted-demographic_parity-accuracy:.3f` at a parity gap of
 # {glue:text}`benchmark-boosted-demographic_parity-gap:.3f`, and of
-# {glue:text}`benchmark-boosted-equalised_odds-accuracy:.3f` at an equalised odds gap of
-# {glue:text}`benchmark-boosted-equalised_odds-gap:.3f`.
+# {glue:text}`benchmark-boosted-equalized_odds-accuracy:.3f` at an equalised odds gap of
+# {glue:text}`benchmark-boosted-equalized_odds-gap:.3f`.
 #
 # ## Does the twin get the same decision?
 #
@@ -553,36 +527,8 @@ for key in MAIN:
         gap=[baselines[key][PARITY], *tested[key][PARITY][picks]]
     )
 
-fig, panels = plt.subplots(1, 2, figsize=(6.8, 4.8), sharey=True)
-for ax, (data, audit) in zip(panels, audits.items(), strict=True):
-    ax.barh(
-        audit.index,
-        audit["twin_only"],
-        color=PALETTE["reference"],
-        label="Only the twin is selected",
-    )
-    ax.barh(
-        audit.index,
-        -audit["person_only"],
-        color=PALETTE["moved"],
-        label="Only the person is selected",
-    )
-    ax.axvline(0, color=PALETTE["ink"], linewidth=0.8)
-    ax.xaxis.set_major_formatter(lambda share, _: f"{abs(share):.0%}")
-    ax.set(
-        title=data.capitalize(),
-        xlabel="Share of women"
-        if data == "adult"
-        else "Share of Black applicants",
-    )
-    ax.grid(axis="x")
-panels[0].invert_yaxis()
-fig.legend(
-    *ax.get_legend_handles_labels(),
-    loc="outside upper center",
-    ncols=2,
-    reverse=True,
-)
+# %% tags=["hide-input"]
+fig = draw_flips(audits)
 show_figure(
     fig,
     "fig-benchmark-twins",
@@ -590,6 +536,8 @@ show_figure(
     alt="Bars to the left and right for each method. The baseline has one long bar to the right; methods "
     "that reach parity have shorter bars of about equal length on both sides.",
 )
+
+# %% tags=["remove-input"]
 for data, audit in audits.items():
     differ = audit["twin_only"] + audit["person_only"]
     fair = differ[audit["gap"] < 0.05]
@@ -600,11 +548,13 @@ for data, audit in audits.items():
         ("odds", differ["Thresholds, for odds"]),
         ("twins", differ["Twins"]),
     ]:
-        record(f"benchmark-flips-{data}-{name}", value, 0.05)
+        record(f"benchmark-flips-{data}-{name}", value)
     claim(
         fair.min() > 0.05,
         f"every model with parity treats many twins differently in {data}",
     )
+
+# %% tags=["remove-input"]
 audit = audits["recruiting"]
 claim(
     audit.loc["Thresholds, for odds", "twin_only"]
@@ -701,7 +651,7 @@ for trial, setting in own["setting"].items():
 study = benches["recruiting", "race"].study
 reached = ["race", *study.graph.descendants("race")]
 safe = study.train.X.columns.difference(reached)
-model = encoded(HistGradientBoostingClassifier(max_iter=20))
+model = published_pipeline(HistGradientBoostingClassifier(max_iter=20))
 model.fit(study.train.X[safe], study.train.y)
 print("Race cannot reach:", ", ".join(safe))
 print(f"Accuracy: {model.score(study.test.X[safe], study.test.y):.3f}")

@@ -19,17 +19,22 @@
 seed = 0
 
 # %% tags=["hide-input"]
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score
 
-from fairtwin.chapter import claim, record, show_figure, show_table
-from fairtwin.chapter_twins import score_all
+from fairtwin.chapter import (
+    claim,
+    record,
+    score_all,
+    show_figure,
+    show_table,
+)
+from fairtwin.chapter.twin_figures import draw_boundaries
 from fairtwin.classifiers import fit_baselines
 from fairtwin.datasets import load_law
-from fairtwin.plots import PALETTE, plot_scores_by_model
+from fairtwin.plots import plot_scores_by_model
 
 # %% [markdown]
 # ## Scores and decisions
@@ -85,9 +90,9 @@ by_model = score_all(models, law.X.loc[[501]]).loc[501]
 print(f"By hand: {by_hand:.4f}. From the model: {by_model['aware']:.4f}.")
 
 # %% tags=["remove-input"]
-record("aware_501", by_model["aware"], 1e-4)
-record("unaware_501", by_model["unaware"], 1e-4)
-record("race_in_points", b["White"] / b["LSAT"], 1e-2)
+record("aware_501", by_model["aware"])
+record("unaware_501", by_model["unaware"])
+record("race_in_points", b["White"] / b["LSAT"])
 claim(
     abs(by_hand - by_model["aware"]) < 1e-9,
     "the score by hand is the model's",
@@ -102,57 +107,7 @@ claim(by_model.max() < 0.5, "both models predict that student 501 fails")
 
 # %% tags=["hide-input"]
 is_black = test.X["race"] == "Black"
-rng = np.random.default_rng(seed)
-shown = {
-    "White": (
-        test.X[~is_black].sample(is_black.sum(), random_state=seed),
-        "reference",
-        "s",
-    ),
-    "Black": (test.X[is_black], "moved", "o"),
-}
-fig, ax = plt.subplots(figsize=(6.8, 4.2))
-for race, (rows, colour, marker) in shown.items():
-    jitter = rng.uniform(-0.04, 0.04, len(rows))
-    ax.scatter(
-        rows["UGPA"] + jitter,
-        rows["LSAT"],
-        11,
-        PALETTE[colour],
-        marker=marker,
-        alpha=0.6,
-        lw=0,
-        label=race,
-    )
-grades = np.array([1.7, 4.2])
-for model, s, style, name in [
-    ("aware", 0, "-", "Aware, if Black"),
-    ("unaware", 0, "--", "Unaware"),
-    ("aware", 1, "-", "Aware, if White"),
-]:
-    c = beta[model]
-    needed = (
-        -(c["Intercept"] + s * c["White"] + c["UGPA"] * grades) / c["LSAT"]
-    )
-    ax.plot(grades, needed, style, color=PALETTE["ink"], lw=1.3)
-    ax.annotate(
-        name,
-        (4.2, needed[1]),
-        (4, -8 * s),
-        textcoords="offset points",
-        va="center",
-    )
-ax.plot(
-    3.3,
-    34,
-    "*",
-    color=PALETTE["ink"],
-    mec="white",
-    ms=16,
-    label="Student 501",
-)
-ax.set(xlabel="UGPA", ylabel="LSAT", xlim=(1.7, 4.2), ylim=(8, 68))
-ax.legend(loc="lower right", ncols=3, columnspacing=0.6, handletextpad=0)
+fig = draw_boundaries(test, beta, seed)
 show_figure(
     fig,
     "fig-classifier-boundaries",
@@ -208,10 +163,10 @@ show_figure(
 # %% tags=["remove-input"]
 auc = scores.apply(lambda score: roc_auc_score(test.y, score))
 for model in models:
-    record(f"{model}_gap", gap[model], 1e-4)
-    record(f"{model}_auc", auc[model], 1e-3)
-record("black_selected", selected.loc["Black", "unaware"], 0.005)
-record("white_selected", selected.loc["White", "unaware"], 0.005)
+    record(f"{model}_gap", gap[model])
+    record(f"{model}_auc", auc[model])
+record("black_selected", selected.loc["Black", "unaware"])
+record("white_selected", selected.loc["White", "unaware"])
 claim(
     0.35 < gap["unaware"] / gap["aware"] < 0.65,
     "about half of the gap remains",
@@ -271,8 +226,8 @@ show_table(
 
 # %% tags=["remove-input"]
 growth = beta["unaware"] / beta["aware"] - 1
-record("race_auc", race_auc, 1e-3)
-record("lsat_growth", growth["LSAT"], 1e-3)
+record("race_auc", race_auc)
+record("lsat_growth", growth["LSAT"])
 log_odds = logit(scores).groupby(race).mean()
 claim(
     np.allclose(parts.sum(), log_odds.loc["White"] - log_odds.loc["Black"]),

@@ -26,7 +26,6 @@ seed = 0
 n_resamples = 100
 
 # %% tags=["hide-input"]
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
@@ -39,34 +38,29 @@ from fairtwin.analysis import (
     decompose,
     diagnose,
 )
-from fairtwin.chapter import claim, record, show_figure, show_table
-from fairtwin.chapter_twins import (
+from fairtwin.chapter import (
+    COLUMN_NAMES,
     beside_published,
+    claim,
+    record,
     score_all,
+    show_figure,
     show_methods,
+    show_table,
     titled,
 )
+from fairtwin.chapter.twin_figures import draw_bands
 from fairtwin.classifiers import fit_baselines
 from fairtwin.datasets import load_compas
 from fairtwin.metrics import counterfactual_table
 from fairtwin.plots import (
     METHOD_NAMES,
-    PALETTE,
     plot_counterfactual_intervals,
     plot_diagnostics,
     plot_graph,
     plot_waterfall,
 )
 from fairtwin.replication import published_table
-
-words = {
-    "juv_fel_count": "juvenile felonies",
-    "juv_misd_count": "juvenile misdemeanours",
-    "juv_other_count": "other juvenile offences",
-    "priors_count": "prior offences",
-    "c_charge_degree": "degree of the charge",
-    "two_year_recid": "charged again",
-}
 
 # %% [markdown]
 # ## The defendants
@@ -109,9 +103,14 @@ show_table(
         "Charged again": "{:.0%}",
     },
 )
+
+# %% tags=["hide-input"]
 show_figure(
     plot_graph(
-        compas.graph, sensitive="race", outcome=compas.outcome, labels=words
+        compas.graph,
+        sensitive="race",
+        outcome=compas.outcome,
+        labels=COLUMN_NAMES,
     ),
     "fig-compas-graph",
     "The assumed graph. An arrow to or from a frame stands for an arrow to or from each variable in it.",
@@ -124,8 +123,8 @@ gap = scores.loc[moved.index].mean() - scores.loc[white.index].mean()
 record("age_gap", profile["Mean age"].diff().iloc[1])
 record("test_moved", len(moved))
 record("test_white", len(white))
-record("auc_unaware", roc_auc_score(test.y, scores["unaware"]), 1e-3)
-record("gap", gap["unaware"], 1e-3)
+record("auc_unaware", roc_auc_score(test.y, scores["unaware"]))
+record("gap", gap["unaware"])
 claim(82 in moved.index, "the man in row 82 is held out")
 
 # %% [markdown]
@@ -182,37 +181,7 @@ his_twin, rank = (
     method.transform(him),
     method.ranks(him).loc[82, "priors_count"],
 )
-values = np.arange(13)
-fig, ax = plt.subplots(figsize=(6.8, 2.3))
-for row, (person, colour) in enumerate(
-    [(him, "moved"), (his_twin, "reference")]
-):
-    given = method.law("priors_count", person.iloc[[0] * len(values)])
-    edges = np.r_[0, given.cdf(values.astype(float)), 1]
-    for count, (left, width) in enumerate(
-        zip(edges, np.diff(edges), strict=False)
-    ):
-        own = count == person["priors_count"].item()
-        ax.barh(
-            row,
-            width,
-            0.6,
-            left,
-            color=PALETTE[colour],
-            alpha=1 if own else 0.35,
-            ec="white",
-        )
-        if own or (width > 0.025 and count in values):
-            ax.text(
-                left + width / 2,
-                row - 0.35,
-                count,
-                ha="center",
-                weight="bold" if own else None,
-            )
-ax.vlines(rank, -0.3, 1.6, color=PALETTE["ink"], lw=1.2)
-ax.set_yticks([0, 1], ["Non-White", "White"])
-ax.set(xlabel="Rank among men like him", xlim=(0, 1), ylim=(1.6, -0.7))
+fig = draw_bands(method, him, his_twin, rank)
 show_figure(
     fig,
     "fig-compas-bands",
@@ -227,10 +196,10 @@ his_scores = score_all(
     models, pd.concat([him, his_twin], ignore_index=True)
 )["unaware"]
 by_hand = method.law("priors_count", his_twin).quantile(np.array([rank]))
-record("his_rank", rank, 0.03)
-record("twin_priors", his_twin["priors_count"].item(), 1.1)
-record("his_score", his_scores[0], 1e-3)
-record("twin_score", his_scores[1], 0.06)
+record("his_rank", rank)
+record("twin_priors", his_twin["priors_count"].item())
+record("his_score", his_scores[0])
+record("twin_score", his_scores[1])
 claim(
     by_hand[0] == his_twin["priors_count"].item() < 8,
     "his twin has the count at his rank, which is lower",
@@ -267,6 +236,7 @@ def describe(rows, weights=None):
     }
 
 
+# %% tags=["hide-input"]
 mix = cell(moved).value_counts() / cell(white).value_counts()
 crowds = {"Non-White": describe(moved)}
 crowds |= {
@@ -290,9 +260,7 @@ ours, yardstick = (
     records.loc["White, reweighted"],
 )
 counted = twins["sequential_transport"][[*juvenile, "priors_count"]]
-record(
-    "fractional", records.loc["Optimal transport", "Fractional count"], 0.05
-)
+record("fractional", records.loc["Optimal transport", "Fractional count"])
 everyone = compas.X[compas.X["race"] == "White"]
 mix = cell(moved).value_counts() / cell(everyone).value_counts()
 all_white_priors = describe(everyone, cell(everyone).map(mix))[
@@ -304,8 +272,10 @@ claim(
     > yardstick["Mean priors"] + 0.1,
     "the White test defendants have unusually few priors",
 )
-record("twins_no_priors", ours["No priors"], 0.02)
-record("white_no_priors", yardstick["No priors"], 1e-3)
+
+# %% tags=["remove-input"]
+record("twins_no_priors", ours["No priors"])
+record("white_no_priors", yardstick["No priors"])
 claim(
     counted.dtypes.equals(moved[counted.columns].dtypes)
     and counted.min(axis=None) == 0,
@@ -361,18 +331,17 @@ show_methods(
 for model, table in tables.items():
     for name in methods:
         record(
-            f"{model}_{name}_parity",
-            table.loc["demographic_parity", name],
-            0.006,
+            f"{model}_{name}_parity", table.loc["demographic_parity", name]
         )
 parity = tables["unaware"].loc["demographic_parity"]
-record("transport_fall", -parity["optimal_transport"], 0.006)
-record("sequential_fall", -parity["sequential_transport"], 0.006)
+record("transport_fall", -parity["optimal_transport"])
+record("sequential_fall", -parity["sequential_transport"])
 record(
     "transport_ageing",
     (twins["optimal_transport"]["age"] - moved["age"]).mean(),
-    0.2,
 )
+
+# %% tags=["remove-input"]
 claim(
     abs(parity["optimal_transport"] + gap["unaware"]) < 0.015,
     "optimal transport closes the whole gap",
@@ -413,9 +382,9 @@ for model, table in tables.items():
 # %% tags=["remove-input"]
 rates = tables["unaware"].loc["fpr"]
 printed = published_table("compas", "unaware").loc["demographic_parity"]
-record("fpr", rates["factual"], 0.003)
-record("twin_fpr", rates["sequential_transport"], 0.02)
-record("white_fpr", rates["reference"], 0.003)
+record("fpr", rates["factual"])
+record("twin_fpr", rates["sequential_transport"])
+record("white_fpr", rates["reference"])
 record("printed_sequential", printed["sequential_transport"])
 claim(
     rates["factual"] > rates["sequential_transport"] > rates["reference"],
@@ -454,7 +423,9 @@ intervals = counterfactual_intervals(
 show_figure(
     plot_waterfall(
         steps,
-        labels={name: text.capitalize() for name, text in words.items()},
+        labels={
+            name: text.capitalize() for name, text in COLUMN_NAMES.items()
+        },
     ),
     "fig-compas-waterfall",
     "From the Non-White defendants' mean score to their twins', under the aware model. "
@@ -471,14 +442,11 @@ show_figure(
 )
 
 # %% tags=["remove-input"]
-record("direct", steps.mean()["direct"], 1e-3)
-record("priors_fall", -steps.mean()["priors_count"], 0.006)
+record("direct", steps.mean()["direct"])
+record("priors_fall", -steps.mean()["priors_count"])
 for end, value in intervals.loc[("unaware", "flipped_to_negative")].items():
-    record(f"spared_{end}", value, 0.02)
-claim(
-    abs(steps.mean()["direct"]) < 0.015,
-    "the direct effect is small",
-)
+    record(f"spared_{end}", value)
+claim(abs(steps.mean()["direct"]) < 0.015, "the direct effect is small")
 claim(
     steps.mean()["priors_count"] < 0.85 * steps.mean().sum() < 0,
     "priors carry nearly all of the fall",
@@ -508,7 +476,7 @@ checks = diagnose(method, test.X)
 # %% tags=["hide-input"]
 short = dict(
     zip(
-        words,
+        COLUMN_NAMES,
         ["felonies", "misdemeanours", "other", "priors"],
         strict=False,
     )
@@ -557,9 +525,9 @@ show_table(
 
 # %% tags=["remove-input"]
 assumed, linked, denied = verdicts.loc["demographic_parity"]
-record("auc", checks.auc, 0.04)
-record("linked_parity", linked, 0.006)
-record("denied_parity", denied, 0.006)
+record("auc", checks.auc)
+record("linked_parity", linked)
+record("denied_parity", denied)
 strain = checks.table["value"] / checks.table["limit"]
 claim(
     checks.table.loc[("resemblance", "all"), "passed"],

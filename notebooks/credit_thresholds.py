@@ -24,7 +24,6 @@ n_seeds = 20
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-import plotly.graph_objects as go
 from scipy.stats import norm
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import accuracy_score, precision_score, roc_auc_score
@@ -36,6 +35,7 @@ from fairtwin.chapter import (
     show_interactive,
     show_table,
 )
+from fairtwin.chapter.group_figures import draw_interest, threshold_slider
 from fairtwin.classifiers import predict_scores
 from fairtwin.metrics import (
     MetricFrame,
@@ -49,7 +49,6 @@ from fairtwin.metrics import (
     true_positive_rate,
 )
 from fairtwin.plots import (
-    PALETTE,
     plot_calibration_curves,
     plot_confusion_matrices,
     plot_roc_curves,
@@ -60,8 +59,6 @@ from fairtwin.replication import (
     published_credit,
     published_credit_model,
 )
-
-COLOURS = {"Female": PALETTE["moved"], "Male": PALETTE["reference"]}
 
 # %% [markdown]
 # ## The bank's model
@@ -128,8 +125,8 @@ show_table(
 )
 
 # %% tags=["remove-input"]
-record("credit_accuracy", with_sex.overall, 0.002)
-record("credit_aware_gap", 100 * with_sex.difference(), 0.2)
+record("credit_accuracy", with_sex.overall)
+record("credit_aware_gap", 100 * with_sex.difference())
 claim(
     accuracy.loc["Female", "high"] < accuracy.loc["Male", "low"],
     "women's accuracy is lower",
@@ -164,8 +161,8 @@ show_table(
 )
 
 # %% tags=["remove-input"]
-record("credit_unaware_gap", 100 * without_sex.difference(), 0.2)
-record("credit_unaware_accuracy", without_sex.overall, 0.002)
+record("credit_unaware_gap", 100 * without_sex.difference())
+record("credit_unaware_accuracy", without_sex.overall)
 claim(
     without_sex.difference() > with_sex.difference(),
     "unawareness widens the gap",
@@ -177,29 +174,7 @@ claim(
 # route, and {numref}`fig-credit-interest` shows which.
 
 # %% tags=["hide-input"]
-fig, panels = plt.subplots(
-    2, 1, figsize=(6.4, 3.8), sharex=True, sharey=True
-)
-bins = np.linspace(-6, 8, 43)
-for ax, (group, people) in zip(panels, test.groupby("sex"), strict=True):
-    good = people["good_standing"] == 1
-    shape = {"bins": bins, "density": True}
-    ax.hist(
-        people["Interest"][good],
-        **shape,
-        color=COLOURS[group],
-        label="Good standing",
-    )
-    ax.hist(
-        people["Interest"][~good],
-        **shape,
-        histtype="step",
-        ec=PALETTE["ink"],
-        label="Default",
-    )
-    ax.set(title=group, ylabel="Density")
-    ax.legend(loc="upper right")
-panels[-1].set_xlabel("Interest (synthetic)")
+fig = draw_interest(test)
 show_figure(
     fig,
     "fig-credit-interest",
@@ -242,9 +217,9 @@ show_table(
 
 # %% tags=["remove-input"]
 kept, dropped = checks.loc["sex"], checks.loc["sex and Interest"]
-record("credit_guess", kept["guessing sex"], 0.01)
-record("credit_guess_real", dropped["guessing sex"], 0.01)
-record("credit_real_gap", 100 * frame.difference(), 0.2)
+record("credit_guess", kept["guessing sex"])
+record("credit_guess_real", dropped["guessing sex"])
+record("credit_real_gap", 100 * frame.difference())
 claim(
     kept["guessing sex"] > dropped["guessing sex"] + 0.05,
     "Interest reveals sex",
@@ -318,8 +293,8 @@ show_table(
 
 # %% tags=["remove-input"]
 for group, label in {"Female": "women", "Male": "men"}.items():
-    record(f"credit_tpr_{label}", before.by_group.loc[group, "TPR"], 0.002)
-    record(f"credit_fpr_{label}", before.by_group.loc[group, "FPR"], 0.003)
+    record(f"credit_tpr_{label}", before.by_group.loc[group, "TPR"])
+    record(f"credit_fpr_{label}", before.by_group.loc[group, "FPR"])
 claim((gaps["low"] > 0).all(), "the model meets neither criterion")
 claim(
     before.by_group.idxmax().tolist() == ["Male", "Female", "Male"],
@@ -435,14 +410,14 @@ gained = (
     - counts.loc["Female"]
 )
 left = after.intervals("difference")
-record("credit_threshold", match.threshold, 0.005)
-record("credit_gap_before", 100 * before.difference()["TPR"], 0.3)
-record("credit_gap_after", 100 * left.loc["TPR", "estimate"], 0.3)
-record("credit_gap_after_high", 100 * left.loc["TPR", "high"], 0.4)
-record("credit_fpr_after", after.by_group.loc["Female", "FPR"], 0.005)
-record("credit_gained_good", gained["tp"], 15)
-record("credit_gained_bad", gained["fp"], 8)
-record("credit_break_even", gained["tp"] / gained["fp"], 0.2)
+record("credit_threshold", match.threshold)
+record("credit_gap_before", 100 * before.difference()["TPR"])
+record("credit_gap_after", 100 * left.loc["TPR", "estimate"])
+record("credit_gap_after_high", 100 * left.loc["TPR", "high"])
+record("credit_fpr_after", after.by_group.loc["Female", "FPR"])
+record("credit_gained_good", gained["tp"])
+record("credit_gained_bad", gained["fp"])
+record("credit_break_even", gained["tp"] / gained["fp"])
 claim(
     left.loc["TPR", "low"] == 0,
     "no gap in TPR can be detected on the test rows",
@@ -474,66 +449,7 @@ claim(
 # the true positive rates, and one that levels the false positive rates. Can you level both?
 
 # %% tags=["hide-input"]
-names = {
-    "true_positive_rate": "Good customers approved (TPR)",
-    "false_positive_rate": "Defaulters approved (FPR)",
-    "selection_rate": "All applicants approved",
-    "accuracy": "Decisions that are right",
-}
-shown = sweep[list(names)].round(6)
-slider = go.Figure()
-for group, label, offset in [
-    ("Female", "Women", -0.12),
-    ("Male", "Men", 0.16),
-]:
-    slider.add_bar(
-        x=shown.loc[(group, 0.5)].tolist(),
-        y=[row + offset for row in range(len(names))],
-        width=0.26,
-        name=label,
-        orientation="h",
-        marker_color=COLOURS[group],
-        texttemplate=label + " %{x:.1%}",
-        textposition="auto",
-        textfont={"size": 12, "color": "black"},
-        constraintext="none",
-        hoverinfo="skip",
-    )
-for row, name in enumerate(names.values()):
-    slider.add_annotation(
-        x=0, y=row - 0.4, text=name, xanchor="left", showarrow=False
-    )
-steps = [
-    {
-        "label": f"{t:.2f}",
-        "method": "restyle",
-        "args": [{"x": [values.tolist()]}, [0]],
-    }
-    for t, values in shown.loc["Female"].iterrows()
-]
-slider.update_layout(
-    template="simple_white",
-    height=460,
-    margin={"l": 20, "r": 25, "t": 10, "b": 10},
-    font={"size": 13, "color": PALETTE["ink"]},
-    showlegend=False,
-    barmode="overlay",
-    xaxis={"range": [0, 1], "tickformat": ".0%", "fixedrange": True},
-    yaxis={
-        "range": [len(names) - 0.6, -0.6],
-        "visible": False,
-        "fixedrange": True,
-    },
-    sliders=[
-        {
-            "steps": steps,
-            "active": shown.loc["Female"].index.get_loc(0.5),
-            "currentvalue": {"prefix": "Threshold for women: "},
-            "pad": {"t": 35},
-            "minorticklen": 0,
-        }
-    ],
-)
+slider = threshold_slider(sweep)
 show_interactive(slider, "fig-credit-slider")
 
 # %% [markdown]
@@ -564,7 +480,7 @@ distance = (
     .abs()
     .max(axis=1)
 )
-record("credit_closest_odds", 100 * distance.min(), 0.5)
+record("credit_closest_odds", 100 * distance.min())
 claim(distance.min() > 0.05, "no threshold for women levels both rates")
 
 # %% [markdown]
@@ -592,8 +508,8 @@ show_figure(
 
 # %% tags=["remove-input"]
 lowest = calibration.xs(0.0, level="bin")
-record("credit_lowest_women", lowest.loc["Female", "outcome_rate"], 0.01)
-record("credit_lowest_men", lowest.loc["Male", "outcome_rate"], 0.01)
+record("credit_lowest_women", lowest.loc["Female", "outcome_rate"])
+record("credit_lowest_men", lowest.loc["Male", "outcome_rate"])
 claim(
     lowest.loc["Female", "low"] > lowest.loc["Male", "high"],
     "low scores understate women",
@@ -634,7 +550,7 @@ show_table(
 # %% tags=["remove-input"]
 distances = ((compared["value"] - compared["mean"]) / compared["sd"]).abs()
 record("credit_seeds", n_seeds)
-record("credit_largest_z", distances.max(), 0.2)
+record("credit_largest_z", distances.max())
 claim(
     distances.max() < 3, "every published figure is within sampling noise"
 )

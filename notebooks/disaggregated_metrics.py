@@ -412,8 +412,8 @@ show_figure(
 # %% tags=["remove-input"]
 worst = by_both.intervals().loc[("F-score", "Other", "Female")]
 record("loans_worst_n", worst["n"])
-record("loans_worst_low", worst["low"], 0.02)
-record("loans_worst_high", worst["high"], 0.02)
+record("loans_worst_low", worst["low"])
+record("loans_worst_high", worst["high"])
 claim(
     worst["low"] < 0.6 < worst["high"],
     "the breach of the rule is not established",
@@ -457,7 +457,7 @@ for (metric, groups), gap in gaps.iterrows():
         .replace(" ", "_")
         .lower()
     )
-    record(f"{name}_low", gap["low"], 0.01)
+    record(f"{name}_low", gap["low"])
 claim(
     (gaps.loc["selection rate", "low"] > 0).all(),
     "every gap in selection rate survives",
@@ -470,6 +470,8 @@ claim(
     gaps.loc[("F-score", "both, High score"), "estimate"] == 1,
     "one gap is 1",
 )
+
+# %% tags=["remove-input"]
 cells = within_score.intervals().loc[("selection rate", "High")]
 claim(
     cells.loc[("White", "Male"), "low"]
@@ -565,8 +567,8 @@ show_figure(
 # %% tags=["remove-input"]
 finest = trials[trials["groups"] == levels[-1]]
 record("loans_lottery_groups", levels[-1])
-record("loans_lottery_gap", finest["estimate"].mean(), 0.01)
-record("loans_lottery_alarms", (trials["low"] > 0).mean(), 0.01)
+record("loans_lottery_gap", finest["estimate"].mean())
+record("loans_lottery_alarms", (trials["low"] > 0).mean())
 record("loans_sex_gap", by_sex.difference()["selection rate"])
 claim(
     finest["estimate"].mean() > by_sex.difference()["selection rate"],

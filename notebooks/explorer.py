@@ -19,11 +19,18 @@ n_people = 100
 n_adult = 4000
 
 # %% tags=["hide-input"]
+from dataclasses import replace
+
 import pandas as pd
 from IPython.display import HTML
 
-from fairtwin import FairAdapt, Naive, OptimalTransport, SequentialTransport
-from fairtwin.chapter import claim, record, show_table
+from fairtwin.chapter import (
+    COLUMN_NAMES,
+    claim,
+    four_methods,
+    record,
+    show_table,
+)
 from fairtwin.classifiers import fit_baselines, predict_scores
 from fairtwin.datasets import load_adult, load_compas, load_law
 from fairtwin.explorer import describe_twins, explorer_html
@@ -34,50 +41,26 @@ studies = {
     "Adult": (load_adult(), 8, ("rated low-income", "rated high-income")),
     "COMPAS": (load_compas(), 82, ("rated low-risk", "rated high-risk")),
 }
-labels = {
-    "native_country": "native country",
-    "marital_status": "marital status",
-    "education_num": "level of education",
-    "workclass": "work class",
-    "hours_per_week": "hours a week",
-    "juv_fel_count": "juvenile felonies",
-    "juv_misd_count": "juvenile misdemeanours",
-    "juv_other_count": "other juvenile offences",
-    "priors_count": "prior offences",
-    "c_charge_degree": "degree of the charge",
-}
+
+# %% tags=["hide-input"]
 cases, twin_scores = {}, {}
 for title, (data, first, decisions) in studies.items():
     train, test = data.split(random_state=seed)
-    seen = (
-        train.X.sample(n_adult, random_state=seed)
-        if title == "Adult"
-        else train.X
-    )
-    models = fit_baselines(
-        seen, train.y[seen.index], sensitive=data.sensitive
-    )
-    groups = {"sensitive": data.sensitive, "reference": data.reference}
-    causal = {
-        "graph": data.graph,
-        "outcome": data.outcome,
-        "random_state": seed,
-    }
-    methods = {
-        "naive": Naive(**groups).fit(seen),
-        "optimal_transport": OptimalTransport(**groups).fit(seen),
-        "fairadapt": FairAdapt(**groups, **causal).fit(seen),
-        "sequential_transport": SequentialTransport(**groups, **causal).fit(
-            seen
-        ),
-    }
+    if title == "Adult":
+        train = replace(
+            train, frame=train.frame.sample(n_adult, random_state=seed)
+        )
+    models = fit_baselines(train.X, train.y, sensitive=data.sensitive)
+    methods = four_methods(train, seed)
     moved = test.X[test.X[data.sensitive] != data.reference]
     # The person whom the chapter follows, and then the first held-out people.
-    offered = data.X.loc[
-        pd.Index([first, *moved.index]).unique()[:n_people]
-    ]
+    rows = pd.Index([first, *moved.index]).unique()[:n_people]
     cases[title] = describe_twins(
-        methods, models, offered, decisions=decisions, labels=labels
+        methods,
+        models,
+        data.X.loc[rows],
+        decisions=decisions,
+        labels=COLUMN_NAMES,
     )
     twin_scores[title] = pd.DataFrame(
         {
@@ -136,7 +119,7 @@ show_table(
 # %% tags=["remove-input"]
 record("n_adult", n_adult)
 for title, share in agreement.loc["fairadapt"].items():
-    record(f"agree_{title.split()[0].lower()}", share, 0.03)
+    record(f"agree_{title.split()[0].lower()}", share)
 hers = [
     card["levels"]["unaware"][0][-1] > 0.5
     for card in cases["Law school"]["methods"]

@@ -25,7 +25,6 @@ n_simulated = 4000
 n_small = 30
 
 # %% tags=["hide-input"]
-from itertools import pairwise
 
 import matplotlib.pyplot as plt
 import pandas as pd
@@ -33,17 +32,21 @@ from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 
 from fairtwin import FairAdapt
-from fairtwin.chapter import claim, record, show_figure, show_table
-from fairtwin.chapter_twins import beside_twins, score_all
+from fairtwin.chapter import (
+    beside_twins,
+    claim,
+    draw_rank_path,
+    law_school,
+    record,
+    score_all,
+    show_figure,
+    show_table,
+)
 from fairtwin.classifiers import fit_baselines
-from fairtwin.datasets import load_law, make_population
+from fairtwin.datasets import make_population
 from fairtwin.plots import PALETTE, plot_scores_by_model
 
-law = load_law()
-train, test = law.split(random_state=seed)
-models = fit_baselines(train.X, train.y, sensitive="race")
-black, white = (rows for _, rows in test.X.groupby("race"))
-students = law.X.loc[[351, 501, 505]]
+law, train, test, models, black, white, students = law_school(seed)
 
 # %% [markdown]
 # ## Keep the rank
@@ -73,16 +76,7 @@ ax.ecdf(
     ls="--",
     label="White students",
 )
-corners = [(3.3, 0), (3.3, ugpa_rank), (ugpa, ugpa_rank), (ugpa, 0)]
-arrow = {
-    "arrowstyle": "-|>",
-    "color": PALETTE["fairadapt"],
-    "lw": 2,
-    "shrinkA": 0,
-    "shrinkB": 0,
-}
-for start, end in pairwise(corners):
-    ax.annotate("", end, start, arrowprops=arrow)
+draw_rank_path(ax, 3.3, ugpa_rank, ugpa, PALETTE["fairadapt"])
 ax.text(3.27, 0.04, "Student 501", ha="right")
 ax.text(ugpa + 0.03, 0.04, "Her twin")
 ax.set(
@@ -183,9 +177,9 @@ print(
 
 # %% tags=["remove-input"]
 twin = pairs.loc[(501, "twin")]
-record("twin_ugpa", twin["UGPA"], 0.11)
-record("twin_lsat", twin["LSAT"], 1.1)
-record("forest_error", forest_error, 0.02)
+record("twin_ugpa", twin["UGPA"])
+record("twin_lsat", twin["LSAT"])
+record("forest_error", forest_error)
 claim(
     abs(twin["UGPA"] - ugpa) < 0.15 and abs(twin["LSAT"] - lsat) <= 2,
     "the forests agree with counting",
@@ -260,12 +254,11 @@ change, back_change = (
     (white_twins - reference).mean(),
 )
 for model in models:
-    record(f"{model}_change", change[model], 0.005)
-    record(f"{model}_loss", -back_change[model], 0.005)
+    record(f"{model}_change", change[model])
+    record(f"{model}_loss", -back_change[model])
 record(
     "flipped",
     ((before["unaware"] <= 0.5) & (after["unaware"] > 0.5)).mean(),
-    0.02,
 )
 claim(
     (after.mean() - reference.mean()).abs().max() < 0.02,
@@ -313,8 +306,8 @@ show_table(
 )
 
 # %% tags=["remove-input"]
-record("adapted_auc", costs.loc["adapted", "AUC"], 0.005)
-record("unaware_auc", costs.loc["unaware", "AUC"], 0.001)
+record("adapted_auc", costs.loc["adapted", "AUC"])
+record("unaware_auc", costs.loc["unaware", "AUC"])
 claim(
     abs(costs.loc["adapted", "Gap in mean score"]) < 0.02,
     "adaptation closes the gap",
@@ -362,7 +355,7 @@ show_figure(
 
 # %% tags=["remove-input"]
 record("n_small", n_small)
-record("starved_error", starved_error, 0.03)
+record("starved_error", starved_error)
 claim(
     abs(links[0]) < 0.1 and links[1] > 0.4,
     "only the small forest's ranks follow the grade",

@@ -26,31 +26,26 @@ import pandas as pd
 from scipy.stats import entropy
 from sklearn.tree import DecisionTreeClassifier
 
-from fairtwin.chapter import claim, record, show_figure, show_table
+from fairtwin.chapter import (
+    NOTIONS,
+    Rehearsal,
+    claim,
+    record,
+    show_figure,
+    show_rates,
+    show_table,
+    small_booster,
+)
 from fairtwin.datasets import make_recruiting
 from fairtwin.mitigation import (
     AdversarialDebiasing,
     PrejudiceRemover,
     Reductions,
 )
-from fairtwin.plots import PALETTE, plot_before_after_panels
-from fairtwin.replication import Rehearsal, encoded, small_booster
+from fairtwin.plots import PALETTE
+from fairtwin.replication import published_pipeline
 
-PARITY, ODDS = "demographic_parity", "equalised_odds"
-CONDITIONAL = "conditional_demographic_parity"
-
-
-def show(models, name, notion, caption):
-    show_figure(
-        plot_before_after_panels(benches.rates(models)),
-        f"fig-in-{name}",
-        caption,
-        alt=f"Each group's rates before and after. {caption}",
-    )
-    for data, found in benches.measure(models).iterrows():
-        record(f"in-{name}-{data}", found[notion], 0.04)
-        record(f"in-{name}-{data}-accuracy", found["accuracy"], 0.02)
-
+PARITY, CONDITIONAL, ODDS, _ = NOTIONS
 
 # %%
 benches = Rehearsal(seed)
@@ -103,9 +98,10 @@ claim(
 penalised = benches.fit(PrejudiceRemover(strength=30))
 
 # %% tags=["hide-input"]
-show(
+show_rates(
+    benches,
     penalised,
-    "penalty",
+    "in-penalty",
     PARITY,
     "The penalty closes most of the gap in selection. Hollow marks are the baseline and filled marks "
     "the new model, with 95% intervals.",
@@ -134,6 +130,8 @@ for strength in np.geomspace(0.1, 1000, 9):
     )
     path[strength] = rates.groupby(level=0).mean().diff().iloc[-1]
 path = pd.DataFrame(path).T
+
+# %% tags=["hide-input"]
 ax = path.plot(
     logx=True,
     style=["--s", "-o"],
@@ -148,7 +146,9 @@ show_figure(
     "The penalty drives the gap in mean score to zero, but not the gap in decisions.",
     alt="Two falling curves. That of the mean score reaches zero; that of the share selected levels off above it.",
 )
-record("in-floor", path["Share selected"].iloc[-1], 0.003)
+
+# %% tags=["remove-input"]
+record("in-floor", path["Share selected"].iloc[-1])
 claim(
     path.iloc[-1, 0] < 0.002 < 0.015 < path.iloc[-1, 1],
     "the gap in decisions levels off",
@@ -194,16 +194,23 @@ show_figure(
     "coin (dashed).",
     alt="Three curves over the training steps: a ramp, a loss that falls and then rises slightly, and a loss that dips and returns to a dashed line.",
 )
+
+# %% tags=["remove-input"]
 claim(
     abs(history["adversary_loss"].tail(100).mean() - np.log(2)) < 0.01,
     "the adversary ends by guessing",
 )
-show(
+
+# %% tags=["hide-input"]
+show_rates(
+    benches,
     opposed,
-    "adversary",
+    "in-adversary",
     PARITY,
     "Against an adversary, the network closes most of the gap in selection.",
 )
+
+# %% tags=["remove-input"]
 claim(
     (
         benches.measure(opposed)[PARITY] < benches.measure()[PARITY] / 2
@@ -213,7 +220,7 @@ claim(
 seen = recruiting.measure(opposed["recruiting"], recruiting.study.train)[
     PARITY
 ]
-record("in-adversary-seen", seen, 0.02)
+record("in-adversary-seen", seen)
 claim(
     seen < recruiting.measure(opposed["recruiting"])[PARITY],
     "the gap is smaller on the training rows",
@@ -256,6 +263,8 @@ claim(
     table.loc[PARITY, ODDS] > table.loc["none", ODDS],
     "parity widens the gap in odds",
 )
+
+# %% tags=["hide-input"]
 short = {
     PARITY: "parity",
     CONDITIONAL: "conditional parity",
@@ -294,16 +303,17 @@ show_table(
 constrained = benches.fit(Reductions(small_booster(seed), tolerance=0.01))
 
 # %% tags=["hide-input"]
-show(
+show_rates(
+    benches,
     constrained,
-    "reductions",
+    "in-reductions",
     PARITY,
     "Reductions meet a stated tolerance, up to sampling noise.",
 )
 lottery = constrained["adult"]
 chance = lottery.predict_proba(adult.study.test.X)[:, 1]
-record("in-lottery-gap", lottery.gap_, 0.003)
-record("in-lottery-share", np.mean((chance > 0) & (chance < 1)), 0.1)
+record("in-lottery-gap", lottery.gap_)
+record("in-lottery-share", np.mean((chance > 0) & (chance < 1)))
 claim(
     all(model.gap_ < 0.012 for model in constrained.values()),
     "the tolerance is met in training",
@@ -324,7 +334,7 @@ claim(
 # ask for equalised odds.
 
 # %%
-tree = encoded(DecisionTreeClassifier(random_state=seed))
+tree = published_pipeline(DecisionTreeClassifier(random_state=seed))
 fooled = recruiting.fit(Reductions(tree, "equalized_odds", tolerance=0.01))
 print(f"Gap in training: {fooled.gap_:.3f}")
 print(f"Gap on new rows: {recruiting.measure(fooled)[ODDS]:.3f}")

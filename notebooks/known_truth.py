@@ -205,15 +205,13 @@ show_table(
 smallest = errors.xs(min(sizes), level="size")
 ours, continuous = largest["sequential_transport"], list(worlds)[:5]
 advantage = (largest.drop(columns=ours.name).min(axis=1) / ours)[continuous]
-record("least_advantage", advantage.min(), 0.5)
-record("most_advantage", advantage.max(), 1.5)
-record(
-    "published_worse", (largest["published"] > largest["naive"]).sum(), 1
-)
-record("small_ours", smallest[ours.name].mean(), 0.02)
-record("small_naive", smallest["naive"].mean(), 1e-6)
+record("least_advantage", advantage.min())
+record("most_advantage", advantage.max())
+record("published_worse", (largest["published"] > largest["naive"]).sum())
+record("small_ours", smallest[ours.name].mean())
+record("small_naive", smallest["naive"].mean())
 for world, error in ours.items():
-    record(f"error_{world}", error, 0.01)
+    record(f"error_{world}", error)
 claim(
     (largest.idxmin(axis=1) == ours.name).all(),
     "sequential transport is closest in every world",
@@ -269,9 +267,9 @@ wrong = (drawn != people.twins["x"]).mean()
 unavoidable = 0.7 * 2 * (4 / 7) * (3 / 7)
 
 # %% tags=["remove-input"]
-record("wrong", wrong, 0.01)
+record("wrong", wrong)
 record("unavoidable", unavoidable)
-record("drawn_share", drawn.mean(), 0.01)
+record("drawn_share", drawn.mean())
 claim(abs(wrong - unavoidable) < 0.03, "the error is the unavoidable one")
 
 # %% [markdown]
@@ -314,7 +312,7 @@ show_table(
 )
 
 # %% tags=["remove-input"]
-record("worst_auc", checks["AUC", "Default"].max(), 0.02)
+record("worst_auc", checks["AUC", "Default"].max())
 claim(
     checks["AUC", "Default"].max() <= 0.56,
     "no classifier spots the default twins",
@@ -393,8 +391,8 @@ show_table(
 )
 
 # %% tags=["remove-input"]
-record("least_coverage", coverage["Coverage"].min(), 0.03)
-record("most_coverage", coverage["Coverage"].max(), 0.03)
+record("least_coverage", coverage["Coverage"].min())
+record("most_coverage", coverage["Coverage"].max())
 claim(
     all(high >= 0.95 for _, high in limits),
     "no coverage is clearly below 95%",

@@ -29,15 +29,17 @@ import numpy as np
 
 from fairtwin import FairAdapt, Naive, OptimalTransport, SequentialTransport
 from fairtwin.analysis import counterfactual_intervals
-from fairtwin.chapter import claim, record, show_figure, show_table
-from fairtwin.chapter_twins import (
+from fairtwin.chapter import (
     beside_published,
+    claim,
+    law_school,
+    record,
     score_all,
+    show_figure,
     show_methods,
+    show_table,
     titled,
 )
-from fairtwin.classifiers import fit_baselines
-from fairtwin.datasets import load_law
 from fairtwin.metrics import (
     UndefinedMetricWarning,
     counterfactual_metrics,
@@ -46,10 +48,7 @@ from fairtwin.metrics import (
 from fairtwin.plots import METHOD_NAMES, PALETTE
 from fairtwin.replication import published_models, published_table
 
-law = load_law()
-train, test = law.split(random_state=seed)
-models = fit_baselines(train.X, train.y, sensitive="race")
-black, white = (rows for _, rows in test.X.groupby("race"))
+law, train, test, models, black, white, _ = law_school(seed)
 # Some rates are zero here, and the text explains the ratios that divide by them.
 warnings.filterwarnings(
     "ignore",
@@ -172,14 +171,12 @@ moving = ["optimal_transport", "fairadapt", "sequential_transport"]
 for model, table in tables.items():
     for name in methods:
         record(
-            f"{model}_{name}_parity",
-            table.loc["demographic_parity", name],
-            0.005,
+            f"{model}_{name}_parity", table.loc["demographic_parity", name]
         )
     ours = table["sequential_transport"]
-    record(f"{model}_flipped", ours["flipped_to_positive"], 0.02)
-    record(f"{model}_twin_tpr", ours["tpr"], 0.04)
-    record(f"{model}_twin_fpr", ours["fpr"], 0.02)
+    record(f"{model}_flipped", ours["flipped_to_positive"])
+    record(f"{model}_twin_tpr", ours["tpr"])
+    record(f"{model}_twin_fpr", ours["fpr"])
     claim(
         np.ptp(table.loc["demographic_parity", moving]) < 0.015,
         f"three methods agree on the {model} model",
@@ -188,8 +185,10 @@ for model, table in tables.items():
         table.loc["flipped_to_negative"].max() < 0.005,
         f"no {model} decision flips to a refusal",
     )
-record("unaware_tpr", tables["unaware"].loc["tpr", "factual"], 1e-3)
-record("unaware_fpr", tables["unaware"].loc["fpr", "factual"], 1e-3)
+
+# %% tags=["remove-input"]
+record("unaware_tpr", tables["unaware"].loc["tpr", "factual"])
+record("unaware_fpr", tables["unaware"].loc["fpr", "factual"])
 parities = [
     table.loc["demographic_parity", moving].mean()
     for table in tables.values()
@@ -252,8 +251,8 @@ show_figure(
 )
 
 # %% tags=["remove-input"]
-record("agree_transport", agree["optimal_transport"], 0.03)
-record("agree_fairadapt", agree["fairadapt"], 0.03)
+record("agree_transport", agree["optimal_transport"])
+record("agree_fairadapt", agree["fairadapt"])
 claim(
     min(agree["optimal_transport"], agree["fairadapt"]) > 0.9,
     "the three methods mostly decide alike",
@@ -324,9 +323,9 @@ show_table(
 
 # %% tags=["remove-input"]
 width = intervals["high"] - intervals["low"]
-record("published_miss", miss, 1e-4)
-record("parity_width", width["demographic_parity"], 0.005)
-record("opportunity_width", width["equal_opportunity"], 0.06)
+record("published_miss", miss)
+record("parity_width", width["demographic_parity"])
+record("opportunity_width", width["equal_opportunity"])
 claim(miss < 0.0051, "the published recipe gives the printed figures")
 claim(
     width["equal_opportunity"] > 5 * width["demographic_parity"],
@@ -367,7 +366,6 @@ print(f"Mean absolute change: {gamed['mean_absolute_change']:.2f}")
 record(
     "gamed_flips",
     gamed[["flipped_to_positive", "flipped_to_negative"]].sum(),
-    0.03,
 )
 claim(
     abs(gamed["demographic_parity"]) < 1e-9

@@ -25,8 +25,14 @@ import numpy as np
 from scipy.special import expit, logit
 
 from fairtwin import Naive
-from fairtwin.chapter import claim, record, show_figure, show_table
-from fairtwin.chapter_twins import beside_twins, score_all
+from fairtwin.chapter import (
+    beside_twins,
+    claim,
+    record,
+    score_all,
+    show_figure,
+    show_table,
+)
 from fairtwin.classifiers import fit_baselines
 from fairtwin.datasets import load_law, make_population
 from fairtwin.plots import PALETTE, plot_scores_by_model
@@ -85,8 +91,8 @@ rise = logit(after["aware"]) - logit(before["aware"])
 print(f"Least rise: {rise.min():.3f}. Greatest rise: {rise.max():.3f}.")
 
 # %% tags=["remove-input"]
-record("own_501", pairs.loc[(501, "own"), "aware"], 1e-4)
-record("twin_501", pairs.loc[(501, "twin"), "aware"], 1e-4)
+record("own_501", pairs.loc[(501, "own"), "aware"])
+record("twin_501", pairs.loc[(501, "twin"), "aware"])
 claim(np.ptp(rise) < 1e-9, "everyone's log odds rise by the same amount")
 claim(after["unaware"].equals(before["unaware"]), "no unaware score moves")
 
@@ -116,10 +122,10 @@ show_figure(
 change = (after - before).mean()
 left = reference.mean() - after.mean()
 record("black_students", len(black))
-record("aware_change", change["aware"], 1e-4)
-record("aware_left", left["aware"], 1e-4)
-record("unaware_left", left["unaware"], 1e-4)
-record("flipped", (after["aware"] > 0.5).mean(), 0.005)
+record("aware_change", change["aware"])
+record("aware_left", left["aware"])
+record("unaware_left", left["unaware"])
+record("flipped", (after["aware"] > 0.5).mean())
 record("median_lsat", twins["LSAT"].median())
 record("white_below", (white["LSAT"] <= twins["LSAT"].median()).mean())
 claim(left.min() > 0.1, "naive twins score well below White students")
@@ -193,7 +199,7 @@ show_figure(
 )
 
 # %% tags=["remove-input"]
-record("true_change", true_change.mean(), 1e-4)
+record("true_change", true_change.mean())
 claim((naive_change == 0).all(), "the naive method finds no change")
 claim(
     (true_change > 0).mean() > 0.98,

@@ -34,41 +34,26 @@ from scipy.stats import norm
 from sklearn.base import clone
 
 from fairtwin import OptimalTransport
-from fairtwin.chapter import claim, record, show_figure, show_table
-from fairtwin.chapter_twins import beside_twins, score_all
-from fairtwin.classifiers import fit_baselines
-from fairtwin.datasets import load_law, make_population
+from fairtwin.chapter import (
+    beside_twins,
+    claim,
+    law_school,
+    record,
+    score_all,
+    show_figure,
+    show_table,
+)
+from fairtwin.chapter.twin_figures import (
+    draw_ageing,
+    draw_moves,
+    draw_pairings,
+)
+from fairtwin.datasets import make_population
 from fairtwin.plots import PALETTE, plot_scores_by_model
 
-law = load_law()
-train, test = law.split(random_state=seed)
-models = fit_baselines(train.X, train.y, sensitive="race")
-black, white = (rows for _, rows in test.X.groupby("race"))
-students = law.X.loc[[351, 501, 505]]
+law, train, test, models, black, white, students = law_school(seed)
 marks = ["UGPA", "LSAT"]
 blue = PALETTE["optimal_transport"]
-
-
-def draw_moves(ax, start, end, colour):
-    for tail, head in zip(
-        start[marks].to_numpy(), end[marks].to_numpy(), strict=True
-    ):
-        arrow = {
-            "arrowstyle": "-|>",
-            "color": colour,
-            "lw": 1,
-            "shrinkA": 3,
-            "shrinkB": 3,
-        }
-        ax.annotate("", head, tail, arrowprops=arrow)
-    ax.plot(
-        *start[marks].to_numpy().T,
-        "o",
-        color=PALETTE["moved"],
-        label="Black",
-    )
-    ax.set(xlabel="UGPA", ylabel="LSAT")
-
 
 # %% [markdown]
 # ## Six and six
@@ -95,26 +80,7 @@ best = min(permutations(range(6)), key=mean_cost)
 
 # %% tags=["hide-input"]
 six_black, six_white = (rows for _, rows in dozen.groupby("race"))
-fig, panels = plt.subplots(1, 2, sharey=True, figsize=(6.8, 3.3))
-pairings = {
-    "Nearest neighbour": (cost.argmin(axis=1), PALETTE["naive"]),
-    "Optimal transport": (list(best), blue),
-}
-for ax, (title, (partners, colour)) in zip(
-    panels, pairings.items(), strict=True
-):
-    draw_moves(ax, six_black, six_white.iloc[partners], colour)
-    ax.plot(
-        *six_white[marks].to_numpy().T,
-        "s",
-        color=PALETTE["reference"],
-        label="White",
-    )
-    ax.set_title(title)
-    ax.label_outer()
-fig.legend(
-    *ax.get_legend_handles_labels(), loc="outside lower center", ncols=2
-)
+fig = draw_pairings(dozen, cost, best)
 show_figure(
     fig,
     "fig-transport-six",
@@ -254,10 +220,10 @@ show_figure(
 sizes, twin = train.X["race"].value_counts(), pairs.loc[(501, "twin")]
 record("n_black", sizes["Black"])
 record("n_white", sizes["White"])
-record("twin_ugpa", twin["UGPA"], 0.11)
-record("twin_lsat", twin["LSAT"], 1.1)
+record("twin_ugpa", twin["UGPA"])
+record("twin_lsat", twin["LSAT"])
 for model, change in (after - before).mean().items():
-    record(f"{model}_change", change, 0.003)
+    record(f"{model}_change", change)
 claim(
     (after.mean() - reference.mean()).abs().max() < 0.02,
     "twins score like White students",
@@ -305,6 +271,8 @@ kept = pd.DataFrame(
     },
     index=counts,
 )
+
+# %% tags=["hide-input"]
 fig, ax = plt.subplots(figsize=(6.8, 3))
 ax.plot(kept["mean"], "o-", color=blue, label="Average of the partners")
 ax.plot(
@@ -335,8 +303,8 @@ show_figure(
 )
 
 # %% tags=["remove-input"]
-record("kept_ten", kept.loc[10, "mean"], 0.02)
-record("kept_all", kept["mean"].iloc[-1], 0.01)
+record("kept_ten", kept.loc[10, "mean"])
+record("kept_all", kept["mean"].iloc[-1])
 claim(
     kept.loc[10, "mean"] < 0.9 < kept["mean"].iloc[-1],
     "averaging shrinks small groups most",
@@ -369,38 +337,7 @@ ageing = cheapest.transform(moved)["age"] - moved["age"]
 print(f"Age changes by {ageing.abs().mean():.1f} years on average.")
 
 # %% tags=["hide-input"]
-fig, panels = plt.subplots(1, 2, sharey=True, figsize=(6.8, 3.3))
-some = moved.head(30)
-ends = {
-    "True twins": (people.twins, PALETTE["ink"]),
-    "Optimal transport": (cheapest.transform(moved), blue),
-}
-for ax, (title, (end, colour)) in zip(panels, ends.items(), strict=True):
-    steps = end.loc[some.index] - some
-    ax.scatter(
-        "age",
-        "pay",
-        6,
-        PALETTE["reference"],
-        marker="s",
-        data=people.frame.drop(moved.index),
-        alpha=0.4,
-        lw=0,
-    )
-    ax.quiver(
-        some["age"],
-        some["pay"],
-        steps["age"],
-        steps["pay"],
-        color=colour,
-        angles="xy",
-        scale_units="xy",
-        scale=1,
-        width=0.005,
-    )
-    ax.plot(some["age"], some["pay"], "o", color=PALETTE["moved"], ms=4)
-    ax.set(title=title, xlabel="Age")
-panels[0].set_ylabel("Pay")
+fig = draw_ageing(people, moved, cheapest)
 show_figure(
     fig,
     "fig-transport-age",
@@ -411,7 +348,7 @@ show_figure(
 )
 
 # %% tags=["remove-input"]
-record("ageing", ageing.abs().mean(), 0.05)
+record("ageing", ageing.abs().mean())
 claim(ageing.abs().mean() > 1.5, "transport changes ages by years")
 claim(ageing.corr(moved["pay"]) > 0.5, "the well paid are made older")
 

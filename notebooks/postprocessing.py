@@ -25,9 +25,17 @@ n_repeats = 40
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from sklearn.metrics import roc_curve
 
-from fairtwin.chapter import claim, record, show_figure, show_table
+from fairtwin.chapter import (
+    NOTIONS,
+    Rehearsal,
+    claim,
+    record,
+    show_figure,
+    show_rates,
+    show_table,
+)
+from fairtwin.chapter.group_figures import LOOKS, draw_operating_points
 from fairtwin.datasets import make_recruiting
 from fairtwin.metrics import (
     calibration_difference,
@@ -39,28 +47,8 @@ from fairtwin.mitigation import (
     RejectOption,
     ScoreRepair,
 )
-from fairtwin.plots import PALETTE, plot_before_after_panels
-from fairtwin.replication import Rehearsal
 
-PARITY, ODDS = "demographic_parity", "equalised_odds"
-OPPORTUNITY = "equal_opportunity"
-LOOKS = {
-    "Black": (PALETTE["moved"], "-"),
-    "White": (PALETTE["reference"], "--"),
-}
-
-
-def show(models, name, notion, caption):
-    show_figure(
-        plot_before_after_panels(benches.rates(models)),
-        f"fig-post-{name}",
-        caption,
-        alt=f"Each group's rates before and after. {caption}",
-    )
-    for data, found in benches.measure(models).iterrows():
-        record(f"post-{name}-{data}", found[notion], 0.08)
-        record(f"post-{name}-{data}-accuracy", found["accuracy"], 0.02)
-
+PARITY, _, ODDS, OPPORTUNITY = NOTIONS
 
 # %% [markdown]
 # ## A threshold for each group
@@ -80,19 +68,11 @@ thresholds = rule.thresholds_["threshold"]
 # %% tags=["hide-input"]
 fig, ax = plt.subplots(figsize=(6.8, 3))
 grid = np.linspace(0.01, 0.99, 99)
-for group, (colour, style) in LOOKS.items():
-    own = score[race == group].to_numpy()
-    ax.plot(
-        grid,
-        [(own > t).mean() for t in grid],
-        style,
-        color=colour,
-        label=group,
-    )
-    level = (own > thresholds[group]).mean()
-    ax.plot([thresholds[group]] * 2, [0, level], ":", color=colour)
-    ax.plot(thresholds[group], level, "o", color=colour)
-    record(f"post-threshold-{group}", thresholds[group], 0.002)
+for group, (colour, style) in zip(["Black", "White"], LOOKS, strict=True):
+    own, cut = score[race == group].to_numpy(), thresholds[group]
+    shares, level = [(own > t).mean() for t in grid], (own > cut).mean()
+    ax.plot(grid, shares, style, color=colour, label=group)
+    ax.plot([cut, cut], [0, level], ":o", color=colour, markevery=[1])
 ax.axhline(level, color="#8C8C8C", linewidth=0.8, zorder=0)
 ax.set(
     xlabel="Threshold", ylabel="Share selected", xlim=(0, 1), ylim=(0, 1)
@@ -104,8 +84,12 @@ show_figure(
     "Any horizontal line gives a pair of thresholds with demographic parity. The dots are the most accurate pair.",
     alt="Two falling curves, that of White applicants above that of Black ones, cut by one horizontal line.",
 )
+for group, threshold in thresholds.items():
+    record(f"post-threshold-{group}", threshold)
+
+# %% tags=["remove-input"]
 average = thresholds @ race.value_counts(normalize=True)
-record("post-average", average, 0.002)
+record("post-average", average)
 claim(abs(average - 0.5) < 0.02, "the thresholds average one half")
 claim(thresholds["Black"] < 0.45, "our applicant is hired")
 
@@ -153,41 +137,7 @@ mixed = benches.fit(
 adult = benches["adult"]
 tuning = adult.study.validation
 scores = adult.scores(tuning)
-fig, ax = plt.subplots(figsize=(5.6, 3.4))
-for group, (colour, style) in zip(
-    ["Female", "Male"], LOOKS.values(), strict=True
-):
-    own = tuning.groups == group
-    ax.plot(
-        *roc_curve(tuning.y[own], scores[own])[:2],
-        style,
-        color=colour,
-        label=group,
-        linewidth=1.4,
-    )
-rules = {
-    "Threshold 0.5": (None, "o"),
-    "Fixed thresholds": (fixed["adult"], "s"),
-    "Mixed thresholds": (mixed["adult"], "^"),
-}
-for label, (model, marker) in rules.items():
-    rates = tuning.frame(adult.decide(model, tuning)).by_group
-    face = "white" if model is None else PALETTE["ink"]
-    ax.plot(
-        rates["fpr"],
-        rates["tpr"],
-        marker,
-        color=PALETTE["ink"],
-        markerfacecolor=face,
-        label=label,
-    )
-ax.set(
-    xlabel="False positive rate",
-    ylabel="True positive rate",
-    xlim=(0, 0.3),
-    ylim=(0, 1),
-)
-ax.legend(loc="lower right")
+fig = draw_operating_points(adult, fixed["adult"], mixed["adult"])
 show_figure(
     fig,
     "fig-post-roc",
@@ -195,16 +145,21 @@ show_figure(
     "anywhere under both.",
     alt="The ROC curve of women lies above that of men. Two hollow points are far apart; two squares and two triangles each nearly coincide.",
 )
+
+# %% tags=["remove-input"]
 for key, accuracy in benches.measure(fixed)["accuracy"].items():
-    record(f"post-fixed-{key}-accuracy", accuracy, 0.08)
+    record(f"post-fixed-{key}-accuracy", accuracy)
 claim(
     benches.measure(mixed)["accuracy"].mean()
     > benches.measure(fixed)["accuracy"].mean(),
     "mixing saves accuracy",
 )
-show(
+
+# %% tags=["hide-input"]
+show_rates(
+    benches,
     mixed,
-    "mixed",
+    "post-mixed",
     ODDS,
     "Mixed thresholds bring both error rates close on new rows. Hollow marks are the baseline and "
     "filled marks the new rule, with 95% intervals.",
@@ -212,7 +167,7 @@ show(
 chances = mixed["adult"].predict_proba(
     scores, sensitive_features=tuning.groups
 )[:, 1]
-record("post-lottery", np.mean((chances > 0) & (chances < 1)), 0.3)
+record("post-lottery", np.mean((chances > 0) & (chances < 1)))
 
 # %% [markdown]
 # On new rows, fixed thresholds have accuracies of {glue:text}`post-fixed-adult-accuracy:.3f` in Adult
@@ -245,13 +200,14 @@ close_calls = benches.fit(
 )
 
 # %% tags=["hide-input"]
-show(
+show_rates(
+    benches,
     close_calls,
-    "reject",
+    "post-reject",
     PARITY,
     "Giving close calls to the disadvantaged group evens out selection.",
 )
-record("post-margin", close_calls["recruiting"].margin_, 0.08)
+record("post-margin", close_calls["recruiting"].margin_)
 claim(close_calls["recruiting"].margin_ > 0.2, "the band is wide")
 
 # %% [markdown]
@@ -277,9 +233,10 @@ claim(close_calls["recruiting"].margin_ > 0.2, "the band is wide")
 matched = benches.fit(ScoreRepair("precomputed"))
 
 # %% tags=["hide-input"]
-show(
+show_rates(
+    benches,
     matched,
-    "scores",
+    "post-scores",
     PARITY,
     "Repaired scores give parity at 0.5, as they would at any other threshold.",
 )
@@ -321,14 +278,17 @@ withheld = benches.fit(
 )
 
 # %% tags=["hide-input"]
-show(
+show_rates(
+    benches,
     withheld,
-    "withheld",
+    "post-withheld",
     OPPORTUNITY,
     "Withholding equalises a cost of scores, which need not equalise the decisions' error rates.",
 )
+
+# %% tags=["remove-input"]
 for key, model in withheld.items():
-    record(f"post-share-{key}", model.withheld_.max(), 0.15)
+    record(f"post-share-{key}", model.withheld_.max())
 base_rate = withheld["recruiting"].base_rates_["White"]
 record("post-base-rate", base_rate)
 found, before = benches.measure(withheld), benches.measure()
@@ -339,6 +299,7 @@ claim(
     "withholding widens the gap in recruiting",
 )
 
+# %% tags=["remove-input"]
 given = {"sensitive_features": race}
 for name, method in [
     ("withheld", CalibratedOdds),
@@ -352,7 +313,6 @@ for name, method in [
     record(
         f"post-calibration-{name}",
         calibration_difference(hired, after, **given),
-        0.003,
     )
 
 # %% [markdown]
@@ -406,7 +366,9 @@ show_table(
     "tab-post-sizes",
     "The gap in true positive rate on new applicants, when the tolerance was 0.01.",
 )
-record("post-small", table.iloc[0, 0], 0.01)
+
+# %% tags=["remove-input"]
+record("post-small", table.iloc[0, 0])
 claim(
     table.iloc[0, 0] > 0.03 > table.iloc[-1, 0],
     "small samples miss the tolerance",

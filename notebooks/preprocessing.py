@@ -29,7 +29,14 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import cross_val_score
 
 from fairtwin import SequentialTransport
-from fairtwin.chapter import claim, record, show_figure, show_table
+from fairtwin.chapter import (
+    Rehearsal,
+    claim,
+    record,
+    show_figure,
+    show_rates,
+    show_table,
+)
 from fairtwin.mitigation import (
     FairRepresentation,
     FeatureRepair,
@@ -37,24 +44,11 @@ from fairtwin.mitigation import (
     TwinClassifier,
     Unawareness,
 )
-from fairtwin.plots import PALETTE, plot_before_after_panels
-from fairtwin.replication import Rehearsal, published_network
+from fairtwin.plots import PALETTE
+from fairtwin.replication import published_network
 
 PARITY = "demographic_parity"
 COLOURS = [PALETTE["moved"], PALETTE["reference"]]
-
-
-def show(models, name, notion, caption):
-    show_figure(
-        plot_before_after_panels(benches.rates(models)),
-        f"fig-pre-{name}",
-        caption,
-        alt=f"Each group's rates before and after. {caption}",
-    )
-    for data, found in benches.measure(models).iterrows():
-        record(f"pre-{name}-{data}", found[notion], 0.05)
-        record(f"pre-{name}-{data}-accuracy", found["accuracy"], 0.02)
-
 
 # %% [markdown]
 # ## Two unfair models
@@ -96,7 +90,7 @@ show_table(
     "The baseline's accuracy, and its gaps between groups.",
 )
 for data in benches:
-    record(f"pre-baseline-{data}", baseline.loc[data, PARITY], 0.05)
+    record(f"pre-baseline-{data}", baseline.loc[data, PARITY])
 
 # %% [markdown]
 # Each gap in {numref}`tab-pre-baseline` is a difference between the two groups.
@@ -120,9 +114,10 @@ for data in benches:
 unaware = benches.fit(Unawareness(network))
 
 # %% tags=["hide-input"]
-show(
+show_rates(
+    benches,
     unaware,
-    "unaware",
+    "pre-unaware",
     PARITY,
     "Hiding the group leaves most of the gap in selection. Hollow marks are the baseline and filled "
     "marks the new model, with 95% intervals.",
@@ -220,9 +215,10 @@ claim(
 features = benches.fit(FeatureRepair(network))
 
 # %% tags=["hide-input"]
-show(
+show_rates(
+    benches,
     features,
-    "features",
+    "pre-features",
     PARITY,
     "Repairing every feature closes most of the gap in selection.",
 )
@@ -262,9 +258,10 @@ show_table(
     "The weight of each kind of row in Adult.",
     "{:.2f}",
 )
-show(
+show_rates(
+    benches,
     weighted,
-    "weights",
+    "pre-weights",
     PARITY,
     "Reweighing narrows the gap in selection, but does not close it.",
 )
@@ -304,9 +301,10 @@ claim(
 prototypes = benches.fit(FairRepresentation(strength=1, random_state=seed))
 
 # %% tags=["hide-input"]
-show(
+show_rates(
+    benches,
     prototypes,
-    "prototypes",
+    "pre-prototypes",
     PARITY,
     "Five shared prototypes nearly close the gap in selection.",
 )
@@ -347,9 +345,10 @@ def on_twins(bench, **settings):
 twins = {data: on_twins(bench) for data, bench in benches.items()}
 
 # %% tags=["hide-input"]
-show(
+show_rates(
+    benches,
     twins,
-    "twins",
+    "pre-twins",
     PARITY,
     "Judging people as their twins closes most of the gap in selection.",
 )
@@ -370,8 +369,8 @@ with_grades = on_twins(recruiting, resolving=["gcse", "a_level"])
 resolved = recruiting.measure(with_grades)
 
 # %% tags=["remove-input"]
-record("pre-resolved", resolved[PARITY], 0.05)
-record("pre-resolved-accuracy", resolved["accuracy"], 0.02)
+record("pre-resolved", resolved[PARITY])
+record("pre-resolved-accuracy", resolved["accuracy"])
 claim(
     (resolved > recruiting.measure(twins["recruiting"]))[
         ["accuracy", PARITY]
@@ -418,7 +417,7 @@ show_figure(
     "After a full repair, the two features together still tell the groups apart.",
     alt="Two clouds of points that cross like the letter X, one for each group.",
 )
-record("pre-guessed", guessed, 0.01)
+record("pre-guessed", guessed)
 claim(guessed > 0.8, "the repaired features reveal the group")
 
 # %% [markdown]

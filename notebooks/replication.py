@@ -42,12 +42,21 @@ import warnings
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from matplotlib.colors import ListedColormap, to_rgba
-from matplotlib.patches import Patch
 
 from fairtwin import FairAdapt, Naive, SequentialTransport
-from fairtwin.chapter import claim, record, show_figure, show_table
-from fairtwin.chapter_twins import titled
+from fairtwin.chapter import (
+    DATA_NAMES,
+    claim,
+    record,
+    show_figure,
+    show_table,
+    titled,
+)
+from fairtwin.chapter.replication_figures import (
+    VERDICTS,
+    draw_rules,
+    show_cells,
+)
 from fairtwin.datasets import (
     load_adult,
     load_compas,
@@ -55,7 +64,7 @@ from fairtwin.datasets import (
     make_population,
 )
 from fairtwin.metrics import counterfactual_table
-from fairtwin.plots.style import GROUP_COLOURS, PALETTE
+from fairtwin.plots import PALETTE
 from fairtwin.replication import (
     RULES,
     compare_cells,
@@ -66,10 +75,10 @@ from fairtwin.replication import (
     published_table,
 )
 
+# %% tags=["hide-input"]
 # One ratio, which the source does not print, divides by zero on Law.
 warnings.filterwarnings("ignore", "'class_balance_fpr' cannot be")
 law, compas = load_law(), load_compas()
-TITLES = {"law": "Law", "adult": "Adult", "compas": "COMPAS"}
 pink = PALETTE["sequential_transport"]
 
 
@@ -192,52 +201,14 @@ for name, each in samples.items():
     judged[name] = compare_cells(printed, pd.DataFrame(runs))
 cells = pd.concat(judged, names=["Data", "Model", "Metric", "Column"])
 
-COLUMNS = published_table("law", "aware").columns
-VERDICTS = {
-    "reproduced": ("=", to_rgba(PALETTE["naive"], 0.12), PALETTE["ink"]),
-    "within noise": ("≈", to_rgba(GROUP_COLOURS[3], 0.55), PALETTE["ink"]),
-    "different": ("≠", GROUP_COLOURS[2], "white"),
-}
-
-
-def show_cells(name, caption):
-    figure, panels = plt.subplots(2, figsize=(6.8, 5.6), sharex=True)
-    colours = ListedColormap([fill for _, fill, _ in VERDICTS.values()])
-    for ax, kind in zip(panels, law_models, strict=True):
-        layout = published_table(name, kind)
-        grid = np.full(layout.shape, np.nan)
-        for (metric, column), cell in judged[name].loc[kind].iterrows():
-            y, x = layout.index.get_loc(metric), COLUMNS.get_loc(column)
-            grid[y, x] = list(VERDICTS).index(cell["verdict"])
-            sign, _, ink = VERDICTS[cell["verdict"]]
-            spec = "z.0f" if metric == "n" else "z.2f"
-            text = f"{cell['printed']:{spec}} {sign} {cell['ours']:{spec}}"
-            place = {"ha": "center", "va": "center", "size": 7.5}
-            ax.text(x + 0.5, y + 0.5, text, color=ink, **place)
-        ax.pcolormesh(grid, cmap=colours, vmin=0, vmax=2, ec="white")
-        rows, heads = titled(layout).axes
-        heads = heads.str.replace(" ", "\n")
-        ax.set_xticks(np.arange(len(heads)) + 0.5, heads, size=9)
-        ax.set_yticks(np.arange(len(rows)) + 0.5, rows, size=9)
-        ax.tick_params(length=0)
-        ax.set(title=f"{TITLES[name]}, {kind} model", frame_on=False)
-        ax.invert_yaxis()
-    keys = [
-        Patch(color=fill, label=f"printed {sign} ours: {verdict}")
-        for verdict, (sign, fill, _) in VERDICTS.items()
-    ]
-    figure.legend(
-        handles=keys, loc="outside lower center", ncols=3, fontsize=8.5
-    )
-    counts = judged[name]["verdict"].value_counts()
-    tally = ", ".join(f"{n} {verdict}" for verdict, n in counts.items())
-    alt = f"Two grids of printed figures beside ours. Cells: {tally}."
-    show_figure(figure, f"fig-replication-{name}", caption, alt)
-
-
+# %% tags=["hide-input"]
 summary = pd.crosstab(
     cells.index.get_level_values("Column"), cells["verdict"]
-).reindex(index=COLUMNS, columns=list(VERDICTS), fill_value=0)
+).reindex(
+    index=published_table("law", "aware").columns,
+    columns=list(VERDICTS),
+    fill_value=0,
+)
 show_table(
     titled(summary).rename(columns=str.capitalize),
     "tab-replication-verdicts",
@@ -248,9 +219,9 @@ show_table(
 record("rep_cells", len(cells))
 record("rep_runs", n_runs)
 record("rep_slow_runs", n_slow_runs)
-record("rep_reproduced", summary["reproduced"].sum(), 8)
-record("rep_noise", summary["within noise"].sum(), 12)
-record("rep_different", summary["different"].sum(), 10)
+record("rep_reproduced", summary["reproduced"].sum())
+record("rep_noise", summary["within noise"].sum())
+record("rep_different", summary["different"].sum())
 gaps = (cells["ours"] - cells["printed"]).abs()
 fixed = ["factual", "naive", "reference"]
 by_column = cells["verdict"].unstack("Column")
@@ -277,6 +248,7 @@ claim(
 # %% tags=["hide-input"]
 show_cells(
     "law",
+    judged["law"],
     "Table 12.1 of the source. In each cell the printed figure is on the "
     "left, and the mean of our runs on the right.",
 )
@@ -319,6 +291,7 @@ claim(
 # %% tags=["hide-input"]
 show_cells(
     "compas",
+    judged["compas"],
     "Table 14.1 of the source. The printed sequential column is within "
     "the spread of our runs.",
 )
@@ -327,7 +300,6 @@ show_cells(
 record(
     "rep_compas_transport",
     gaps.loc["compas", :, :, "optimal_transport"].max(),
-    0.02,
 )
 claim(
     by_column.loc["compas", "sequential_transport"].ne("different").all(),
@@ -351,6 +323,7 @@ claim(
 # %% tags=["hide-input"]
 show_cells(
     "adult",
+    judged["adult"],
     "Table 13.1 of the source, beside "
     + (
         "the published sample."
@@ -361,8 +334,8 @@ show_cells(
 
 # %% tags=["remove-input"]
 rate = judged["adult"].loc[("aware", "tpr", "factual")]
-record("rep_adult_low", rate["low"], 0.03)
-record("rep_adult_high", rate["high"], 0.03)
+record("rep_adult_low", rate["low"])
+record("rep_adult_high", rate["high"])
 record("rep_adult_positives", published_counts[1])
 recipes = by_column.loc["adult"].drop(columns="fairadapt")
 claim(
@@ -391,7 +364,7 @@ claim(
 
 # %% tags=["remove-input", "hide-output"] mystnb={"code_prompt_show": "Show the table", "code_prompt_hide": "Hide the table"}
 show_table(
-    titled(cells).rename(index=TITLES, columns=str.capitalize),
+    titled(cells).rename(index=DATA_NAMES, columns=str.capitalize),
     "tab-replication-cells",
     "Every printed cell beside the mean of our runs, and the interval "
     "within which it counts as noise.",
@@ -471,7 +444,7 @@ record("rep_forty_share", high - low)
 record("rep_forty_landing", landing)
 record("rep_hours_men", hours[~women].mean())
 record("rep_hours_top", means[0])
-record("rep_hours_spread", means[1], 0.05)
+record("rep_hours_spread", means[1])
 claim(
     abs(means[1] - hours[~women].mean()) < 0.2 and means[0] > means[1] + 2,
     "Spread ties give twins the men's mean hours, and top ranks overshoot.",
@@ -524,34 +497,8 @@ parity = {
 }
 labels = [*changes, "Our method"]
 
-figure, panels = plt.subplots(1, 3, figsize=(6.8, 3.8), sharey=True)
-for ax, (name, runs) in zip(panels, parity.items(), strict=True):
-    figure_printed = cells["printed"][
-        name, "aware", "demographic_parity", "sequential_transport"
-    ]
-    ax.axvspan(
-        figure_printed - 0.005,
-        figure_printed + 0.005,
-        color=PALETTE["naive"],
-        alpha=0.3,
-        lw=0,
-        label="Printed, with its rounding",
-    )
-    ax.axvline(
-        runs["gap"].mean(),
-        color=PALETTE["reference"],
-        ls="--",
-        label="Gap between the real groups",
-    )
-    ax.hlines(labels, runs[labels].min(), runs[labels].max(), color=pink)
-    ax.plot(runs[labels].mean(), labels, "o", color=pink)
-    ax.set_title(TITLES[name])
-    ax.grid(axis="y")
-panels[0].invert_yaxis()
-panels[1].set_xlabel("Mean change in score")
-figure.legend(
-    *ax.get_legend_handles_labels(), loc="outside lower center", ncols=2
-)
+# %% tags=["hide-input"]
+figure = draw_rules(parity, cells, labels)
 show_figure(
     figure,
     "fig-replication-rules",
@@ -573,9 +520,11 @@ for name in ("law", "compas"):
         "five": "All five",
         "ours": "Our method",
     }.items():
-        record(f"rep_{name}_{key}", mean.loc[label, name], 0.005)
+        record(f"rep_{name}_{key}", mean.loc[label, name])
 record("rep_law_gap", mean.loc["gap", "law"])
-record("rep_compas_roots", mean.loc["Roots", "compas"], 0.005)
+record("rep_compas_roots", mean.loc["Roots", "compas"])
+
+# %% tags=["remove-input"]
 claim(
     abs(mean.loc["Ties", "law"] - mean.loc["gap", "law"]) < 0.003,
     "On Law, changing the rule for ties alone removes the overshoot.",
@@ -590,6 +539,8 @@ claim(
     mean.loc["Roots", "compas"] > mean.loc["As published", "compas"],
     "On COMPAS, leaving the roots alone raises the change in score.",
 )
+
+# %% tags=["remove-input"]
 claim(
     (mean.loc["All five"] - mean.loc["Our method"]).abs().max() < 0.02,
     "With all five rules changed, the recipe is close to our method.",
@@ -649,11 +600,11 @@ show_table(
 
 # %% tags=["remove-input"]
 linear = errors["linear"]
-record("rep_error_published", linear["As published"], 0.005)
-record("rep_error_rank", linear["Rank weights"], 0.005)
-record("rep_error_quantile", linear["Quantile weights"], 0.005)
-record("rep_error_five", linear["All five"], 0.005)
-record("rep_error_ours", linear["Our method"], 0.02)
+record("rep_error_published", linear["As published"])
+record("rep_error_rank", linear["Rank weights"])
+record("rep_error_quantile", linear["Quantile weights"])
+record("rep_error_five", linear["All five"])
+record("rep_error_ours", linear["Our method"])
 claim(
     (errors.loc["All five"] <= errors.loc[list(changes)].min()).all(),
     "Changing all five rules beats changing any one, on every population.",

@@ -35,10 +35,17 @@ from sklearn.base import clone
 
 from fairtwin import FairAdapt, SequentialTransport
 from fairtwin.analysis import counterfactual_intervals, decompose, diagnose
-from fairtwin.chapter import claim, record, show_figure, show_table
-from fairtwin.chapter_twins import beside_twins, score_all
-from fairtwin.classifiers import fit_baselines
-from fairtwin.datasets import load_law, make_population
+from fairtwin.chapter import (
+    beside_twins,
+    claim,
+    law_school,
+    record,
+    score_all,
+    show_figure,
+    show_table,
+)
+from fairtwin.chapter.twin_figures import draw_test_bands
+from fairtwin.datasets import make_population
 from fairtwin.metrics import UndefinedMetricWarning
 from fairtwin.plots import (
     PALETTE,
@@ -48,11 +55,7 @@ from fairtwin.plots import (
     plot_waterfall,
 )
 
-law = load_law()
-train, test = law.split(random_state=seed)
-models = fit_baselines(train.X, train.y, sensitive="race")
-black, white = (rows for _, rows in test.X.groupby("race"))
-students = law.X.loc[[351, 501, 505]]
+law, train, test, models, black, white, students = law_school(seed)
 pink = PALETTE["sequential_transport"]
 # The aware model selects no Black student, so one ratio divides by zero.
 warnings.filterwarnings(
@@ -77,31 +80,7 @@ twins = method.fit(train.X).transform(black)
 # %% tags=["hide-input"]
 her = law.X.loc[[501]]
 twin, rank = method.transform(her).loc[501], method.ranks(her).loc[501]
-grades = np.arange(20, 41) / 10
-fig, panels = plt.subplots(1, 2, sharey=True, figsize=(6.8, 3.5))
-views = [
-    ("Black", "moved", her.loc[501], "Student 501"),
-    ("White", "reference", twin, "Her twin"),
-]
-for ax, (race, colour, person, name) in zip(panels, views, strict=True):
-    given = method.law("LSAT", pd.DataFrame({"race": race, "UGPA": grades}))
-    levels = [0.05, 0.25, 0.75, 0.95, rank["LSAT"]]
-    *bands, hers = (given.quantile(np.full(len(grades), u)) for u in levels)
-    for low, high in [(0, 3), (1, 2)]:
-        ax.fill_between(
-            grades,
-            bands[low],
-            bands[high],
-            color=PALETTE[colour],
-            alpha=0.25,
-            lw=0,
-        )
-    ax.plot(grades, hers, color=pink)
-    place = person["UGPA"], person["LSAT"]
-    ax.plot(*place, "*", color=PALETTE["ink"], ms=13)
-    ax.annotate(name, place, (0, 9), textcoords="offset points", ha="right")
-    ax.set(title=f"{race} students", xlabel="UGPA", xlim=(2, 4))
-panels[0].set_ylabel("LSAT")
+fig = draw_test_bands(method, her, twin, rank)
 show_figure(
     fig,
     "fig-sequential-laws",
@@ -221,8 +200,10 @@ error, forest_error = (
         FairAdapt(graph=people.graph, sensitive="s", reference=1),
     )
 )
-record("error", error, 0.01)
-record("forest_error", forest_error, 0.02)
+
+# %% tags=["remove-input"]
+record("error", error)
+record("forest_error", forest_error)
 claim(
     np.allclose(exact, fresh.twins["test"]),
     "the closed form gives the true twins",
@@ -279,7 +260,6 @@ steps = {
     name: decompose(method, model, test.X) for name, model in models.items()
 }
 
-
 # %% tags=["hide-input"]
 her_steps = {
     name: decompose(method, model, her) for name, model in models.items()
@@ -323,12 +303,12 @@ show_figure(
 # %% tags=["remove-input"]
 aware, unaware = steps["aware"], steps["unaware"]
 hers = her_steps["aware"]
-record("own_501", hers.score[501], 1e-4)
-record("twin_501", hers.twin_score[501], 0.03)
+record("own_501", hers.score[501])
+record("twin_501", hers.twin_score[501])
 for term, size in hers.terms.loc[501].items():
-    record(f"{term}_501", size, 0.02)
-record("direct_share", aware.mean()["direct"] / aware.mean().sum(), 0.01)
-record("lsat_share", unaware.mean()["LSAT"] / unaware.mean().sum(), 0.02)
+    record(f"{term}_501", size)
+record("direct_share", aware.mean()["direct"] / aware.mean().sum())
+record("lsat_share", unaware.mean()["LSAT"] / unaware.mean().sum())
 claim(
     np.allclose(aware.terms.sum(axis=1), (after - before)["aware"]),
     "the steps sum to the change",
@@ -392,7 +372,7 @@ show_figure(
 # %% tags=["remove-input"]
 for model in models:
     for end, value in intervals.loc[(model, "demographic_parity")].items():
-        record(f"{model}_{end}", value, 0.005)
+        record(f"{model}_{end}", value)
 claim(
     intervals.loc[("unaware", "demographic_parity"), "low"] > 0.1,
     "chance does not explain the change",
@@ -421,7 +401,7 @@ show_figure(
 )
 
 # %% tags=["remove-input"]
-record("auc", checks.auc, 0.03)
+record("auc", checks.auc)
 claim(checks.table["passed"].all(), "every check passes")
 
 # %% [markdown]
@@ -465,7 +445,7 @@ show_table(
 
 # %% tags=["remove-input"]
 errors = verdicts["Error for a person"]
-record("reversed_error", errors["Reversed"], 0.01)
+record("reversed_error", errors["Reversed"])
 claim(
     errors["Reversed"] > 2 * errors["True"],
     "the reversed graph more than doubles the error",

@@ -141,7 +141,7 @@ twins = method.fit(people.frame).transform(moved)
 line_error = (twins["grade"] - (2 + 0.8 * moved["grade"])).abs().mean()
 
 # %% tags=["remove-input"]
-record("line_error", line_error, 0.005)
+record("line_error", line_error)
 claim(line_error < 0.05, "the estimate agrees with the Gaussian map")
 
 # %% [markdown]
@@ -220,6 +220,7 @@ def carry(name, points):
     return means[1] + (points - means[0]) @ matrices[name].T
 
 
+# %% tags=["hide-input"]
 start = her[columns].to_numpy()[0]
 fig, ax = plt.subplots(figsize=(6.2, 4.6))
 for s, colour, label in [(0, green, "Her group"), (1, gold, "Reference")]:
@@ -269,8 +270,8 @@ show_table(
 )
 
 # %% tags=["remove-input"]
-record("miss_reversed", maps.loc["Test first", "Miss"], 1e-4)
-record("miss_optimal", maps.loc["Optimal transport", "Miss"], 1e-4)
+record("miss_reversed", maps.loc["Test first", "Miss"])
+record("miss_optimal", maps.loc["Optimal transport", "Miss"])
 claim(
     all(np.allclose(a @ covs[0] @ a.T, covs[1]) for a in matrices.values()),
     "every map gives the reference distribution",

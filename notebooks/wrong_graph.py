@@ -88,6 +88,7 @@ def study(name, world, graph):
     )
 
 
+# %% tags=["hide-input"]
 def bias(name):
     return results[name]["Mean change"] - results[name]["True mean change"]
 
@@ -162,7 +163,7 @@ show_figure(
 
 # %% tags=["remove-input"]
 disagree = (fitted["Reversed arrow"].twin_score > 0.5) != (true_score > 0.5)
-record("reversed_decisions", disagree.mean(), 0.01)
+record("reversed_decisions", disagree.mean())
 claim(
     results["True graph"]["Checks failed"] == "none",
     "the true graph passes",
@@ -201,7 +202,7 @@ show_figure(
 )
 
 # %% tags=["remove-input"]
-record("missing_auc", checks["Missing arrow"].auc, 0.02)
+record("missing_auc", checks["Missing arrow"].auc)
 claim(
     results["Missing arrow"]["Checks failed"].endswith(
         "resemblance, ranks and non-parents"
@@ -237,11 +238,7 @@ study("Hidden cause", confounded, world.graph)
 
 # %% tags=["remove-input"]
 hidden = results["Hidden cause"]
-record(
-    "overstated",
-    hidden["Mean change"] / hidden["True mean change"] - 1,
-    0.03,
-)
+record("overstated", hidden["Mean change"] / hidden["True mean change"] - 1)
 claim(bias("Hidden cause") > 0.1, "a hidden cause inflates the mean change")
 claim(
     hidden["Checks failed"] == "none", "no check notices the hidden cause"
@@ -318,9 +315,9 @@ show_figure(
 )
 
 # %% tags=["remove-input"]
-record("outside_share", outside.mean(), 0.01)
-record("error_inside", miss[~outside].abs().mean(), 0.005)
-record("error_outside", miss[outside].abs().mean(), 0.02)
+record("outside_share", outside.mean())
+record("error_inside", miss[~outside].abs().mean())
+record("error_outside", miss[outside].abs().mean())
 claim(
     (outside == (aged.twins["age"] > 50)).mean() > 0.97,
     "the flag finds the older people",
@@ -367,10 +364,9 @@ first, second = (fitted[name] for name in ["True graph", "Reversed arrow"])
 record(
     "disputed",
     ((first.twin_score > 0.5) != (second.twin_score > 0.5)).mean(),
-    0.01,
 )
-record("school_first", first.mean()["school"] / first.mean().sum(), 0.01)
-record("school_second", second.mean()["school"] / second.mean().sum(), 0.01)
+record("school_first", first.mean()["school"] / first.mean().sum())
+record("school_second", second.mean()["school"] / second.mean().sum())
 claim(
     np.allclose(*side_by_side.T.to_numpy(), rtol=0.1, atol=0.01),
     "the graphs agree on the group's metrics",

@@ -117,6 +117,7 @@ applicants.insert(
     0, "client", [f"{number:05}" for number in applicants.index]
 )
 
+# %% tags=["hide-input"]
 typed = applicants.astype({"income": int})
 typed.loc[1, "sex"] = typed.loc[1, "sex"].upper()
 text = "Loan applications\n\n" + typed.to_csv(
@@ -209,9 +210,9 @@ show_table(
     "Gaps between the groups, as differences of shares, with 95% intervals.",
 )
 parity = result.gaps.xs("demographic_parity", level="gap").iloc[0]
-record("your_data_rows", result.settings["rows_judged"], 0)
+record("your_data_rows", result.settings["rows_judged"])
 for name, value in parity.items():
-    record(f"your_data_parity_{name}", 100 * value, 0.3)
+    record(f"your_data_parity_{name}", 100 * value)
 
 # %% [markdown]
 # Read the first row. Among the {glue:text}`your_data_rows:,.0f` people judged, the groups' shares of
@@ -295,11 +296,11 @@ mean = result.counterfactual.xs(result.method, level="method").loc[
 ]
 true_flips = (scorecard(population.twins) > 0.5) != (scorecard(women) > 0.5)
 for name, value in mean.items():
-    record(f"your_data_change_{name}", value, 0.005)
-record("your_data_true_change", true_change.mean(), 1e-4)
-record("your_data_women", len(women), 0)
-record("your_data_flips", len(result.flips), 15)
-record("your_data_true_flips", true_flips.sum(), 1)
+    record(f"your_data_change_{name}", value)
+record("your_data_true_change", true_change.mean())
+record("your_data_women", len(women))
+record("your_data_flips", len(result.flips))
+record("your_data_true_flips", true_flips.sum())
 claim(
     (change - true_change).abs().mean() < 0.03,
     "Estimated changes lie near the true ones.",
@@ -345,7 +346,7 @@ print(*map(fill, careless.notes), sep="\n")
 
 # %% tags=["remove-input"]
 found = careless.decomposition.sum(axis=1).item()
-record("your_data_careless_change", found, 0.005)
+record("your_data_careless_change", found)
 claim(
     found < 0.4 * true_change.mean(),
     "Without the arrow, most of the effect is missed.",

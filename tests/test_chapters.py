@@ -1,3 +1,6 @@
+import ast
+
+import jupytext
 import pytest
 from docutils.nodes import make_id
 
@@ -9,6 +12,7 @@ from book._tools.outputs import (
     executed,
     items,
     numbers,
+    printed_tolerances,
     read,
 )
 
@@ -19,7 +23,7 @@ CHAPTERS = chapter_names()
 def test_recorded_numbers_match_their_expectations(name):
     expected = read(EXPECTED / f"{name}.json")
     assert expected
-    problems = differences(numbers(executed(name)), expected)
+    problems = differences(numbers(executed(name), name), expected)
     assert not problems, "\n".join(problems)
 
 
@@ -50,3 +54,18 @@ def test_missing_extra_and_drifted_numbers_fail_by_name():
 
     problems = differences(entries(near=1.005, far=1.02, new=1), entries(near=1, far=1, gone=1))
     assert [problem.split(":")[0] for problem in problems] == ["gone", "new", "far"]
+
+
+@pytest.mark.parametrize("name", CHAPTERS)
+def test_a_cell_is_short_enough_to_have_one_job(name):
+    for cell in jupytext.read(SOURCES / f"{name}.py").cells:
+        statements = ast.parse(cell.source).body if cell.cell_type == "code" else []
+        work = [each for each in statements if not isinstance(each, ast.Import | ast.ImportFrom)]
+        assert sum(each.end_lineno - each.lineno + 1 for each in work) <= 30, cell.source
+
+
+def test_numbers_are_held_to_the_digits_that_the_pages_print():
+    tolerances = printed_tolerances()
+    assert tolerances["naive", "own_501"] == 0.005
+    assert tolerances["naive", "flipped"] == 0.005  # A whole percentage.
+    assert tolerances["credit_thresholds", "credit_gap_before"] == 0.05  # On the front page too.

@@ -1,6 +1,8 @@
 """Read back what a chapter recorded in its executed notebook."""
 
 import json
+import re
+from functools import cache
 from pathlib import Path
 
 import yaml
@@ -10,6 +12,8 @@ SOURCES = ROOT / "notebooks"
 EXECUTED = ROOT / "book" / "chapters"
 EXPECTED = ROOT / "tests" / "expected"
 SITE = ROOT / "_build" / "html"
+
+_QUOTE = r"\{glue:text\}`(?:[./\w]*/(\w+)\.ipynb::)?([^:`]+):[^`.]*\.(\d)([f%])`"
 
 
 def contents() -> dict[str, list[str]]:
@@ -52,13 +56,25 @@ def items(notebook: dict, *kinds: str) -> list[dict]:
     return [item for item in found if item.get("kind") in kinds]
 
 
-def numbers(notebook: dict) -> dict[str, dict]:
-    """Map each recorded number's name to its value and tolerance."""
+@cache
+def printed_tolerances() -> dict[tuple[str, str], float]:
+    """Find half a unit of the last digit that any page prints, by chapter and number."""
+    found: dict[tuple[str, str], float] = {}
+    for page in [*SOURCES.glob("*.py"), *(ROOT / "book").rglob("*.md")]:
+        for chapter, name, digits, style in re.findall(_QUOTE, page.read_text(encoding="utf-8")):
+            key, half = (chapter or page.stem, name), 0.5 / 10 ** (int(digits) + 2 * (style == "%"))
+            found[key] = min(half, found.get(key, half))
+    return found
+
+
+def numbers(notebook: dict, chapter: str = "") -> dict[str, dict]:
+    """Map each recorded number's name to its value and tolerance. Printed digits set the latter."""
     found: dict[str, dict] = {}
     for item in items(notebook, "number"):
         if item["name"] in found:
             raise ValueError(f"The number {item['name']!r} is recorded twice.")
-        found[item["name"]] = {"value": item["value"], "tolerance": item["tolerance"]}
+        tolerance = printed_tolerances().get((chapter, item["name"]), item["tolerance"])
+        found[item["name"]] = {"value": item["value"], "tolerance": tolerance}
     return found
 
 
@@ -67,9 +83,9 @@ def differences(recorded: dict[str, dict], expected: dict[str, dict]) -> list[st
     problems = [f"{name}: missing" for name in expected if name not in recorded]
     problems += [f"{name}: has no expectation" for name in recorded if name not in expected]
     for name, want in expected.items():
-        got = recorded.get(name, want)["value"]
-        if not abs(got - want["value"]) <= want["tolerance"]:
+        got = recorded.get(name, want)
+        if not abs(got["value"] - want["value"]) <= got["tolerance"]:
             problems.append(
-                f"{name}: {got:.8g}, expected {want['value']:.8g} ± {want['tolerance']}"
+                f"{name}: {got['value']:.8g}, expected {want['value']:.8g} ± {got['tolerance']}"
             )
     return problems

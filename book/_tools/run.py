@@ -20,6 +20,7 @@ from book._tools.outputs import (
     numbers,
     read,
 )
+from fairtwin.files import atomic_write
 
 RERUNS = ROOT / "_build" / "reruns"
 
@@ -43,7 +44,7 @@ def rerun(name: str, params: Annotated[str, typer.Argument()] = "") -> None:
     save(notebook, folder / f"{name}.ipynb")
     expected = EXPECTED / f"{name}.json"
     if expected.exists():
-        moved = differences(numbers(notebook), read(expected))
+        moved = differences(numbers(notebook, name), read(expected))
         verdict = "differ from" if moved else "agree with"
         print(f"The numbers {verdict} the book's.", *moved, sep="\n  ")
     for statement in false_claims(notebook):
@@ -58,8 +59,8 @@ def expect(names: list[str]) -> None:
     EXPECTED.mkdir(parents=True, exist_ok=True)
     for name in names:
         lines = [
-            f"  {json.dumps(key)}: {json.dumps(entry | {'value': round(entry['value'], 10)})}"
-            for key, entry in numbers(executed(name)).items()
+            f"  {json.dumps(key)}: {json.dumps({'value': round(entry['value'], 10)})}"
+            for key, entry in numbers(executed(name), name).items()
         ]
         (EXPECTED / f"{name}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
@@ -72,9 +73,8 @@ def false_claims(notebook: dict) -> list[str]:
 def save(notebook: dict, target: Path) -> None:
     """Write a notebook whole or not at all."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_suffix(".partial")
-    partial.write_text(json.dumps(notebook, indent=1))
-    partial.replace(target)
+    with atomic_write(target) as draft:
+        draft.write_text(json.dumps(notebook, indent=1))
 
 
 def build_page(folder: Path, name: str) -> None:

@@ -6,13 +6,7 @@ Importing the package gives matplotlib the book's style.
 
 import matplotlib.pyplot as plt
 
-from fairtwin.chapter.comparisons import (
-    beside_published,
-    beside_twins,
-    score_all,
-    tables_by_model,
-    titled,
-)
+from fairtwin.chapter.comparisons import beside_published, beside_twins, score_all, titled
 from fairtwin.chapter.exhibits import show_figure, show_interactive, show_table
 from fairtwin.chapter.experiments import (
     ALLOWANCES,
@@ -22,10 +16,11 @@ from fairtwin.chapter.experiments import (
     choose_trial,
     published_aims,
     small_booster,
+    sweep,
 )
-from fairtwin.chapter.figures import draw_rank_path, draw_waterfalls, show_methods, show_rates
+from fairtwin.chapter.figures import draw_rank_path, show_methods, show_rates
 from fairtwin.chapter.results import claim, record
-from fairtwin.chapter.setups import COLUMN_NAMES, four_methods, law_school
+from fairtwin.chapter.setups import COLUMN_NAMES, DATA_NAMES, four_methods, law_school
 from fairtwin.plots import STYLE
 
 plt.rcParams.update(STYLE)
@@ -33,6 +28,7 @@ plt.rcParams.update(STYLE)
 __all__ = [
     "ALLOWANCES",
     "COLUMN_NAMES",
+    "DATA_NAMES",
     "NOTIONS",
     "Experiment",
     "Rehearsal",
@@ -41,7 +37,6 @@ __all__ = [
     "choose_trial",
     "claim",
     "draw_rank_path",
-    "draw_waterfalls",
     "four_methods",
     "law_school",
     "published_aims",
@@ -53,6 +48,6 @@ __all__ = [
     "show_rates",
     "show_table",
     "small_booster",
-    "tables_by_model",
+    "sweep",
     "titled",
 ]

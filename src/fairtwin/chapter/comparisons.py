@@ -6,7 +6,6 @@ import pandas as pd
 
 from fairtwin._core.types import Model
 from fairtwin.classifiers import predict_scores
-from fairtwin.metrics import counterfactual_table
 from fairtwin.plots import METHOD_NAMES, TWIN_METRIC_NAMES
 from fairtwin.replication import published_table
 
@@ -50,18 +49,3 @@ def beside_published(table: pd.DataFrame, dataset: str, model: str) -> pd.DataFr
         row = (source, "n")
         both.loc[row, :] = [int(count) for count in both.loc[row, :]]
     return titled(both.swaplevel().loc[printed.index, printed.columns])
-
-
-def tables_by_model(
-    y: pd.Series, scores: pd.DataFrame, twin_scores: Mapping[str, pd.DataFrame]
-) -> dict[str, pd.DataFrame]:
-    """Make a ``counterfactual_table`` for each model.
-
-    ``scores`` is :func:`score_all` of everyone, and ``twin_scores`` that of each method's twins.
-    """
-    return {
-        model: counterfactual_table(
-            y, scores[model], {method: each[model] for method, each in twin_scores.items()}
-        )
-        for model in scores
-    }

@@ -1,6 +1,6 @@
 """One protocol for every intervention: where it is fitted, and how its setting is chosen."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -147,6 +147,16 @@ class Rehearsal(dict[str, Experiment]):
             )
             for name, experiment in self.items()
         }
+
+
+def sweep(
+    name: str, model: Intervention, **grid: Iterable[float]
+) -> Iterator[tuple[str, str, Intervention]]:
+    """Yield candidates for :meth:`Experiment.trials`, one for each value of one setting."""
+    ((setting, values),) = grid.items()
+    for value in values:
+        label = f"{setting} {value:g}" + ", mixed" * getattr(model, "randomized", False)
+        yield name, label, clone(model).set_params(**{setting: value})
 
 
 def published_aims() -> pd.DataFrame:

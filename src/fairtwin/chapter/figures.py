@@ -1,19 +1,17 @@
 """The figures that more than one chapter draws."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from itertools import pairwise
 
 import matplotlib.pyplot as plt
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from fairtwin.analysis import Decomposition
 from fairtwin.chapter.exhibits import show_figure
 from fairtwin.chapter.experiments import Rehearsal
 from fairtwin.chapter.results import record
 from fairtwin.mitigation import Intervention
-from fairtwin.plots import plot_before_after_panels, plot_methods, plot_waterfall
+from fairtwin.plots import plot_before_after_panels, plot_methods
 
 
 def draw_rank_path(ax: Axes, value: float, rank: float, twin: float, colour: str) -> None:
@@ -21,22 +19,6 @@ def draw_rank_path(ax: Axes, value: float, rank: float, twin: float, colour: str
     arrow = {"arrowstyle": "-|>", "color": colour, "lw": 1.8, "shrinkA": 0, "shrinkB": 0}
     for start, end in pairwise([(value, 0), (value, rank), (twin, rank), (twin, 0)]):
         ax.annotate("", end, start, arrowprops=arrow)
-
-
-def draw_waterfalls(
-    steps: Mapping[str, Decomposition],
-    person: Hashable = None,
-    *,
-    xlim: tuple[float, float],
-    threshold: float | None = None,
-) -> Figure:
-    """Draw each model's steps side by side, for one person or on average, between ``xlim``."""
-    height = 1.8 + 0.3 * next(iter(steps.values())).terms.shape[1]
-    figure, panels = plt.subplots(1, len(steps), sharey=True, figsize=(6.8, height), squeeze=False)
-    for ax, (model, each) in zip(panels[0], steps.items(), strict=True):
-        plot_waterfall(each, person, threshold=threshold, ax=ax)
-        ax.set(title=f"Model: {model}", xlim=xlim)
-    return figure
 
 
 def show_methods(

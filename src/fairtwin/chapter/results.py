@@ -9,12 +9,12 @@ from IPython.display import display
 _GLUE = "application/papermill.record/"
 
 
-def record(name: str, value: SupportsFloat, tolerance: float = 1e-6) -> None:
+def record(name: str, value: SupportsFloat, tolerance: float = 5e-4) -> None:
     """Make a number available to the prose and to the tests.
 
-    The prose quotes it as ``{glue:text}`name:.2f```, and the tests fail if any digit that a page
-    prints differs from the stored expectation's. A number that no page quotes is held to the
-    absolute ``tolerance`` instead.
+    The prose quotes it as ``{glue:text}`name:.2f```, and the tests fail if it strays from its
+    stored expectation by half a unit of the last digit that any page prints. A number that no page
+    quotes is held to the absolute ``tolerance`` instead.
     """
     number = float(value)
     if pd.isna(number):
