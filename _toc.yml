@@ -54,6 +54,7 @@ parts:
   - caption: Reference
     chapters:
       - file: book/reference/notation
+      - file: book/reference/estimator
       - file: book/reference/glossary
       - file: book/reference/exhibits
       - file: book/reference/datasheet

@@ -134,8 +134,9 @@ print(f"Her rank is {lsat_rank:.2f}. A White peer there has {lsat}.")
 # "About the same grades" was our own rough choice, and with five parents in place of one it would
 # leave nobody to compare with. fairadapt hands the choice to a **quantile regression forest**
 # {footcite:p}`meinshausen2006`. Each of many decision trees divides a group into *leaves* of
-# similar people, at least 20 in each. A person's peers are those who share her leaves, and they
-# count for more the more often they do. There is one forest for each group and variable.
+# similar people. A person's peers are those who share her leaves, and they count for more the more
+# often they do. There is one forest for each group and variable, which takes the size of leaf that
+# best predicts the people whom its trees did not see.
 
 # %%
 adapt = FairAdapt(
@@ -322,8 +323,8 @@ claim(costs["AUC"].idxmin() == "adapted", "adaptation costs accuracy")
 #
 # ## When the forest has too few people
 #
-# A leaf holds at least 20 people, so a group of {glue:text}`n_small:.0f` fills just one. Everybody
-# is then everybody's peer, and the forest stops conditioning on the parents without saying so. We
+# A group of {glue:text}`n_small:.0f` fills only a few leaves. A person's peers are then unlike her,
+# and the forest conditions on the parents only roughly, without saying so. We
 # return to the simulation, keep only that many people of group 0, and plot the ranks that new
 # people get on the test. A good rank has nothing to do with the grade, since it compares people who
 # have the same one.

@@ -6,14 +6,14 @@
 # be? On real data nobody can say, because nobody is seen in both groups. In a simulation we can: keep
 # a person's luck, change her group, and run the world again.
 #
-# This chapter scores every method against such true twins, in eight worlds that are built to be
-# awkward.
+# This chapter scores our methods and their strongest rivals against such true twins, in twelve
+# awkward worlds. It then turns to real tables, where a weaker test is all that there is.
 #
 # ```{admonition} Objectives
 # :class: tip
 # - Measure each method's distance from the truth, and see whether more rows reduce it.
-# - Learn why some error remains even with endless data.
-# - Check that twins pass for real members of the reference group.
+# - See where our default loses, and why some error remains even with endless data.
+# - Check that twins pass for real members of the reference group, on real tables.
 # - Check that 95% intervals cover the truth 95% of the time.
 #
 # Read {ref}`ch-metrics` first, or at least {ref}`ch-transport_primer`.
@@ -21,14 +21,12 @@
 
 # %% tags=["parameters", "remove-cell"]
 seed = 0
-sizes = [100, 800, 6400]
 n_large = 10000
 n_samples = 60
 n_resamples = 39
 
 # %% tags=["hide-input"]
 import warnings
-from itertools import count
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -39,7 +37,12 @@ from scipy.special import expit
 from fairtwin import FairAdapt, Naive, OptimalTransport, SequentialTransport
 from fairtwin.analysis import counterfactual_intervals, diagnose
 from fairtwin.chapter import claim, record, show_figure, show_table
-from fairtwin.datasets import make_population
+from fairtwin.chapter.accuracy_figures import (
+    CONTESTANTS,
+    draw_errors,
+    draw_growth,
+)
+from fairtwin.datasets import load_measured, make_population
 from fairtwin.metrics import UndefinedMetricWarning, counterfactual_metrics
 from fairtwin.plots import METHOD_NAMES, PALETTE, TWIN_METRIC_NAMES
 from fairtwin.replication import published_sequential_transport
@@ -47,20 +50,6 @@ from fairtwin.replication import published_sequential_transport
 groups = {"sensitive": "s", "reference": 1}
 names = METHOD_NAMES | {"published": "Published recipe"}
 colours = PALETTE | {"published": PALETTE["ink"]}
-worlds = {
-    "linear": ("Linear", "Normal noise and straight lines"),
-    "curved": ("Curved", "Curves, a threshold and interactions"),
-    "bounded": ("Bounded", "Shares, and marks capped at 100"),
-    "heavy_tailed": ("Heavy tails", "Pareto and Student noise"),
-    "shifting_shape": (
-        "Shifting shape",
-        "Skew that varies with the parents",
-    ),
-    "zero_inflated": ("Point masses", "Zero gains, and a heap at 40 hours"),
-    "counts": ("Counts", "Overdispersed and zero-inflated counts"),
-    "categories": ("Categories", "Five trades with no order"),
-}
-titles = {world: title for world, (title, _) in worlds.items()}
 
 # %% [markdown]
 # ## A world with known twins
@@ -128,13 +117,28 @@ show_figure(
 # the mean distance between estimated and true twins, in standard deviations of that variable. For a
 # label, take the share that is wrong. The **error** is the average over the variables.
 #
-# ## Eight worlds, as rows grow
+# ## The contest
 #
-# One world proves little, so we try eight ({numref}`tab-truth-worlds`), at several sizes and with
-# default settings throughout. The smallest samples have about 50 people in each group. All but the
-# largest are drawn three times.
+# One world proves little, so we try twelve ({numref}`tab-truth-worlds`). The last four are *hard*:
+# no smooth centre and spread can describe them. Each method is fitted on a sample, and then moves
+# people **whom it has not seen**. Every sample is drawn with ten seeds that served in no tuning.
 
 # %% tags=["hide-input"]
+worlds = {
+    "linear": ("Linear", "Normal noise and straight lines"),
+    "curved": ("Curved", "Curves, a threshold and interactions"),
+    "bounded": ("Bounded", "Shares, and marks capped at 100"),
+    "heavy_tailed": ("Heavy tails", "Pareto and Student noise"),
+    "shifting_shape": ("Shifting shape", "Skew that varies"),
+    "zero_inflated": ("Point masses", "Zero gains, and a heap at 40 hours"),
+    "counts": ("Counts", "Overdispersed and zero-inflated counts"),
+    "categories": ("Categories", "Five trades with no order"),
+    "multimodal": ("Humps", "Separate humps, whose weights vary"),
+    "regimes": ("Regimes", "Switches, and three-way interactions"),
+    "fortunes": ("Fortunes", "Humps within long tails"),
+    "debts": ("Debts", "Round sums, caps, and bills paid in full"),
+}
+titles = {world: title for world, (title, _) in worlds.items()}
 show_table(
     pd.DataFrame(
         worlds.values(), columns=["World", "What makes it awkward"]
@@ -143,113 +147,133 @@ show_table(
     "The simulated worlds. Their equations are in `fairtwin.datasets.POPULATIONS`.",
 )
 
-# %% tags=["hide-input"]
-results, seeds = [], count(seed)
-for world in worlds:
-    for size in sizes:
-        for _ in range(1 if size == max(sizes) else 3):
-            people = make_population(world, size, next(seeds))
-            for method, estimate in all_twins(people).items():
-                results.append(
-                    (world, size, method, people.error(estimate))
-                )
-errors = (
-    pd.DataFrame(results, columns=["world", "size", "method", "error"])
-    .pivot_table("error", ["world", "size"], "method")
-    .loc[list(worlds), list(names)]
-)
+# %% [markdown]
+# There are eight contestants. Those that use a graph get the true one.
+#
+# | Name | What it is | How it is tuned |
+# |:--|:--|:--|
+# | Naive; optimal transport | As in {ref}`ch-naive` and {ref}`ch-optimal_transport` | Nothing to tune |
+# | DoWhy | Additive-noise models {footcite:p}`blobaum2024` | It picks each model by cross-validation |
+# | Forests | Our `FairAdapt` | Each forest picks its leaf size out of bag |
+# | Flow | A causal normalizing flow {footcite:p}`javaloy2023`, from its authors' library | The best of six settings, stopped on held-out rows |
+# | Linear; additive | Sequential transport with a simpler model of each variable | By the evidence |
+# | Default | Sequential transport with {ref}`our estimator <estimator>` | By the evidence, and on held-out rows |
+#
+# DoWhy and the flow take only numbers. They get labels as codes, and their answers are rounded to
+# values that somebody showed, as ours are. The runs take over an hour, so `make bench ONLY=accuracy`
+# makes them and this chapter reads what it stored.
 
-fig, panels = plt.subplots(
-    3, 3, sharex=True, sharey=True, figsize=(6.8, 6.4)
-)
-for ax, world in zip(panels.flat, worlds, strict=False):
-    for method, marker in zip(names, "s^Dox", strict=True):
-        line = errors.loc[world, method]
-        ax.loglog(
-            line,
-            marker=marker,
-            ms=4,
-            lw=1.4,
-            color=colours[method],
-            label=names[method],
-        )
-    ax.set_title(titles[world])
-    ax.grid(axis="y")
-ax.set_xticks(sizes, [f"{size:,}" for size in sizes])
-ax.set_yticks([0.03, 0.1, 0.3, 1], ["0.03", "0.1", "0.3", "1"])
-ax.minorticks_off()
-ax.set_xlim(min(sizes) / 1.5, max(sizes) * 1.8)
-panels[2, 2].axis("off")
-panels[2, 2].legend(*ax.get_legend_handles_labels(), loc="center")
-panels[1, 2].tick_params(labelbottom=True)
-fig.supxlabel("Rows", fontsize="medium")
-fig.supylabel("Error", fontsize="medium")
+# %%
+runs = load_measured("populations")
+by_size = runs.groupby(["population", "rows", "method"])["error"]
+means = by_size.mean().unstack()[list(CONTESTANTS)].loc[list(worlds)]
+
+# %% tags=["hide-input"]
 show_figure(
-    fig,
+    draw_errors(runs.query("rows == 10_000"), titles),
     "fig-truth-errors",
-    "Error against true twins, on logarithmic scales. Lower is better, and a falling line means that more data help.",
-    alt="Eight panels of error against rows. Sequential transport ends lowest in each, and optimal transport and fairadapt come next. The naive method and the published recipe stay level.",
+    "Error for unseen people after fitting on 10,000 rows, on a logarithmic scale. A dot is the "
+    "mean of ten seeds, and a line their range.",
+    alt="Twelve panels with a row for each method. In the easy worlds the additive and the default "
+    "estimator are furthest left. In the hard ones the default and the flow are.",
 )
 
 # %% tags=["hide-input"]
-largest = errors.xs(max(sizes), level="size")
-show_table(
-    largest.rename(index=titles, columns=names).rename_axis(
-        index="World", columns=None
-    ),
-    "tab-truth-errors",
-    f"Error against true twins with {max(sizes):,} rows.",
-)
+shown = ["dowhy", "fairadapt", "flow", "linear", "sequential_transport"]
+spread = by_size.std().unstack()
+cells = means.map("{:.3f}".format) + spread.map(" ({:.3f})".format)
+for size, name in [(10_000, "errors"), (1000, "small")]:
+    show_table(
+        cells.xs(size, level="rows")
+        .loc[list(worlds), shown]
+        .rename(index=titles, columns=CONTESTANTS)
+        .rename_axis(index="World", columns=None),
+        f"tab-truth-{name}",
+        f"Mean error with {size:,} rows, and its standard deviation over ten seeds.",
+    )
 
 # %% tags=["remove-input"]
-smallest = errors.xs(min(sizes), level="size")
-ours, continuous = largest["sequential_transport"], list(worlds)[:5]
-advantage = (largest.drop(columns=ours.name).min(axis=1) / ours)[continuous]
-record("least_advantage", advantage.min())
-record("most_advantage", advantage.max())
-record("published_worse", (largest["published"] > largest["naive"]).sum())
-record("small_ours", smallest[ours.name].mean())
-record("small_naive", smallest["naive"].mean())
-for world, error in ours.items():
-    record(f"error_{world}", error)
-claim(
-    (largest.idxmin(axis=1) == ours.name).all(),
-    "sequential transport is closest in every world",
+OURS, easy, hard = (
+    "sequential_transport",
+    list(worlds)[:5],
+    list(worlds)[8:],
 )
-claim((ours < smallest[ours.name]).all(), "its error falls with the rows")
+large, small = (means.xs(size, level="rows") for size in (10_000, 1000))
+rivals = ["naive", "optimal_transport", "dowhy", "fairadapt", "flow"]
+advantage = large[rivals].min(axis=1) / large[OURS]
+record("least_advantage", advantage[easy].min())
+record("most_advantage", advantage[easy].max())
+record("worlds_won", (advantage > 1.05).sum())
+record("small_won", (small[rivals].min(axis=1) > 1.05 * small[OURS]).sum())
+for world in ("multimodal", "regimes", "fortunes"):
+    record(f"{world}_ours", large.loc[world, OURS])
+    record(f"{world}_flow", large.loc[world, "flow"])
 claim(
-    (smallest[ours.name] < smallest["naive"]).all(),
-    "small samples still beat the naive twin",
+    advantage[advantage <= 1.05].index.tolist()
+    == ["multimodal", "fortunes"]
+    and advantage["fortunes"] < 1 < advantage["multimodal"],
+    "the flow ties on Humps and wins on Fortunes",
 )
 
 # %% [markdown]
-# Sequential transport ends closest to the truth in every world ({numref}`fig-truth-errors` and
-# {numref}`tab-truth-errors`). In the five worlds of continuous variables, the next best method has
-# {glue:text}`least_advantage:.1f` to {glue:text}`most_advantage:.1f` times its error. Even with 50
-# people in a group, sequential transport's mean error is {glue:text}`small_ours:.2f`, against
-# {glue:text}`small_naive:.2f` for the naive twin.
+# With 10,000 rows, the default's error is at least 5% below that of every other method in
+# {glue:text}`worlds_won:.0f` of the twelve worlds, leaving its own simpler forms aside
+# ({numref}`fig-truth-errors` and {numref}`tab-truth-errors`). With 1,000 rows that holds in
+# {glue:text}`small_won:.0f` ({numref}`tab-truth-small`). In the first five worlds, which are smooth,
+# the best of the others has {glue:text}`least_advantage:.1f` to {glue:text}`most_advantage:.1f` times
+# its error.
 #
-# The slopes say more than the ranking.
+# **Where we lose.** The hard worlds suit the flow. It beats us on Fortunes, with
+# {glue:text}`fortunes_flow:.3f` against our {glue:text}`fortunes_ours:.3f`, and ties on Humps, with
+# {glue:text}`multimodal_flow:.3f` against {glue:text}`multimodal_ours:.3f`. Our clearest lead among
+# them is on Regimes: {glue:text}`regimes_ours:.3f` against its {glue:text}`regimes_flow:.3f`. A model
+# of the right form also needs no search: where lines are the truth, the linear model does as well as
+# the default.
 #
-# - The **naive** twin estimates nothing, so data cannot help it.
-# - **Optimal transport** improves, but it aims at the shortest map, which need not be the causal one.
-# - **fairadapt** aims at the right map. In our implementation, the leaves of its forests may hold as
-#   few as 20 people however large the sample, so its ranks stay rough.
-# - The **published recipe**, as we rewrote it, gains little or nothing from more rows at these sizes.
-#   Person by person, it is further from the truth than the naive twin in
-#   {glue:text}`published_worse:.0f` of the 8 worlds. That concerns its rules of estimation, and not
-#   the map that its authors propose.
+# ## As rows grow
+#
+# A method that aims at the wrong map, or has the wrong form, stops improving. The hard worlds show
+# which ones do ({numref}`fig-truth-growth`).
+
+# %% tags=["hide-input"]
+growing = means.loc[hard, ["fairadapt", "flow", "linear", "additive", OURS]]
+show_figure(
+    draw_growth(growing, {world: titles[world] for world in hard}),
+    "fig-truth-growth",
+    "Mean error in the hard worlds, on logarithmic scales. The largest samples have three seeds.",
+    alt="Four panels of error against rows. The lines of the default, the flow and the forests keep "
+    "falling. Those of the linear and additive models level off.",
+)
+
+# %% tags=["remove-input"]
+kept = (growing.xs(100_000, level="rows") / large.loc[hard]).mean()
+for method in (OURS, "flow", "additive"):
+    record(f"fall_{method}", 1 - kept[method])
+claim(
+    kept[OURS] < kept["additive"] - 0.1,
+    "the default gains more from rows than the additive model",
+)
+claim(
+    large.loc["linear", "linear"] < 1.05 * large.loc["linear", OURS],
+    "the linear model does as well in the linear world",
+)
+
+# %% [markdown]
+# From 10,000 rows to 100,000, the additive model's error falls by {glue:text}`fall_additive:.0%` on
+# average, the flow's by {glue:text}`fall_flow:.0%`, and the default's by
+# {glue:text}`fall_sequential_transport:.0%`. The default is that same additive model, until a test
+# finds it wanting and blends in a small neural network.
 #
 # ```{admonition} Home advantage
 # :class: warning
-# We wrote these worlds, and used them while developing our conditional model. Every one obeys the
-# assumptions of the causal methods, and they are given the true graph. Expect larger errors on real
-# data.
+# We wrote these worlds, and developed our estimator on them, with other seeds. We spent far longer
+# on it than on the flow's settings. Every world obeys the assumptions of the causal methods. The R
+# packages fairadapt and seqtransfairness are not run.
 # ```
 #
 # ## The error that remains
 #
-# In the last three worlds even the best line levels off. The cause is ties. Someone with a gain of
+# With point masses, counts and categories, even the best method's error stays high. The cause is ties. Someone with a gain of
 # zero might have been just short of a gain or nowhere near one, and her record does not say which. A
 # method can only draw her rank.
 #
@@ -279,51 +303,59 @@ claim(abs(wrong - unavoidable) < 0.03, "the error is the unavoidable one")
 #
 # ## Do twins pass for real people?
 #
-# There is one test that needs no truth, and so works on real data too. Train a boosted classifier to
-# tell twins from real members of the reference group. Its AUC, the area under its ROC curve on
-# held-out rows, is 1 if it always can. It is 0.5 if it can only guess, as it must when the twins are
-# right. We also use this larger sample to see what a plain linear model of each variable would cost.
+# There is one test that needs no truth, and so works on real data. Join every column to every later
+# one, so that all of them move. The twins of unseen people must then be distributed like unseen
+# members of the reference group. A boosted classifier tries to tell them apart. Its AUC, the area
+# under its ROC curve on held-out rows, is 1 if it always can, and 0.5 if it can only guess.
+#
+# We take sixteen public tables of wages, debts, prices and doctors' visits, which the
+# {ref}`datasheet <datasheet>` lists. Each is cut in half five times, to at most 5,000 rows a side.
+# The last three took no part in developing the estimator. Here optimal transport draws one real
+# person for each twin, which suits this test better than an average.
 
 # %% tags=["hide-input"]
-rows = {}
-for world in worlds:
-    people = make_population(world, n_large, seed)
-    fitted = {
-        "Naive": Naive(**groups),
-        "Linear": SequentialTransport(
-            graph=people.graph, conditional="linear", **groups
-        ),
-        "Default": SequentialTransport(graph=people.graph, **groups),
-    }
-    row = rows[titles[world]] = {}
-    for name, method in fitted.items():
-        row["AUC", name] = diagnose(
-            method.fit(people.frame), people.frame
-        ).auc
-        if name != "Naive":
-            row["Error", name] = people.error(
-                method.transform(people.frame)
-            )
-checks = pd.DataFrame(rows).T[["AUC", "Error"]].rename_axis("World")
+halvings = load_measured("tables")
+aucs = halvings.pivot_table("auc", "table", "method", sort=False)
+aucs = aucs[[name for name in CONTESTANTS if name != "additive"]]
 show_table(
-    checks,
+    pd.concat([aucs.rename(str.capitalize), aucs.mean().to_frame("Mean").T])
+    .rename(columns=CONTESTANTS | {"optimal_transport": "Transport"})
+    .rename_axis(index="Table", columns=None),
     "tab-truth-auc",
-    f"With {n_large:,} rows: how well a classifier spots the twins, and their true error, for sequential transport with linear and with default conditional models.",
+    "How well a classifier tells twins from the reference group: the mean AUC of five halvings. "
+    "Naive twins are the people as they are.",
+    "{:.2f}",
 )
 
 # %% tags=["remove-input"]
-record("worst_auc", checks["AUC", "Default"].max())
-claim(
-    checks["AUC", "Default"].max() <= 0.56,
-    "no classifier spots the default twins",
+for method, auc in aucs.mean().items():
+    record(f"auc_{method}", auc)
+record("auc_fresh", aucs[OURS].tail(3).mean())
+record("auc_worst", aucs[OURS].max())
+record("tables_lost", (aucs[rivals].min(axis=1) < aucs[OURS] - 0.01).sum())
+record(
+    "auc_sd",
+    halvings.groupby(["method", "table"])["auc"].std()[OURS].mean(),
 )
-claim(checks["AUC", "Linear"].max() > 0.56, "it spots some linear twins")
+claim(aucs[OURS].idxmax() == "computers", "computers are the worst table")
+claim(
+    aucs[rivals].mean().min() > aucs[OURS].mean(),
+    "the default has the lowest mean AUC of the rival methods",
+)
 
 # %% [markdown]
-# The AUC of the default twins never exceeds {glue:text}`worst_auc:.2f` ({numref}`tab-truth-auc`).
-# Values a little under 0.5 are normal when the twins were fitted on the same rows. The test has
-# teeth: it catches the naive twins, and the linear model where that is badly wrong. But it is
-# blunter than the true error, and {ref}`ch-wrong_graph` shows twins that pass it and are still wrong.
+# The default's mean AUC is {glue:text}`auc_sequential_transport:.2f`, against
+# {glue:text}`auc_flow:.2f` for the flow, {glue:text}`auc_fairadapt:.2f` for the forests and
+# {glue:text}`auc_naive:.2f` for people who were not moved ({numref}`tab-truth-auc`). On the three
+# fresh tables it is {glue:text}`auc_fresh:.2f`. One halving's AUC varies by about
+# {glue:text}`auc_sd:.2f`, and on {glue:text}`tables_lost:.0f` of the tables another method beats the
+# default by more than 0.01. DoWhy's {glue:text}`auc_dowhy:.2f` is the price of adding noise to a
+# prediction, which smears every zero and round sum.
+#
+# No method reaches 0.5. Real columns have fine detail, such as a gain that only married people can
+# report, and our worst table, at {glue:text}`auc_worst:.2f`, lists computers that come in a few
+# standard builds. The test is also blunter than the true error: {ref}`ch-wrong_graph` shows twins
+# that pass it and are still wrong.
 #
 # ## Do the intervals keep their promise?
 #
@@ -373,6 +405,8 @@ with warnings.catch_warnings():
             random_state=run,
         )
         tables.append(table.loc[shown])
+
+# %% tags=["hide-input"]
 covered = sum(true[shown].between(t["low"], t["high"]) for t in tables)
 limits = [stats.binomtest(k, n_samples).proportion_ci() for k in covered]
 coverage = pd.DataFrame(
@@ -405,9 +439,9 @@ claim(
 #
 # ## Conclusions
 #
-# - With the right graph, sequential transport's twins approach the true ones as rows grow, through
-#   bounds, heavy tails and changing shapes.
-# - Methods that aim at the same map can differ greatly. The accuracy lies in the conditional laws.
+# - With the right graph, the default's twins approach the true ones as rows grow, in easy worlds and
+#   in hard ones. It leads clearly in the first, and runs close to a normalizing flow in the second.
+# - On real tables its twins are hard to tell from real people, though not impossible.
 # - Ties and labels leave an error for each person that no method removes, although the twins are right
 #   as a group.
 # - None of this says that a real graph is right.

@@ -67,7 +67,11 @@ def draw_bands(method: GraphWalk, him: pd.DataFrame, his_twin: pd.DataFrame, ran
             )
             if own or (width > 0.025 and count in values):
                 ax.text(
-                    left + width / 2, row - 0.35, count, ha="center", weight="bold" if own else None
+                    left + width / 2,
+                    row - 0.35,
+                    str(count),
+                    ha="center",
+                    weight="bold" if own else None,
                 )
     ax.vlines(rank, -0.3, 1.6, color=PALETTE["ink"], lw=1.2)
     ax.set_yticks([0, 1], ["Non-White", "White"])
