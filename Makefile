@@ -8,6 +8,8 @@ VENV = $(if $(filter fairtwin,$(notdir $(CONDA_PREFIX))),$(CONDA_PREFIX),.venv)
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 INSTALL := $(BIN)/uv pip install -q -p $(BIN)/python
+NEW_ENOUGH := 'import sys; sys.version_info >= (3, 11) or sys.exit("fairtwin needs Python 3.11 \
+	or later, and this is %d.%d. Name another: make PYTHON=python3.11" % sys.version_info[:2])'
 RUN := $(BIN)/python -m book._tools.run
 
 files = $(shell find $(1) -type f -not -path '*/__pycache__/*' -not -path '*/.*')
@@ -15,6 +17,9 @@ CHAPTERS := $(shell sed -n 's|.*file: book/chapters/||p' _toc.yml)
 EXECUTED := $(CHAPTERS:%=book/chapters/%.ipynb)
 INPUTS := $(call files,src data/tables data/published data/measured) book/_tools/execute.py
 PAGES := $(sort $(filter-out book/chapters/% book/generated/%,$(call files,book)))
+LIBRARY_TESTS := tests/test_classifiers.py tests/test_dask.py tests/test_graph.py \
+	tests/test_invariance.py $(addprefix tests/,analysis auditing cli conditionals core \
+	counterfactuals datasets files metrics mitigation plots)
 INCLUDED := CITATION.cff data/README.md $(wildcard benchmarks/results.md)
 STATE := $(shell git describe --always --dirty 2>/dev/null) $(PAGES)
 
@@ -26,7 +31,7 @@ export JUPYTER_PREFER_ENV_PATH = 1
 unexport PYTHONDONTWRITEBYTECODE PARAMS ONLY
 MAKEFLAGS += --no-print-directory
 .DELETE_ON_ERROR:
-.PHONY: help book chapters chapter lab pdf test lint bench flow expectations data lock clean always
+.PHONY: help book chapters chapter lab pdf test lowest lint bench flow expectations data lock clean always
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-14s%s\n", $$1, $$2}' Makefile
@@ -52,6 +57,15 @@ pdf: book ## Print the whole book to _build/fairtwin.pdf (needs Chromium)
 
 test: lint book ## Run ruff, mypy, the unit tests, and the checks of the chapters and the site
 	$(BIN)/pytest -q -n $(JOBS)
+
+# The book needs the locked versions, so this leaves out its tests.
+lowest: $(READY) ## Run the library's tests on the lowest versions that pyproject.toml allows
+	$(BIN)/uv venv -q --clear -p $(BIN)/python .venv-lowest
+	$(BIN)/uv pip compile -q pyproject.toml --extra dask --resolution lowest-direct --no-deps \
+		-o .venv-lowest/lowest.txt
+	$(BIN)/uv pip install -q -p .venv-lowest/bin/python -c .venv-lowest/lowest.txt \
+		-e ".[dask,test]" playwright
+	.venv-lowest/bin/pytest -q -n $(JOBS) $(LIBRARY_TESTS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -83,7 +97,8 @@ clean: ## Remove what was built, keeping the environment
 	rm -rf _build book/chapters book/generated
 
 $(READY): requirements.txt
-	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	@$(BIN)/python -c $(NEW_ENOUGH) 2>/dev/null || { $(PYTHON) -c $(NEW_ENOUGH) \
+		&& $(PYTHON) -m venv --clear .venv; }
 	$(BIN)/python -m pip install -q --disable-pip-version-check uv==0.14.0
 	$(INSTALL) -r requirements.txt -e .
 	touch $@

@@ -43,6 +43,7 @@ from fairtwin.chapter import (
     show_table,
 )
 from fairtwin.classifiers import fit_baselines
+from fairtwin.conditionals import Forest
 from fairtwin.datasets import make_population
 from fairtwin.plots import PALETTE, plot_scores_by_model
 
@@ -323,15 +324,17 @@ claim(costs["AUC"].idxmin() == "adapted", "adaptation costs accuracy")
 #
 # ## When the forest has too few people
 #
-# A group of {glue:text}`n_small:.0f` fills only a few leaves. A person's peers are then unlike her,
-# and the forest conditions on the parents only roughly, without saying so. We
+# A small group leaves no good choice of leaf. Small leaves give noisy ranks. With leaves of 20, a
+# group of {glue:text}`n_small:.0f` fills just one: everybody is then everybody's peer, and the forest
+# stops conditioning on the parents without saying so. To see that, we
 # return to the simulation, keep only that many people of group 0, and plot the ranks that new
 # people get on the test. A good rank has nothing to do with the grade, since it compares people who
 # have the same one.
 
 # %%
 few = people.frame[people.frame["s"] == 0].iloc[n_small:].index
-starved = clone(forest).fit(people.frame.drop(few))
+starved = clone(forest).set_params(conditional=Forest(min_samples_leaf=20))
+starved.fit(people.frame.drop(few))
 starved_error = fresh.error(starved.transform(fresh.frame))
 
 # %% tags=["hide-input"]

@@ -209,7 +209,7 @@ claim(
 # %% [markdown]
 # Belonging to group 0 costs these people {glue:text}`true_change:.2f` of score on average, and the
 # naive audit reports exactly zero ({numref}`fig-naive-blind`). More data would not help. *Every*
-# model that omits the sensitive column passes this test, even one that reads a perfect copy of it.
+# model that omits the sensitive column passes this test, even one that reads a near copy of it.
 #
 # ## Conclusions
 #
@@ -237,11 +237,13 @@ print(
 )
 
 # %% [markdown]
-# **Exercise 2.** Add a column `club` that is a perfect copy of race, and train the unaware model
-# with it. How large is the gap between the groups' mean scores, and what does the naive audit find?
+# **Exercise 2.** Add a column `club` that matches race for all but one student in a hundred, and
+# train the unaware model with it. How large is the gap between the groups' mean scores, and what does the naive audit find?
 
 # %% tags=["solution", "hide-cell"]
-copied = law.X.assign(club=law.X["race"] == "White")
+copied = law.X.assign(
+    club=(law.X["race"] == "White") ^ (law.X.index % 100 == 0)
+)
 seen, unseen = copied.loc[train.X.index], copied.loc[test.X.index]
 sly = fit_baselines(seen, train.y, sensitive="race")
 own = score_all(sly, unseen)["unaware"]
@@ -250,7 +252,7 @@ print(f"Gap: {own[white.index].mean() - own[black.index].mean():.2f}")
 print(
     f"Largest change under the naive audit: {(twin - own).abs().max():.2f}"
 )
-print("This is the aware model under another name, and it passes.")
+print("This is nearly the aware model under another name, and it passes.")
 
 # %% [markdown]
 # **Exercise 3.** Is there a question to which the naive twin is the right answer?

@@ -149,8 +149,9 @@ claim(
 # The map is the same: {eq}`eq-fairadapt-walk` is {eq}`eq-sequential-map` for two variables. The
 # methods differ in how they estimate $F$ and $Q$, and given the graph, that is where all the error
 # lies. fairadapt uses forests. Our `SequentialTransport` fits a smooth penalised regression for a
-# variable's centre and another for its spread, and lets the shape of what remains vary with the
-# parents. Values that many people share get chances of their own. The original authors use weighted
+# variable's centre and another for its spread, and gives values that many people share probabilities
+# of their own. Where that misfits, it blends in a small neural network ({ref}`estimator`).
+# The original authors use weighted
 # neighbours instead; {ref}`ch-replication` examines their recipe.
 # ```
 #
