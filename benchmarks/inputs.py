@@ -1,5 +1,6 @@
 """Inputs that several areas share. They hold plain pandas and numpy, which the peers can read."""
 
+from itertools import combinations
 from types import SimpleNamespace
 
 import numpy as np
@@ -26,6 +27,27 @@ def world(name, n_rows, seed=1, n_unseen=0):
         return _people(people.frame, people, outcome=None, truth=people)
     others = datasets.make_population(name, n_unseen, seed + 1000)
     return _people(people.frame, people, outcome=None, truth=others, unseen=others.frame)
+
+
+def many_columns(n_rows, n_columns, n_groups):
+    """Simulate amounts, counts, labels and flags under a complete graph, and an outcome."""
+    rng = np.random.default_rng(1)
+    group, latent = rng.integers(n_groups, size=n_rows), []
+    shapes = [
+        lambda z: z,
+        lambda z: np.exp(z).round(2),
+        lambda z: rng.poisson(np.exp(z / 2)),
+        lambda z: np.array(list("abcd"))[np.digitize(z, [-1, 0, 1])],
+        lambda z: 1 * (z > 0),
+        lambda z: np.where(z > 0, np.exp(z).round(1), 0),
+    ]
+    for at in range(n_columns):
+        latent.append(rng.normal(0.15 * np.cos(at) * group + 0.3 * sum(latent[-3:])))
+    columns = {f"x{at}": shapes[at % len(shapes)](z) for at, z in enumerate(latent)}
+    frame = pd.DataFrame({"s": group, **columns})
+    y = pd.Series(1 * (rng.logistic(latent[-1]) > 0))
+    edges = [*combinations(frame, 2), (f"x{n_columns - 1}", "y")]
+    return SimpleNamespace(frame=frame, edges=edges, sensitive="s", reference=0, outcome="y", y=y)
 
 
 def real(name, *options):

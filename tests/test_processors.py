@@ -1,4 +1,4 @@
-"""Another processor rounds sums differently, and must still give the same twins."""
+"""Another processor rounds sums differently, and must still give the same twins and scores."""
 
 import os
 import platform
@@ -19,6 +19,7 @@ import pandas as pd
 from fairtwin import FairAdapt, OptimalTransport, SequentialTransport
 from fairtwin.conditionals import Forest
 from fairtwin.datasets import load_adult, make_population
+from fairtwin.mitigation import AdversarialDebiasing, FairRepresentation
 
 twins = {}
 for name in ("categories", "multimodal", "debts"):
@@ -28,12 +29,16 @@ for name in ("categories", "multimodal", "debts"):
 twins["forest"] = FairAdapt(**roles, conditional=Forest(n_estimators=5)).fit_transform(people.frame)
 adult = load_adult(rows=range(3000)).X
 twins["transport"] = OptimalTransport(sensitive="sex", reference="Male").fit_transform(adult)
+adult = load_adult(rows=range(2000))
+for model in (FairRepresentation(), AdversarialDebiasing(n_steps=400)):
+    model.set_params(sensitive="sex")
+    twins[type(model).__name__] = pd.DataFrame(model.fit(adult.X, adult.y).predict_proba(adult.X))
 pd.to_pickle(twins, sys.argv[1])
 """
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="The settings are for x86 processors.")
-def test_twins_are_the_same_on_another_processor(tmp_path):
+def test_results_are_the_same_on_another_processor(tmp_path):
     usual = {name: value for name, value in os.environ.items() if name not in OLD_PROCESSOR}
     for name, settings in {"new": {}, "old": OLD_PROCESSOR}.items():
         subprocess.run(

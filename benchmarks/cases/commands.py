@@ -1,6 +1,8 @@
 """The audit, and the command beside the library that it calls."""
 
 import json
+import shutil
+import subprocess
 from functools import partial
 from pathlib import Path
 
@@ -8,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 import fairtwin
-from benchmarks.case import Case, Target, Verdict, command, ours
+from benchmarks.case import ROOT, Case, Target, Verdict, command, ours
 from benchmarks.cases.twins import twins
 from benchmarks.checks import growth, same_numbers
-from benchmarks.inputs import real, world
+from benchmarks.inputs import many_columns, real, world
 
 #: What someone would write in place of ``fairtwin twins``.
 _SCRIPT = """
@@ -31,6 +33,15 @@ def files(build, *options):
     data.frame.to_parquet("people.parquet")
     pd.DataFrame(data.edges, columns=["parent", "child"]).to_csv("graph.csv", index=False)
     return data
+
+
+def with_first_release(build, *options):
+    """Write an input's files, and beside them the source of version 0.1.0."""
+    subprocess.run(
+        ["git", "-C", ROOT, "archive", "-o", Path("old.zip").resolve(), _FIRST], check=True
+    )
+    shutil.unpack_archive("old.zip", "old")
+    return files(build, *options)
 
 
 def audit(data, n_resamples):
@@ -61,6 +72,20 @@ def _same_audit(data, _, theirs):
     return same_numbers(data, *tables)
 
 
+def _overlapping_intervals(data, *_):
+    tables = (json.loads(Path(f"{name}.json").read_text("utf-8")) for name in ("new", "old"))
+    new, old = (
+        pd.DataFrame(each["counterfactual"])
+        .query("metric == 'demographic_parity'")
+        .dropna()
+        .iloc[0]
+        for each in tables
+    )
+    evidence = "Mean change in score {:.3f} to {:.3f}; in 0.1.0, {:.3f} to {:.3f}."
+    limits = new["low"], new["high"], old["low"], old["high"]
+    return Verdict(max(limits[::2]) < min(limits[1::2]), evidence.format(*limits))
+
+
 def _direct_effect_only_if_aware(data, mine):
     aware, unaware = (mine[1].loc[model, "direct"].item() for model in ("aware", "unaware"))
     evidence = f"Direct effect {aware:.3f} for the aware model, {unaware:.3f} for the unaware."
@@ -82,6 +107,10 @@ _AUDIT = (
     "fairtwin audit people.csv --sensitive race --reference White --outcome above_median "
     "--graph graph.csv --json report.json"
 )
+_WIDE = (
+    "-m fairtwin audit people.csv --sensitive s --reference 0 --outcome y --graph graph.csv --out"
+)
+_FIRST = "2b6ba11"  # The commit of version 0.1.0.
 _few = partial(files, world, "curved", 2_000)
 
 CASES = [
@@ -102,6 +131,16 @@ CASES = [
         [ours(audit, "the library, in memory", n_resamples=100)],
         _same_audit,
         Target(slower=2),
+    ),
+    Case(
+        "wide-audit",
+        "`fairtwin audit`, 100 refits, 2,000 rows, 22 columns, 5 groups, a complete graph",
+        partial(with_first_release, many_columns, 2000, 22, 5),
+        command("python", *_WIDE.split(), "new.json"),
+        [command("env", "PYTHONPATH=old/src", "python", *_WIDE.split(), "old.json", label="0.1.0")],
+        _overlapping_intervals,
+        Target(faster=10),
+        on_request=True,
     ),
     Case(
         "command-twins-small",

@@ -8,7 +8,7 @@ import pandas as pd
 import fairtwin
 from benchmarks.case import Case, Target, Verdict, ours, peer
 from benchmarks.checks import growth, mean_gap
-from benchmarks.inputs import build, real, world
+from benchmarks.inputs import build, many_columns, real, world
 from benchmarks.moving import to_move
 from fairtwin.datasets.populations import POPULATIONS
 
@@ -44,6 +44,18 @@ def _no_further_from_truth(data, mine, theirs):
     errors = data.truth.error(mine), data.truth.error(theirs)
     evidence = "Error against the true twins {:.3f}; DoWhy's {:.3f}.".format(*errors)
     return Verdict(errors[0] <= errors[1], evidence)
+
+
+def _near_the_flow(data, mine, theirs):
+    errors = data.truth.error(mine), data.truth.error(theirs)
+    evidence = "Error against the true twins {:.3f}; the flow's {:.3f}.".format(*errors)
+    return Verdict(errors[0] <= 1.25 * errors[1], evidence)
+
+
+def _nearer_the_reference(data, mine, _):
+    gaps = mean_gap(data, mine), mean_gap(data, data.frame)
+    evidence = "Twins' means are {:.2f} SD from the reference group's; unmoved {:.2f}."
+    return Verdict(gaps[0] < gaps[1] / 4, evidence.format(*gaps))
 
 
 def _nearer_than_unmoved(data, mine):
@@ -86,6 +98,27 @@ CASES = [
     ),
     *(
         Case(
+            f"sequential-flow-{name}",
+            f"`SequentialTransport`, `{name}` world, 10,000 rows",
+            partial(world, name, 10_000),
+            ours(twins),
+            [peer("a normalizing flow", "causalflows.twins")],
+            _near_the_flow,
+            Target(faster=5),
+        )
+        for name in list(POPULATIONS)[8:]
+    ),
+    Case(
+        "sequential-groups",
+        "`SequentialTransport`, 20 groups, 6 columns, 4,000 rows",
+        partial(many_columns, 4000, 6, 20),
+        ours(twins),
+        [ours(twins, "itself on 2 groups", partial(many_columns, 4000, 6, 2))],
+        _nearer_the_reference,
+        Target(slower=10),
+    ),
+    *(
+        Case(
             f"{name}-law",
             f"`{method}`, Law",
             partial(real, "load_law"),
@@ -125,6 +158,7 @@ CASES = [
         for short, method, name, n_rows in [
             ("sequential", "SequentialTransport", "curved", 1_000_000),
             ("sequential", "SequentialTransport", "categories", 1_000_000),
+            ("sequential", "SequentialTransport", "regimes", 1_000_000),
             ("fairadapt", "FairAdapt", "categories", 20_000),
             ("naive", "Naive", "categories", 1_000_000),
         ]

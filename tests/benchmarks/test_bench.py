@@ -10,7 +10,7 @@ import pytest
 from benchmarks import __main__ as run
 from benchmarks import table
 from benchmarks.areas import AREAS
-from benchmarks.case import ROOT, Case, Target, Verdict, command
+from benchmarks.case import ROOT, Case, Experiment, Target, Verdict, command
 from benchmarks.checks import same_numbers
 from benchmarks.measure import Bench
 
@@ -120,3 +120,10 @@ def test_both_environments_pin_the_libraries_that_they_share_alike():
         for folder in (".", "benchmarks/peers")
     )
     assert ours == theirs, "Update benchmarks/peers/requirements.txt: see requirements.in."
+
+
+def test_an_experiment_replaces_only_its_own_rows(tmp_path):
+    for method, error in [("b", 1), ("a", 2), ("b", 3)]:
+        rows = lambda _, error=error: [{"error": error}]  # noqa: E731
+        run.run_experiment(Experiment("errors", method, rows, command("true")), tmp_path)
+    assert (tmp_path / "errors.csv").read_text() == "method,error\na,2\nb,3\n"

@@ -87,4 +87,7 @@ def test_parquet_keeps_its_types(tmp_path):
     frame.to_parquet(tmp_path / "a.parquet")
     table = read_table(tmp_path / "a.parquet")
     found = pd.DataFrame({name: table.read(name)[0] for name in frame}).reset_index(drop=True)
-    pd.testing.assert_frame_equal(found, frame.astype({"money": float}))
+    pd.testing.assert_frame_equal(
+        found, frame.astype({"money": float, "code": found["code"].dtype})
+    )
+    assert found["code"].tolist() == ["1", "2"]

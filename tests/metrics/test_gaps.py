@@ -38,8 +38,8 @@ def test_conditional_parity_is_the_unweighted_mean_over_strata():
             "w": rng.random(500),
         }
     )
-    sums = rows.assign(wd=rows["w"] * rows["d"]).groupby(["hours", "group"]).sum()
-    expected = (sums["wd"] / sums["w"]).groupby("hours").agg(np.ptp).mean()
+    sums = rows.assign(wd=rows["w"] * rows["d"]).groupby(["hours", "group"], observed=True).sum()
+    expected = (sums["wd"] / sums["w"]).groupby("hours", observed=True).agg(np.ptp).mean()
     found = conditional_demographic_parity_difference(
         None,
         rows["d"],

@@ -73,7 +73,7 @@ def test_own_models_read_labels_ignore_units_and_name_bad_values(people):
 @pytest.mark.parametrize("hidden", [[], [5, 4]])
 def test_the_gradient_through_network_and_adversary(hidden, check_gradient):
     rng = np.random.default_rng(0)
-    X, network = rng.normal(size=(40, 3)), MLP([3, *hidden, 1], rng, np.float64)
+    X, network = rng.normal(size=(40, 3)), MLP([3, *hidden, 1], rng)
     rows = rng.integers(3, size=40), rng.integers(2, size=40), rng.random(40)
     adversary, logits = rng.normal(size=(2, 3, 2)), rng.normal(size=40) / 10
 

@@ -69,4 +69,4 @@ def make_encoder(
     return ColumnTransformer(
         [("numbers", StandardScaler(), numbers), ("labels", one_hot, labels)],
         verbose_feature_names_out=False,
-    )
+    ).set_output(transform="default")

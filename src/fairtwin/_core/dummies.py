@@ -61,7 +61,7 @@ def is_function_of(values: pd.Series, codes: np.ndarray) -> bool:
     """Tell whether a column varies, but never among rows of one code, and not by mere chance."""
     for rows in (slice(_FIRST_ROWS), slice(None)):  # The first rows rule out most columns.
         try:
-            own, found = pd.factorize(values.array[rows], use_na_sentinel=False)
+            own, found = values.array[rows].factorize(use_na_sentinel=False)
         except (TypeError, NotImplementedError):  # Lists and the like are no labels.
             return False
         table = np.zeros(codes.max() + 1, dtype=own.dtype)

@@ -98,7 +98,7 @@ class Column(Storable):
                 raise ValueError(
                     f"Column {self.name!r} held numbers in fit, but not now: {error}."
                 ) from None
-        positions, seen = pd.factorize(values.array)
+        positions, seen = values.array.factorize()
         code_of = {label: code for code, label in enumerate(self.levels.tolist())}
         for label in seen:
             if label not in code_of:
@@ -127,7 +127,7 @@ def learn_columns(
 def replace_rows(values: pd.Series, rows: np.ndarray, new: Any) -> pd.Series:
     """Copy a column with ``new`` at the positions ``rows``, in its own dtype where that fits."""
     if isinstance(values.dtype, pd.CategoricalDtype):
-        absent = [label for label in pd.unique(new) if label not in values.cat.categories]
+        absent = [label for label in pd.Series(new).unique() if label not in values.cat.categories]
         array = values.array.add_categories(absent) if absent else values.array.copy()
     elif values.dtype.kind in "iub":
         dtype, new = getattr(values.dtype, "numpy_dtype", values.dtype), np.asarray(new)

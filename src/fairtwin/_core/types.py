@@ -1,17 +1,36 @@
 """Names for the kinds of argument that recur throughout the library."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
-from narwhals.typing import IntoDataFrame, IntoSeries
-from sklearn.base import BaseEstimator
+
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+
+
+class ForeignFrame(Protocol):
+    """A table from another library, such as polars."""
+
+    @property
+    def columns(self) -> Any:
+        """The names of its columns."""
+
+
+class ForeignSeries(Protocol):
+    """A column from another library, such as polars."""
+
+    def __len__(self) -> int: ...
+
+    def to_numpy(self) -> np.ndarray:
+        """Return its values."""
+
 
 #: A table with named columns, from pandas or polars.
-Frame: TypeAlias = pd.DataFrame | IntoDataFrame
+Frame: TypeAlias = pd.DataFrame | ForeignFrame
 #: One value for each row.
-Vector: TypeAlias = np.ndarray | pd.Series | IntoSeries | Sequence[Any]
+Vector: TypeAlias = np.ndarray | pd.Series | ForeignSeries | Sequence[Any]
 #: A table, or an array with one column for each feature.
 Matrix: TypeAlias = Frame | np.ndarray
 #: One column's name, or several.
@@ -32,6 +51,6 @@ class Predictor(Protocol):
 
 
 #: A scikit-learn estimator, fitted or not. Post-processors also take ``"precomputed"``.
-Estimator: TypeAlias = BaseEstimator
+Estimator: TypeAlias = "BaseEstimator"
 #: Whatever gives scores: a fitted estimator, or a function of a table.
 Model: TypeAlias = Predictor | Callable[[Any], Vector]

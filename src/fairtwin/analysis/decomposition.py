@@ -38,7 +38,9 @@ class Decomposition:
 
     def by_group(self) -> pd.DataFrame:
         """Average each term within each moved group."""
-        return self.terms.groupby([values for _, values in self.groups.items()]).mean()
+        return self.terms.groupby(
+            [values for _, values in self.groups.items()], observed=True
+        ).mean()
 
     def __repr__(self) -> str:
         return (

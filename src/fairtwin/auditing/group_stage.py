@@ -102,7 +102,7 @@ def _measure(
         metrics=selection_rate, y_true=None, y_pred=truth, sensitive_features=groups
     ).intervals()
     means = outcomes.droplevel("metric").rename(columns={"estimate": "outcome_rate"})
-    means.insert(0, "score", score.groupby(groups).mean())
+    means.insert(0, "score", score.groupby(groups, observed=True).mean())
     bands = None
     if score.between(0, 1).all() and not score.isin([0, 1]).all():
         bands = calibration_curves(truth, score, sensitive_features=groups).astype({"n": int})

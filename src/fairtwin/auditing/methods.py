@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-import fairtwin
+from fairtwin import counterfactuals
 from fairtwin._core.checks import as_list, require_choice
 from fairtwin.auditing.description import Description
 from fairtwin.counterfactuals import TwinMethod
@@ -46,13 +46,15 @@ def build_method(name: str, study: Description, random_state: int) -> TwinMethod
     """Set up the method called ``name``, unfitted."""
     question: dict[str, Any] = {"sensitive": study.sensitive, "reference": study.reference}
     if name == "naive":
-        return fairtwin.Naive(**question)
+        return counterfactuals.Naive(**question)
     kinds = {name: kind for name, kind in study.kinds.items() if name in study.frame}
     question |= {"kinds": kinds, "random_state": random_state}
     if name == "optimal_transport":
         # A matched real person is one that the user's model is sure to accept.
         moving = [name for name in study.features if name not in study.resolving]
-        return fairtwin.OptimalTransport(**question, columns=moving, twin="match")
-    method = fairtwin.FairAdapt if name == "fairadapt" else fairtwin.SequentialTransport
+        return counterfactuals.OptimalTransport(**question, columns=moving, twin="match")
+    method = (
+        counterfactuals.FairAdapt if name == "fairadapt" else counterfactuals.SequentialTransport
+    )
     outcome = study.outcome if study.graph and study.outcome in study.graph else None
     return method(**question, graph=study.graph, outcome=outcome, resolving=study.resolving)

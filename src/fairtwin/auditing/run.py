@@ -172,7 +172,7 @@ def audit(
     return Audit(title, settings, notes, Parts(study, scoring, groups, twins))
 
 
-def _scorer(model: Model, data: Frame | Table) -> Scorer:
+def _scorer(model: Model, data: Any) -> Scorer:
     """Adapt the model. A function gets the kind of table that the user passed."""
     try:
         scorer = Scorer(model)

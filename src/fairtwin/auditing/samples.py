@@ -12,7 +12,7 @@ HELD_OUT = 0.3
 def hold_out(study: Description, truth: pd.Series, random_state: int) -> pd.Series:
     """Mark a share of each group and outcome, leaving one row of each label to train on."""
     draws = _draws(study.frame.index, random_state, "held out")
-    strata = draws.groupby([study.groups, truth])
+    strata = draws.groupby([study.groups, truth], observed=True)
     held = strata.rank(method="first") <= (HELD_OUT * strata.transform("size")).round()
     return ~_with_every_label(study, ~held)
 
@@ -22,7 +22,9 @@ def sample(study: Description, rows: pd.Series, most: int, random_state: int) ->
     if study.groups[rows].value_counts().max() <= most:
         return rows
     draws = _draws(study.frame.index, random_state, "sample").where(rows)
-    return _with_every_label(study, draws.groupby(study.groups).rank() <= most, among=rows)
+    return _with_every_label(
+        study, draws.groupby(study.groups, observed=True).rank() <= most, among=rows
+    )
 
 
 def _draws(index: pd.Index, random_state: int, stream: str) -> pd.Series:

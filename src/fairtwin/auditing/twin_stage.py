@@ -165,7 +165,7 @@ def _tabulate(
         own = scoring.scores[model].loc[groups.index]
         for method, twin in by_method.items():
             overall[model, method] = counterfactual_metrics(truth, own, twin, scoring.threshold)
-            for group, rows in groups.groupby(groups).indices.items():
+            for group, rows in groups.groupby(groups, observed=True).indices.items():
                 outcome, before, after = (values.iloc[rows] for values in (truth, own, twin))
                 means = {"n": len(rows), "score": before.mean(), "twin_score": after.mean()}
                 metrics = counterfactual_metrics(outcome, before, after, scoring.threshold)

@@ -24,7 +24,7 @@ _BIN_ROWS, _ROWS_AT_ONCE = 16, 1024
 _WAVES, _ORDERS = 128, 6
 #: The misfit that calls for a network, and the steps of training that each unit of it earns. Labels
 #: and rounded values misfit in ways that the test sees only in part, so they need less.
-_FOR_MEASURED, _FOR_TIED = (20, 3), (8, 15)
+_FOR_MEASURED, _FOR_TIED = (20, 2.5), (8, 15.0)
 _WEIGHTS = np.arange(11) / 10
 
 
@@ -37,7 +37,9 @@ def blend_if_misfit(additive: AdditiveFit, sample: Sample) -> Fitted:
     least, steps = _FOR_TIED if tied else _FOR_MEASURED
     if (found := misfit(additive, tested)) < least:
         return additive
-    network = NeuralFit(sample, steps * found * len(sample.values) / len(tested.values))
+    # Rounded up to a power of the root of 2, the steps do not hang on the test's last digits.
+    steps *= found * len(sample.values) / len(tested.values)
+    network = NeuralFit(sample, 2 ** (np.ceil(2 * np.log2(steps)) / 2))
     ratios = _likelihood_ratios(network, additive, sample)
     # The weight's posterior mean, from a flat prior and the held-out rows.
     weight = _WEIGHTS @ softmax(np.log1p(np.outer(_WEIGHTS, ratios - 1)).sum(axis=1))

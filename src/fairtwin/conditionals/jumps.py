@@ -21,7 +21,7 @@ def find_jumps(sample: Sample, residuals: np.ndarray) -> list[tuple[int, float]]
     for at, labels in enumerate(sample.parent_labels):
         if labels or len(residuals) < 10 * window:
             continue
-        order = np.argsort(values := sample.parents[::stride, at])
+        order = np.argsort(values := sample.parents[::stride, at], kind="stable")
         values, sums = values[order], np.r_[0, residuals[order].cumsum()]
         contrast = sums[2 * window :] - 2 * sums[window:-window] + sums[: -2 * window]
         below, above = values[window - 1 : -window], values[window : len(values) - window + 1]

@@ -6,6 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from fairtwin._core.rounding import on_grid
+
 #: Takes the outputs for some rows and those rows' positions. Returns each row's log likelihood,
 #: and its gradient with respect to the outputs.
 Likelihood = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -50,14 +52,14 @@ class Network:
             rng.uniform(-1, 1, (WIDTH, size)) * np.sqrt(1.5 / size) for size in (seen, WIDTH + seen)
         )
         self.steps = 0
-        self.layers = [_on_grid(layer, _WEIGHT_GRID) for layer in (first, second, last)]
+        self.layers = [on_grid(layer, _WEIGHT_GRID) for layer in (first, second, last)]
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         """Return the outputs."""
         signals = given = _with_constant(inputs)
         for layer in self.layers[:-1]:
             sums = layer @ signals
-            signals = np.vstack([_on_grid(sums * _gate(sums), _SIGNAL_GRID), given])
+            signals = np.vstack([on_grid(sums * _gate(sums), _SIGNAL_GRID), given])
         return self.layers[-1] @ signals
 
     def trained(
@@ -88,7 +90,7 @@ class Network:
                 layer.advance(rate, 1 / (1 + 0.15 * step))
             if (step + 1) % every == 0 or step + 1 == steps:
                 average = copy(self)
-                average.layers = [_on_grid(layer.average, _WEIGHT_GRID) for layer in layers]
+                average.layers = [on_grid(layer.average, _WEIGHT_GRID) for layer in layers]
                 average.steps = step + 1
                 fit = likelihood(average(inputs[:, held_out]), held_out)[0].sum()
                 if fit > best_fit:
@@ -126,8 +128,7 @@ class _Layer:
     def advance(self, rate: float, share: float) -> None:
         """Take the step, and give the new weights ``share`` of the running average."""
         velocity = _MOMENTUM * self._velocity + rate * self._direction
-        # Rounding wipes out differences in the last bits, which training would magnify.
-        self._velocity = _on_grid(velocity, _WEIGHT_GRID)
+        self._velocity = on_grid(velocity, _WEIGHT_GRID)
         self.weights = self.weights + self._velocity
         self.average = self.average + share * (self.weights - self.average)
 
@@ -163,8 +164,4 @@ def _gate(sums: np.ndarray) -> np.ndarray:
 
 
 def _with_constant(inputs: np.ndarray) -> np.ndarray:
-    return np.vstack([_on_grid(inputs, _SIGNAL_GRID), np.ones(inputs.shape[1])])
-
-
-def _on_grid(numbers: np.ndarray, grid: float) -> np.ndarray:
-    return np.rint(numbers * grid) / grid
+    return np.vstack([on_grid(inputs, _SIGNAL_GRID), np.ones(inputs.shape[1])])

@@ -59,7 +59,7 @@ def require_dask(rows: Any) -> None:
 def plain_text(part: pd.DataFrame) -> pd.DataFrame:
     """Undo Dask's own type for text, on which a model written for pandas can fail."""
     text = [name for name, dtype in part.dtypes.items() if isinstance(dtype, pd.StringDtype)]
-    return part.astype(dict.fromkeys(text, "str"))
+    return part.astype(dict.fromkeys(text, pd.Series(["text"]).dtype))
 
 
 class _Span(NamedTuple):

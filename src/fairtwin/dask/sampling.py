@@ -113,7 +113,7 @@ def _lowest_draws(
     keep = np.arange(len(part)) < n_rows
     if sensitive:
         people = part[sensitive].reset_index(drop=True)
-        places = people.groupby(sensitive, dropna=False).cumcount().to_numpy()
+        places = people.groupby(sensitive, dropna=False, observed=True).cumcount().to_numpy()
         keep |= places < min(n_rows, _GROUP_ROWS)
     for name in labelled:
         keep[np.flatnonzero(~part[name].duplicated())[:MAX_LEVELS]] = True

@@ -56,7 +56,7 @@ class Dataset:
 
     def split(self, test_size: float = 0.3, random_state: int = 0) -> tuple[Self, Self]:
         """Divide the people into training and test sets, stratified by group and outcome."""
-        strata = self.frame.groupby([self.sensitive, self.outcome]).ngroup()
+        strata = self.frame.groupby([self.sensitive, self.outcome], observed=True).ngroup()
         train, test = train_test_split(
             self.frame, test_size=test_size, random_state=random_state, stratify=strata
         )

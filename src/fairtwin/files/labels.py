@@ -18,7 +18,7 @@ def read_labels(text: pd.Series) -> tuple[pd.Series, list[str]]:
 
     A column of only "true" and "false" becomes boolean.
     """
-    codes, spellings = pd.factorize(text.array)
+    codes, spellings = text.array.factorize()
     counts = np.bincount(codes, minlength=len(spellings))
     typed = [unicodedata.normalize("NFC", each.replace("\0", "").strip()) for each in spellings]
     keys = [fold(each) for each in typed]

@@ -42,7 +42,7 @@ def read_numbers(
     if decimal != "," and (numbers := _read_plain(text)) is not None:
         return numbers
     # Each distinct cell is read once, and keeps the first row in which it stands.
-    codes, _ = pd.factorize(text.array)
+    codes, _ = text.array.factorize()
     cells = _tidy(text.iloc[np.unique(codes, return_index=True)[1]])
     counts, known = np.bincount(codes), ~cells.isin(MISSING).to_numpy()
     if not known.any():
@@ -69,7 +69,7 @@ def read_numbers(
 
 def refuse_stray_words(values: pd.Series) -> None:
     """Raise if a frame's column is text only because of a few words among its numbers."""
-    codes, distinct = pd.factorize(values.array)
+    codes, distinct = values.array.factorize()
     words = pd.isna(pd.to_numeric(np.asarray(distinct, dtype=object), errors="coerce"))
     stray = np.append(words, False)[codes]
     if 0 < stray.sum() < (codes >= 0).sum() / 2:

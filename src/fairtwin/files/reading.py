@@ -222,7 +222,8 @@ def _parse(path: Path, encoding: str, separator: str, width: int, skip: int) -> 
             raise ValueError(
                 f"{path.name} has a quote that is never closed, below row {skip + count}."
             ) from None
-    cells = pa.Table.from_batches(batches, schema).to_pandas().set_axis(range(width), axis=1)
+    cells = pa.Table.from_batches(batches, schema).to_pandas(types_mapper=lambda _: STRING)
+    cells = cells.set_axis(range(width), axis=1)
     numbers = np.arange(skip + 1, skip + 1 + count + len(blank))
     return cells.set_axis(numbers[~np.isin(numbers, blank)])
 

@@ -128,7 +128,7 @@ class Table:
         cells = self.cells[self.position(name)].rename(name)
         if self.separator is None:
             return cells.astype(object).where(cells.notna(), np.nan).infer_objects()
-        codes, distinct = pd.factorize(cells.array)
+        codes, distinct = cells.array.factorize()
         lines = pd.DataFrame({"cell": distinct, "filler": 0}).to_csv(index=False)
         values = pd.read_csv(io.StringIO(lines), low_memory=False)["cell"].take(codes)
         return values.set_axis(cells.index).rename(name)

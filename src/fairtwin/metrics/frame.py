@@ -336,6 +336,8 @@ class MetricFrame:
     ) -> None:
         self.n_boot, self.ci_quantiles, self.min_size = n_boot, ci_quantiles, min_size
         self._quantiles = check_resampling(n_boot, ci_quantiles) or [0.025, 0.975]
+        if isinstance(random_state, np.random.RandomState):  # As fairlearn takes.
+            random_state = random_state.randint(2**31)
         self._seed = int(np.random.default_rng(random_state).integers(2**63))
         self._single = not isinstance(metrics, Mapping)
 

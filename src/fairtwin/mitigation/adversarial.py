@@ -131,7 +131,7 @@ class AdversarialDebiasing(Intervention):
             check_rows(X=rows, y=y, control_features=control_features)
         strata, weights = self._strata(people, control_features)
         self._design = Design(people.frame)
-        matrix = np.ascontiguousarray(self._design.matrix(people.frame), dtype=np.float32)
+        matrix = np.ascontiguousarray(self._design.matrix(people.frame))
         with one_thread():
             self._play(matrix, people.positive, people.groups, strata, weights)
         return self._finish(people)

@@ -4,16 +4,16 @@ from itertools import pairwise
 
 import numpy as np
 
+from fairtwin._core.rounding import on_grid
+
 
 class MLP:
     """Rectified layers that end in one logit. All weights are views of the vector ``weights``."""
 
-    def __init__(
-        self, sizes: list[int], rng: np.random.Generator, dtype: type = np.float32
-    ) -> None:
+    def __init__(self, sizes: list[int], rng: np.random.Generator) -> None:
         self._shapes = [(before + 1, after) for before, after in pairwise(sizes)]
         layers = [rng.normal(size=shape) / np.sqrt(shape[0]) for shape in self._shapes]
-        self.weights: np.ndarray = np.concatenate([each.ravel() for each in layers]).astype(dtype)
+        self.weights: np.ndarray = np.concatenate([each.ravel() for each in layers])
 
     def forward(self, X: np.ndarray) -> list[np.ndarray]:
         """Return the input and each layer's output. The last is a column of logits."""
@@ -25,7 +25,7 @@ class MLP:
 
     def backward(self, outputs: list[np.ndarray], d_logits: np.ndarray) -> np.ndarray:
         """Turn a loss's gradient in the logits into its gradient in ``weights``."""
-        slope, parts = d_logits[:, None].astype(self.weights.dtype), []
+        slope, parts = d_logits[:, None], []
         for layer, below in zip(self._layers()[::-1], outputs[-2::-1], strict=True):
             parts += [slope.sum(axis=0), (below.T @ slope).ravel()]
             if below is not outputs[0]:
@@ -54,4 +54,4 @@ class Adam:
         self.mean += 0.1 * (gradient - self.mean)
         self.square += 0.001 * (gradient * gradient - self.square)
         rate *= (1 - 0.999**self.steps) ** 0.5 / (1 - 0.9**self.steps)
-        self.weights -= rate * self.mean / (np.sqrt(self.square) + 1e-8)
+        self.weights -= on_grid(rate * self.mean / (np.sqrt(self.square) + 1e-8))

@@ -5,19 +5,48 @@ from collections.abc import Callable
 import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 
+from fairtwin._core.rounding import on_grid
 from fairtwin._core.threads import one_thread
 
+#: Gives a function's value and its gradient.
+Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
-def minimise(
-    loss: Callable[[np.ndarray], tuple[float, np.ndarray]],
-    start: np.ndarray,
-    max_iter: int,
-    **options: float,
+_STEPS_A_LEG = 40
+
+
+def minimise(loss: Loss, start: np.ndarray, max_iter: int, **options: float) -> OptimizeResult:
+    """Run L-BFGS. It converges or raises."""
+    return _converged(_run(loss, start, max_iter, **options))
+
+
+def minimise_alike(
+    loss: Loss, start: np.ndarray, max_iter: int, **options: float
 ) -> OptimizeResult:
-    """Run L-BFGS on a function that returns its value and gradient. It converges or raises."""
+    """Do the same for a loss with many minima, reaching the same one on every processor.
+
+    Rounding errors grow until they choose the minimum, so each short leg starts from a grid.
+    """
+
+    def rounded(point: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = loss(on_grid(point))
+        return on_grid(np.array(value), 2.0**30).item(), on_grid(gradient, 2.0**30)
+
+    steps = 0
+    while True:
+        result = _run(rounded, start, min(_STEPS_A_LEG, max_iter - steps), **options)
+        start, steps = on_grid(result.x), steps + result.nit
+        if result.status != 1 or steps >= max_iter:  # Status 1 is the end of a leg.
+            result.update(x=start, nit=steps)
+            return _converged(result)
+
+
+def _run(loss: Loss, start: np.ndarray, max_iter: int, **options: float) -> OptimizeResult:
     options = {"maxiter": max_iter, "maxfun": 5 * max_iter, "maxcor": 20, **options}
     with one_thread():
-        result = minimize(loss, start, jac=True, method="L-BFGS-B", options=options)
+        return minimize(loss, start, jac=True, method="L-BFGS-B", options=options)
+
+
+def _converged(result: OptimizeResult) -> OptimizeResult:
     if not result.success:
         raise RuntimeError(
             f"The fit had not converged after {result.nit:,} steps ({result.message}). "

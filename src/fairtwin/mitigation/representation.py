@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from fairtwin._core.design import Design
 from fairtwin._core.types import Label, Names
 from fairtwin.mitigation.base import Preprocessor, require_between, warn_if_constant
-from fairtwin.mitigation.optimiser import minimise
+from fairtwin.mitigation.optimiser import minimise_alike
 from fairtwin.mitigation.people import People
 
 #: The absolute value in the parity term is rounded off within this distance of zero.
@@ -109,7 +109,7 @@ class FairRepresentation(Preprocessor):
         noise = np.random.default_rng(self.random_state).normal(size=(len(along), X.shape[1]))
         prototypes = np.outer(along, X[y].mean(axis=0) - X[~y].mean(axis=0)) / 2 + 0.05 * noise
         start = np.concatenate([prototypes.ravel(), np.zeros(X.shape[1]), 2 * along])
-        result = minimise(loss, start, self.max_iter, ftol=1e-6)
+        result = minimise_alike(loss, start, self.max_iter, ftol=1e-6)
         prototypes, self._importance, self.prototype_scores_ = _unpack(result.x, X.shape[1])
         self.prototypes_ = pd.DataFrame(prototypes, columns=self._design.names)
         self.n_iter_ = result.nit

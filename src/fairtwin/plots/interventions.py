@@ -98,7 +98,7 @@ def plot_frontier(trials: pd.DataFrame, gap: Hashable, ax: Axes | None = None) -
         lw=1.2,
         label="Frontier",
     )
-    for key, rows in trials.groupby("intervention", sort=False):
+    for key, rows in trials.groupby("intervention", sort=False, observed=True):
         name, colour, marker = INTERVENTIONS.get(key, (literal(key), PALETTE["ink"], "X"))
         size = 10 if marker in "*X" else 5.5
         ax.plot(

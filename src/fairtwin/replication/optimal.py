@@ -79,7 +79,12 @@ class _Side:
 
     def __init__(self, people: pd.DataFrame, rows: np.ndarray, generator: np.random.Generator):
         rows = generator.permutation(rows)
-        kind = people.take(rows).groupby(list(people.columns), sort=False).ngroup().to_numpy()
+        kind = (
+            people.take(rows)
+            .groupby(list(people.columns), sort=False, observed=True)
+            .ngroup()
+            .to_numpy()
+        )
         self.rows, self.counts = rows[np.argsort(kind, kind="stable")], np.bincount(kind)
         self._first = self.counts.cumsum() - self.counts
 
