@@ -210,9 +210,9 @@ for world in ("multimodal", "regimes", "fortunes"):
     record(f"{world}_flow", large.loc[world, "flow"])
 claim(
     advantage[advantage <= 1.05].index.tolist()
-    == ["multimodal", "fortunes"]
+    == ["counts", "multimodal", "fortunes"]
     and advantage["fortunes"] < 1 < advantage["multimodal"],
-    "the flow ties on Humps and wins on Fortunes",
+    "the flow ties on Counts and Humps, and wins on Fortunes",
 )
 
 # %% [markdown]
@@ -226,9 +226,9 @@ claim(
 # **Where we lose.** The hard worlds suit the flow. It beats us on Fortunes, with
 # {glue:text}`fortunes_flow:.3f` against our {glue:text}`fortunes_ours:.3f`, and ties on Humps, with
 # {glue:text}`multimodal_flow:.3f` against {glue:text}`multimodal_ours:.3f`. Our clearest lead among
-# them is on Regimes: {glue:text}`regimes_ours:.3f` against its {glue:text}`regimes_flow:.3f`. A model
-# of the right form also needs no search: where lines are the truth, the linear model does as well as
-# the default.
+# them is on Regimes: {glue:text}`regimes_ours:.3f` against its {glue:text}`regimes_flow:.3f`. On Counts
+# the best methods tie, for a reason that {ref}`comes below <sec-truth-remains>`. And where lines are
+# the truth, the linear model does as well as the default.
 #
 # ## As rows grow
 #
@@ -271,6 +271,7 @@ claim(
 # packages fairadapt and seqtransfairness are not run.
 # ```
 #
+# (sec-truth-remains)=
 # ## The error that remains
 #
 # With point masses, counts and categories, even the best method's error stays high. The cause is ties. Someone with a gain of
