@@ -71,7 +71,7 @@ def built(tmp_path_factory):
         shutil.copytree(ROOT / name, folder / name)
     for name in ["Makefile", "_config.yml", "CITATION.cff"]:
         shutil.copy(ROOT / name, folder)
-    for name in ["notebooks", "src", "data/tables", "data/published"]:
+    for name in ["notebooks", "src", "data/tables", "data/published", "data/measured"]:
         (folder / name).mkdir(parents=True)
     (folder / ".venv").symlink_to(sys.prefix)
     (folder / "data/README.md").touch()
@@ -180,3 +180,18 @@ def test_the_contents_of_the_pdf_give_the_right_page(book):
     assert "Add them" in pages[3]
     assert "sum_i" not in pages[3]
     assert "4" in pages[3].splitlines()
+
+
+def test_an_old_python_is_refused_before_any_environment_is_made(tmp_path):
+    for name in ("Makefile", "_toc.yml", "requirements.txt"):
+        shutil.copy(ROOT / name, tmp_path)
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.version_info = (3, 9, 0)")
+    done = subprocess.run(
+        ["make", ".venv/.ready", f"PYTHON={sys.executable}", "VENV=.venv"],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": str(tmp_path)},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode and "needs Python 3.11 or later, and this is 3.9" in done.stderr
+    assert not (tmp_path / ".venv").exists()

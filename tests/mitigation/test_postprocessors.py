@@ -90,7 +90,8 @@ def test_the_search_equals_trying_every_pair_of_thresholds(constraint, tolerance
 def test_the_exact_randomised_rule_matches_fairlearn(constraint, people):
     base = LogisticRegression().fit(people.X, people.y)
     given = {"X": people.X, "sensitive_features": people.s}
-    theirs = ThresholdOptimizer(estimator=base, constraints=constraint, prefit=True)
+    spelt = constraint.replace("equal_opportunity", "true_positive_rate_parity")
+    theirs = ThresholdOptimizer(estimator=base, constraints=spelt, prefit=True)
     ours = GroupThresholds(FrozenEstimator(base), constraint, 0, randomized=True)
     their_chances = theirs.fit(y=people.y, **given)._pmf_predict(**given)[:, 1]
     our_chances = ours.fit(y=people.y, **given).predict_proba(**given)[:, 1]

@@ -84,7 +84,7 @@ class TwinMethod(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wra
         """
         check_is_fitted(self, "n_features_in_")
         frame = as_frame(X)
-        require_columns(frame, self._needed())
+        require_columns(frame, self.needed_columns())
         groups = self.groups_.encode(frame)
         rows = np.flatnonzero(groups)
         twins = frame.copy(deep=not COPY_ON_WRITE)
@@ -121,7 +121,7 @@ class TwinMethod(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wra
         """Return a copy fitted to a resample of the training rows, as a bootstrap needs."""
         return clone(self).fit(X)
 
-    def _needed(self) -> list[Hashable]:
+    def needed_columns(self) -> list[Hashable]:
         """List the columns without which no row can be moved, apart from the sensitive ones."""
         return self.variables_
 

@@ -21,8 +21,9 @@ class SequentialTransport(GraphWalk):
     and each variable rises with its own noise. Among equal values the rank is drawn. A nominal
     variable changes for as few people as its two laws allow, which data cannot confirm or refute.
 
-    A twin's values lie within the range, and on the grid, of those seen in ``fit``. Time and memory
-    are linear in the rows. Missing values, and labels or groups unseen in ``fit``, are errors.
+    A twin's values are ones seen in ``fit``, unless an exact relation gives them or the person is
+    beyond the range. Time is linear in the rows.
+    Missing values, and labels or groups unseen in ``fit``, are errors.
 
     Parameters
     ----------
@@ -61,7 +62,7 @@ class SequentialTransport(GraphWalk):
     >>> method = SequentialTransport(graph=edges, sensitive="race", reference="White").fit(law.X)
     >>> black = law.X[law.X["race"] == "Black"]
     >>> round(black["LSAT"].mean()), round(method.transform(black)["LSAT"].mean())
-    (29, 38)
+    (29, 37)
     """
 
     def __init__(

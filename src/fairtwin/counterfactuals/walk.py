@@ -208,7 +208,7 @@ class GraphWalk(TwinMethod):
         moved = [name for name in self.variables_ if name in twins]
         return {name: self.columns_[name].decode(twins[name]) for name in moved}
 
-    def _needed(self) -> list[Hashable]:
+    def needed_columns(self) -> list[Hashable]:
         """List the columns on which other columns' twins depend."""
         read = {name for step in self.steps_.values() for name in [*step.parents, *step.dummies]}
         return [name for name in self.columns_ if name in read]
@@ -217,7 +217,7 @@ class GraphWalk(TwinMethod):
         self, frame: pd.DataFrame, values: dict[Hashable, np.ndarray]
     ) -> Iterator[tuple[Hashable, Step, np.ndarray]]:
         """Yield the steps whose columns are there, with keys that do not hang on which are."""
-        keys = row_keys([frame.index, *(values[name] for name in self._needed())])
+        keys = row_keys([frame.index, *(values[name] for name in self.needed_columns())])
         for name, step in self.steps_.items():
             if name in values:
                 yield name, step, keys + row_keys([values[name]])
@@ -295,7 +295,7 @@ class GraphWalk(TwinMethod):
 
     def _encode(self, frame: pd.DataFrame) -> dict[Hashable, np.ndarray]:
         """Turn the columns into numbers. One with no effects, such as an outcome, may be absent."""
-        require_columns(frame, self._needed())
+        require_columns(frame, self.needed_columns())
         if not any(name in frame for name in self.variables_):
             require_columns(frame, self.variables_)
         present = [column for name, column in self.columns_.items() if name in frame]

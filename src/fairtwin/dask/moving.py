@@ -78,13 +78,13 @@ def _checked(method: TwinMethod, rows: dd.DataFrame) -> dd.DataFrame:
     """Raise now what would otherwise fail on a worker, and label the rows."""
     check_is_fitted(method, "n_features_in_")
     require_dask(rows)
-    require_columns(rows, [*method.groups_.columns, *method.columns_])
+    require_columns(rows, [*method.groups_.columns, *method.needed_columns()])
     return label_rows(rows)
 
 
 def _twin_dtypes(method: TwinMethod, meta: pd.DataFrame) -> dict[Hashable, Any]:
     """Choose a type for each column that moves, wide enough for any partition's twins."""
-    levels = {name: method.columns_[name].levels for name in method.variables_}
+    levels = {name: method.columns_[name].levels for name in method.variables_ if name in meta}
     for at, name in enumerate(method.groups_.columns):
         levels[name] = pd.Index([as_list(label)[at] for label in method.groups_.labels]).unique()
     averages = getattr(method, "twin", None) == "mean"
