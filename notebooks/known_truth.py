@@ -180,16 +180,16 @@ show_figure(
 
 # %% tags=["hide-input"]
 shown = ["dowhy", "fairadapt", "flow", "linear", "sequential_transport"]
-spread = by_size.std().unstack()
-cells = means.map("{:.3f}".format) + spread.map(" ({:.3f})".format)
+spread = by_size.std().unstack()[shown].max(axis=1)
+cells = means[shown].assign(**{"Largest SD": spread})
 for size, name in [(10_000, "errors"), (1000, "small")]:
     show_table(
         cells.xs(size, level="rows")
-        .loc[list(worlds), shown]
+        .loc[list(worlds)]
         .rename(index=titles, columns=CONTESTANTS)
         .rename_axis(index="World", columns=None),
         f"tab-truth-{name}",
-        f"Mean error with {size:,} rows, and its standard deviation over ten seeds.",
+        f"Mean error with {size:,} rows, and the largest of the methods' standard deviations over ten seeds.",
     )
 
 # %% tags=["remove-input"]
