@@ -31,7 +31,10 @@ def say(message: object, prefix: str = "") -> None:
 
 
 def _show_warning(message: object, category: type, *_: object, **__: object) -> None:
-    if category.__name__ != "UndefinedMetricWarning":  # An audit's notes already say that.
+    # An audit's notes already name undefined rates, and users cannot mend a library's deprecation.
+    if category.__name__ != "UndefinedMetricWarning" and not issubclass(
+        category, DeprecationWarning
+    ):
         say(message, "Warning: ")
 
 
