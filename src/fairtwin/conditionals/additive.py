@@ -27,14 +27,16 @@ class AdditiveFit:
     def __init__(self, sample: Sample, max_terms: int) -> None:
         self.support = support = None if sample.n_labels else Support(sample.values)
         self._max_terms = max_terms
-        self._body = self._logit = None
+        self._body = self._logit = basis = None
         if support is not None and not support.spikes.all():
             body = self._body_of(sample, support)
-            self._body = LocationScale(body, support, self._basis(body), flexible=max_terms > 0)
+            basis = self._basis(body)
+            self._body = LocationScale(body, support, basis, flexible=max_terms > 0)
         self._n_classes = sample.n_labels if support is None else len(support.lows)
         if self._n_classes > 1:
-            basis = self._basis(sample)
-            if support is not None and not support.spikes.any():
+            if basis is None or support is None or support.spikes.any():
+                basis = self._basis(sample)
+            else:
                 basis = basis.keep(np.flatnonzero(basis.terms <= Term.PRODUCT))
             self._logit = Logit(basis, *self._counts(sample))
 

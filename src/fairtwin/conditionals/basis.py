@@ -12,7 +12,7 @@ from scipy.special import ndtr
 from fairtwin.conditionals.base import quantiles
 
 _SCORES = np.linspace(-2.4, 2.4, 25)
-_ROWS_AT_ONCE = 1024
+_ROWS_AT_ONCE = 4096
 
 
 class Term(IntEnum):

@@ -46,14 +46,16 @@ class LocationScale:
             options, *cells, design, basis.terms, sample.groups, sample.n_groups
         )
         fit = FisherScoring(self._warp.spread_over(*cells), *start)
-        for_centre, for_spread = _smoothers(basis, design, sample)
+        # The first round only brings the fit near, so it takes few updates.
+        for_centre, for_spread = _smoothers(basis, design, sample, FEW_UPDATES)
         fit.update_centre(for_centre)
         if flexible and (jumps := find_jumps(sample, fit.residuals().clip(-10, 10))):
             basis = basis.with_jumps(jumps)
-            for_centre, for_spread = _smoothers(basis, basis(sample.parents), sample)
+            design = basis(sample.parents)
+            for_centre, for_spread = _smoothers(basis, design, sample, FEW_UPDATES)
             fit.update_centre(for_centre)
         fit.update_spread(for_spread)
-        variances = None
+        (for_centre, for_spread), variances = _smoothers(basis, design, sample), None
         for _ in range(_MOST_ROUNDS):
             before = fit.residuals()
             centre, variances = fit.update_centre(for_centre, variances)

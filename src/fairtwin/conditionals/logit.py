@@ -1,6 +1,7 @@
 """The probabilities of a few classes given the parents: a penalised multinomial logit."""
 
 from copy import copy
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -72,13 +73,14 @@ class Logit:
         updates: int,
     ) -> None:
         basis, people = self._basis, counts.sum(axis=0)
-        smoother = Smoother(
-            basis, basis(cells.parents), cells, _PENALTY, widest=25.0, updates=updates
-        )
+        prepare = partial(Smoother, basis, basis(cells.parents), cells, _PENALTY, widest=25.0)
+        smoother, lines = prepare(updates=updates), prepare(most=Term.LINE, updates=1)
         coefficients, variances = self._coefficients.swapaxes(0, 1).copy(), dict(self._variances)
         base = self._barred[cells.groups].T + offsets
         scores = np.array([smoother.predict(each) for each in coefficients])
         odds = np.exp((base + scores).clip(-60, 60))
+        # A class with no offsets starts far from its answer, so lines do for the first cycle.
+        bare = not np.atleast_2d(offsets).any(axis=1).all()
         for cycle in range(cycles):
             moved, total = 0.0, odds.sum(axis=0)
             for k, earlier in self._variances.items():
@@ -90,7 +92,8 @@ class Logit:
                     start = variances[k] if cycle > 1 else None
                 else:
                     start = variances[k] if cycle else smoother.reopened(earlier)
-                new, variances[k] = smoother.fit(target, weights, start)
+                rough = bare and earlier is None and not cycle
+                new, variances[k] = (lines if rough else smoother).fit(target, weights, start)
                 change = smoother.predict(new) - scores[k]
                 step = _safe_step(np.log(odds[k] / others), change, counts[k], people)
                 coefficients[k] += step * (new - coefficients[k])
@@ -98,7 +101,7 @@ class Logit:
                 odds[k] = np.exp((base[k] + scores[k]).clip(-60, 60))
                 total = others + odds[k]
                 moved += weights @ (step * change) ** 2
-            if cycle > 0 and moved < 1.5 * len(variances):
+            if (cycle or not bare) and moved < 1.5 * len(variances):
                 break
         used = np.flatnonzero(coefficients.any(axis=(0, 1)) | (basis.terms <= Term.LINE))
         self._basis, self._variances = basis.keep(used), variances

@@ -11,6 +11,7 @@ from fairtwin.conditionals.basis import Basis, Term
 _ROWS_AT_ONCE = 2048
 #: The most evidence updates in a first fit, and in a refit, which starts near its answer.
 UPDATES, FEW_UPDATES = 12, 4
+_SETTLED = 0.25  # The updates stop once no block's degrees of freedom change by this much.
 
 
 class Smoother:
@@ -80,15 +81,12 @@ class Smoother:
         np.maximum.at(largest, blocks, np.einsum("gii->i", grams))
         first = np.minimum(np.where(self._plain, 1e5, 100.0) / largest, self._widest)
         variances = np.where(np.isnan(variances), first * [[1.0], [0.1]], variances)
-        before = np.zeros_like(variances)
+        before, members = np.zeros_like(variances), np.eye(len(largest))[blocks]
         for _ in range(self._updates):
             variances[0, 0] = max(self._widest, 1e3)
-            estimate, *by_term = _posterior(grams, moments, np.sqrt(variances[:, blocks]))
-            squares, freedom = (
-                np.array([np.bincount(blocks, part, len(largest)) for part in each])
-                for each in by_term
-            )
-            if np.abs(freedom - before).max() < 0.05:
+            estimate, by_term = _posterior(grams, moments, np.sqrt(variances.take(blocks, 1)))
+            squares, freedom = by_term @ members
+            if np.abs(freedom - before).max() < _SETTLED:
                 break
             before = freedom
             fresh = np.minimum(squares / (freedom + self._penalty + 1e-9), self._widest)
@@ -135,32 +133,32 @@ class Smoother:
 
 def _posterior(
     grams: np.ndarray, moments: np.ndarray, prior_sd: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray]:
     """Solve for the common part and the departures, eliminating the departures group by group.
 
     Returns each group's coefficients. Then, for each term's common part and for its departures,
-    the sum of squares and the degrees of freedom used.
+    the sum of squares stacked on the degrees of freedom used.
     """
-    common, own = map(np.flatnonzero, prior_sd)
-    common_sd, own_sd = prior_sd[0, common], prior_sd[1, own]
-    rows = grams[:, own] * own_sd[:, None]
-    inverse = np.linalg.inv(_ridged(rows[:, :, own] * own_sd))
-    link = rows[:, :, common] * common_sd
+    common, own = prior_sd[0].nonzero()[0], prior_sd[1].nonzero()[0]
+    common_sd, own_sd = prior_sd[0][common], prior_sd[1][own]
+    rows = grams.take(own, 1) * own_sd[:, None]
+    inverse = np.linalg.inv(_ridged(rows.take(own, 2) * own_sd))
+    link = rows.take(common, 2) * common_sd
     pull = inverse @ link
-    own_moments = moments[:, own] * own_sd
-    system = _ridged(grams.sum(axis=0)[common][:, common] * common_sd * common_sd[:, None])
+    own_moments = moments.take(own, 1) * own_sd
+    system = grams.take(common, 1).take(common, 2).sum(axis=0) * common_sd * common_sd[:, None]
     flat = pull.reshape(-1, len(common))
-    covariance = np.linalg.inv(system - link.reshape(flat.shape).T @ flat)
+    covariance = np.linalg.inv(_ridged(system) - link.reshape(flat.shape).T @ flat)
     shared = covariance @ (moments.sum(axis=0)[common] * common_sd - own_moments.ravel() @ flat)
-    departures = (inverse @ own_moments[:, :, None])[:, :, 0] - pull @ shared
-    left = np.einsum("gii->i", inverse) + np.einsum("gij,gij->i", pull @ covariance, pull)
-    estimate, (squares, freedom) = np.zeros_like(moments), np.zeros((2, *prior_sd.shape))
-    estimate[:, common] = shared * common_sd
-    estimate[:, own] += departures * own_sd
-    squares[0, common] = (shared * common_sd) ** 2
-    squares[1, own] = (departures**2).sum(axis=0) * own_sd**2
-    freedom[0, common], freedom[1, own] = 1 - covariance.diagonal(), len(grams) - left
-    return estimate, squares, np.maximum(freedom, 0)
+    departures = (np.vecdot(inverse, own_moments[:, None]) - pull @ shared) * own_sd
+    left = (inverse.diagonal(0, 1, 2) + np.vecdot(pull @ covariance, pull)).sum(axis=0)
+
+    estimate, by_term = np.zeros(moments.shape), np.zeros((2, *prior_sd.shape))
+    estimate[:, common] = shared = shared * common_sd
+    estimate[:, own] += departures
+    by_term[:, 0, common] = shared**2, 1 - covariance.diagonal()
+    by_term[:, 1, own] = (departures**2).sum(axis=0), len(grams) - left
+    return estimate, np.maximum(by_term, 0)
 
 
 def _ridged(systems: np.ndarray) -> np.ndarray:
