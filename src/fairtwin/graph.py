@@ -1,12 +1,13 @@
 """A causal graph over the columns of a table."""
 
 from collections.abc import Hashable, Iterable
+from itertools import combinations
 from typing import Any, TypeAlias
 
 import networkx as nx
 import pandas as pd
 
-from fairtwin._core.checks import listing, suggest
+from fairtwin._core.checks import as_list, listing, suggest
 
 #: Anything that describes a graph: see :class:`CausalGraph`.
 GraphLike: TypeAlias = (
@@ -25,6 +26,11 @@ class CausalGraph:
     nodes : iterable, optional
         Further variables, which may have no arrow.
 
+    Attributes
+    ----------
+    tiers : list of list
+        The tiers that :meth:`from_tiers` was given. Any other graph has none.
+
     Examples
     --------
     >>> graph = CausalGraph([("race", "UGPA"), ("race", "LSAT"), ("UGPA", "LSAT")])
@@ -42,11 +48,55 @@ class CausalGraph:
             path = " -> ".join(str(node) for node in [*loop, loop[0]])
             raise ValueError(f"The graph has a cycle: {path}. Remove or reverse one of its arrows.")
         self._graph = graph
+        self.tiers: list[list[Hashable]] = edges.tiers if isinstance(edges, CausalGraph) else []
         # Ties go by name, so that no result depends on the order in which arrows were listed.
         self._order = list(nx.lexicographical_topological_sort(graph, key=str))
 
     def __reduce__(self) -> tuple:
-        return type(self), (self.edges, self.nodes)
+        return type(self), (self.edges, self.nodes), {"tiers": self.tiers}
+
+    @classmethod
+    def from_tiers(cls, tiers: Iterable[Any]) -> "CausalGraph":
+        """Build the graph that assumes nothing but the order in which variables are settled.
+
+        Each variable gets an arrow to every variable of a later tier. Those of one tier are joined
+        in the order listed, which keeps their dependence and claims no more. So a twin method
+        moves nothing that is in the sensitive column's tier, or before it.
+
+        Parameters
+        ----------
+        tiers : list of list
+            The variables, from the earliest tier to the latest. A name alone is a tier of one.
+
+        Examples
+        --------
+        >>> graph = CausalGraph.from_tiers([["sex", "age"], "education", ["job", "hours"]])
+        >>> graph.around("sex").descendants("sex")
+        ['education', 'job', 'hours']
+        """
+        listed = [as_list(tier) for tier in as_list(tiers)]
+        names = [name for tier in listed for name in tier]
+        if len(listed) < 2 or not all(listed):
+            raise ValueError(f"Tiers are two or more lists of columns, none empty, not {tiers!r}.")
+        if repeated := {name: None for name in names if names.count(name) > 1}:
+            raise ValueError(
+                f"The tiers list {listing(repeated)} twice. Give each column one tier."
+            )
+        graph = cls(combinations(names, 2))
+        graph.tiers = listed
+        return graph
+
+    def around(self, sensitive: Any) -> "CausalGraph":
+        """Return the graph with the ``sensitive`` variables last in their tiers, if it has any."""
+        names = as_list(sensitive)
+        turned = [
+            (parent, child)
+            for tier in self.tiers
+            for parent in tier
+            for child in tier
+            if parent in names and child not in names and self._graph.has_edge(parent, child)
+        ]
+        return self.edit(add=[edge[::-1] for edge in turned], remove=turned) if turned else self
 
     @property
     def nodes(self) -> list[Hashable]:
@@ -74,7 +124,9 @@ class CausalGraph:
             if edge not in self._graph.edges:
                 raise ValueError(f"The graph has no arrow {edge[0]!r} -> {edge[1]!r} to remove.")
         kept = [edge for edge in self.edges if edge not in remove]
-        return CausalGraph([*kept, *add], nodes=self._order)
+        graph = CausalGraph([*kept, *add], nodes=self._order)
+        graph.tiers = self.tiers
+        return graph
 
     def to_networkx(self) -> nx.DiGraph:
         """Return a copy as a networkx graph."""
@@ -92,15 +144,18 @@ class CausalGraph:
         return node in self._graph
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, CausalGraph) and (self.nodes, self.edges) == (
+        return isinstance(other, CausalGraph) and (self.nodes, self.edges, self.tiers) == (
             other.nodes,
             other.edges,
+            other.tiers,
         )
 
     def __hash__(self) -> int:
         return hash(tuple(self.edges))
 
     def __repr__(self) -> str:
+        if self.tiers and self == CausalGraph.from_tiers(self.tiers):
+            return f"CausalGraph.from_tiers({self.tiers!r})"
         return f"CausalGraph({self.edges!r})"
 
 

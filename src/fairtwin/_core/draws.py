@@ -60,6 +60,21 @@ def uniform(keys: np.ndarray, random_state: int, stream: Hashable) -> np.ndarray
     return ((bits >> np.uint64(12)) + 0.5) / 2.0**52
 
 
+def stratified(keys: np.ndarray, n_draws: int, random_state: int, stream: Hashable) -> np.ndarray:
+    """Draw ``n_draws`` numbers in (0, 1) for each key, one from each equal stretch, in any order.
+
+    Several streams make a Latin hypercube, whose means vary less than those of free draws.
+
+    Examples
+    --------
+    >>> np.sort(4 * stratified(row_keys([["Ann"]]), 4, 0, "age")).astype(int)
+    array([0, 1, 2, 3])
+    """
+    cells = _scramble(keys[:, None] + np.arange(n_draws, dtype=np.uint64) * _GOLDEN)
+    order = uniform(cells, random_state, f"{stream}/order").argsort(axis=1)
+    return ((order + uniform(cells, random_state, stream)) / n_draws).ravel()
+
+
 def _bits(column: Any) -> np.ndarray:
     if isinstance(column, pd.MultiIndex):
         return row_keys(column.get_level_values(level) for level in range(column.nlevels))
@@ -68,7 +83,8 @@ def _bits(column: Any) -> np.ndarray:
         numbers = values.astype(float) + 0.0  # Adding zero turns -0.0 into 0.0.
         bits, dropped = numbers.view(np.uint64), np.uint64(29)
         rounded = (bits + np.uint64(1 << 28)) >> dropped << dropped
-        return np.where(numbers == np.rint(numbers), bits, rounded)
+        bits = np.where(numbers == np.rint(numbers), bits, rounded)
+        return np.where(np.isnan(numbers), _GOLDEN, bits)  # NaN has many patterns of bits.
     positions, labels = pd.factorize(values, use_na_sentinel=False)
     return pd.util.hash_array(np.array([str(label) for label in labels], dtype=object))[positions]
 

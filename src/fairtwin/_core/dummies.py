@@ -39,22 +39,25 @@ def find_dummies(frame: pd.DataFrame, names: Iterable[Hashable]) -> list[list[Ha
                     certain.append(name)
                 members.append(name)
                 held |= flags[name]
-        if len(members := members if held.all() else certain) > 1:
+        complete = held.all() or (held | frame[members].isna().any(axis=1)).all()
+        if len(members := members if complete else certain) > 1:
             sets.append(sorted(members, key=str))
             free = [name for name in free if name not in members]
     return sets
 
 
 def dummy_codes(table: np.ndarray, names: Sequence[Hashable], n_labels: int) -> np.ndarray:
-    """Return the position of each row's 1, or ``len(names)`` for a row of zeros."""
-    held = table.sum(axis=1)
-    wrong = ~np.isin(table, [0, 1]).all(axis=1) | (held > 1) | (held + n_labels <= len(names))
+    """Return the position of each row's 1, ``len(names)`` for a row of zeros, or NaN if unknown."""
+    flags, unsure = np.nan_to_num(table), np.isnan(table).any(axis=1)
+    held = flags.sum(axis=1)
+    wrong = ~np.isin(flags, [0, 1]).all(axis=1) | (held > 1)
+    wrong |= ~unsure & (held + n_labels <= len(names))
     if wrong.any():
         raise ValueError(
             f"In fit, the columns {listing(names)} together held one label. A row now has "
             f"{table[wrong.argmax()].tolist()} in them. Correct it, or fit on rows that include it."
         )
-    return np.where(held, table.argmax(axis=1), len(names)).astype(float)
+    return np.where(held, flags.argmax(axis=1), np.where(unsure, np.nan, len(names)))
 
 
 def is_function_of(values: pd.Series, codes: np.ndarray) -> bool:
@@ -109,11 +112,11 @@ def find_mirrors(
 
 def _as_flag(values: pd.Series) -> np.ndarray | None:
     """Return where a column of zeros and ones is 1, or ``None`` for any other column."""
-    if values.dtype.kind not in "biuf" or not values.iloc[:20].isin([0, 1]).all():
+    if values.dtype.kind not in "biuf" or not values.iloc[:20].dropna().isin([0, 1]).all():
         return None
     numbers = values.to_numpy(dtype=float, na_value=np.nan)
-    ones = numbers == 1
-    return ones if (ones | (numbers == 0)).all() and ones.any() and not ones.all() else None
+    ones, zeros = numbers == 1, numbers == 0
+    return ones if (ones | zeros | np.isnan(numbers)).all() and ones.any() and zeros.any() else None
 
 
 def _stem(name: Hashable) -> str:

@@ -57,22 +57,29 @@ class Column(Storable):
         Its kind.
     levels : pandas.Index or None
         Its labels in order, which are coded 0, 1, ...; ``None`` for a column of numbers.
+    gaps : bool
+        Whether a missing value is coded as NaN. Otherwise it is an error.
     """
 
     name: Hashable
     kind: Kind
     levels: pd.Index | None
+    gaps: bool = False
 
     @classmethod
-    def learn(cls, values: pd.Series, kind: Kind | None = None) -> "Column":
+    def learn(cls, values: pd.Series, kind: Kind | None = None, gaps: bool = False) -> "Column":
         """Describe ``values``, inferring the kind unless it is given."""
+        if gaps and values.hasnans:
+            values = values.dropna()
+            if values.empty:
+                raise ValueError(f"Column {values.name!r} has no values. Leave it out.")
         require_known(values)
         inferred = infer_kind(values)
         kind = kind or inferred
         require_choice(f"The kind of {values.name!r}", kind, KINDS)
         categorical = isinstance(values.dtype, pd.CategoricalDtype)
         if kind != "nominal" and inferred != "nominal" and not categorical:
-            return cls(values.name, kind, None)
+            return cls(values.name, kind, None, gaps)
         if kind != "nominal" and not categorical:
             raise ValueError(
                 f"Column {values.name!r} holds text, which has no order, so it cannot be {kind}. "
@@ -86,10 +93,20 @@ class Column(Storable):
                 "its rare labels."
             )
         levels = sorted(seen, key=str) if kind == "nominal" else list(seen.sort_values())
-        return cls(values.name, "nominal" if kind == "nominal" else "ordinal", pd.Index(levels))
+        kind = "nominal" if kind == "nominal" else "ordinal"
+        return cls(values.name, kind, pd.Index(levels), gaps)
+
+    @property
+    def n_labels(self) -> int:
+        """The number of labels of a nominal column, and 0 for any other."""
+        return len(self.levels) if self.levels is not None and self.kind == "nominal" else 0
 
     def encode(self, values: pd.Series) -> np.ndarray:
         """Return the values, or their labels' codes, as floats."""
+        if self.gaps and values.hasnans:
+            known, numbers = values.notna().to_numpy(), np.full(len(values), np.nan)
+            numbers[known] = self.encode(values[known])
+            return numbers
         require_known(values)
         if self.levels is None:
             try:
@@ -109,19 +126,22 @@ class Column(Storable):
         return np.array([code_of[label] for label in seen], dtype=float)[positions]
 
     def decode(self, numbers: np.ndarray) -> Any:
-        """Undo :meth:`encode`."""
+        """Undo :meth:`encode`, for values that are known."""
         if self.levels is None:
             return numbers
         return self.levels.array.take(numbers.astype(np.intp))
 
 
 def learn_columns(
-    frame: pd.DataFrame, names: Iterable[Hashable], kinds: Mapping[Hashable, Kind] | None = None
+    frame: pd.DataFrame,
+    names: Iterable[Hashable],
+    kinds: Mapping[Hashable, Kind] | None = None,
+    gaps: bool = False,
 ) -> dict[Hashable, Column]:
     """Describe the columns ``names`` of ``frame``, with ``kinds`` overriding what dtypes say."""
     names, kinds = list(names), kinds or {}
     require_columns(frame, [*names, *kinds])
-    return {name: Column.learn(frame[name], kinds.get(name)) for name in names}
+    return {name: Column.learn(frame[name], kinds.get(name), gaps) for name in names}
 
 
 def replace_rows(values: pd.Series, rows: np.ndarray, new: Any) -> pd.Series:
@@ -136,7 +156,7 @@ def replace_rows(values: pd.Series, rows: np.ndarray, new: Any) -> pd.Series:
         if (cast == new).all():
             array, new = values.array.copy(), cast
         else:
-            array = values.to_numpy(dtype=float)
+            array = values.to_numpy(dtype=float, na_value=np.nan)
     elif values.dtype.kind == "f":
         dtype = getattr(values.dtype, "numpy_dtype", values.dtype)
         array, new = values.array.copy(), np.asarray(new, dtype=dtype)

@@ -88,6 +88,11 @@ class Scorer:
                 )
             self._positive = self.classes.index(wanted)
 
+    @property
+    def pos_label(self) -> Label:
+        """The class that is scored, or ``None`` if the model has none."""
+        return self.classes[self._positive] if self.classes else None
+
     def towards(self, y: Vector, pos_label: Label, scores: Callable[[], Vector]) -> "Scorer":
         """Score the outcome ``pos_label`` of ``y``, which the model may know by another code.
 

@@ -11,6 +11,8 @@ from fairtwin._core.checks import listing, plain, require_known, suggest
 from fairtwin._core.types import Label, Vector
 from fairtwin._core.vectors import as_column, factorize
 
+_MOST_CODES = 5
+
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
@@ -131,6 +133,47 @@ def as_weights(values: Vector | None, name: str = "sample_weight") -> np.ndarray
     if weights.min() < 0:
         raise ValueError(f"{name} holds {weights.min():g}. Weights cannot be negative.")
     return weights
+
+
+def is_amount(values: Vector, pos_label: Label = None) -> bool:
+    """Tell an outcome that is an amount from labels. A few stray codes do not make it one."""
+    column = as_column(values, "y").infer_objects()
+    return pos_label is None and column.dtype.kind in "iuf" and column.nunique() > _MOST_CODES
+
+
+def as_truth(
+    values: Vector | None, name: str, pos_label: Label, threshold: float | None
+) -> np.ndarray | None:
+    """Read which outcomes are positive, if that has a meaning. An amount is, above a threshold."""
+    if values is None:
+        return None
+    if not is_amount(values, pos_label):
+        return as_binary(values, name, pos_label)
+    return None if threshold is None else as_scores(values, name) > threshold
+
+
+def settle_threshold(
+    threshold: float | None, scores: np.ndarray, y: Vector | None = None, pos_label: Label = None
+) -> float | None:
+    """Check a threshold, or default to 0.5. Scores of an amount have no default, and no decisions.
+
+    Examples
+    --------
+    >>> settle_threshold(None, np.array([0.1, 0.3])), settle_threshold(None, np.array([900, 1200]))
+    (0.5, None)
+    """
+    if threshold is not None:
+        if not isinstance(threshold, Real) or not np.isfinite(float(threshold)):
+            raise ValueError(f"`threshold` must be a finite number, not {threshold!r}.")
+        return float(threshold)
+    if y is not None:
+        return None if is_amount(y, pos_label) else 0.5
+    return 0.5 if ((scores >= 0) & (scores <= 1)).all() else None
+
+
+def effective_size(weights: np.ndarray) -> float:
+    """Return the number of equal rows that would give as precise a mean (Kish, 1965)."""
+    return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0
 
 
 def _is_zero_one(column: pd.Series) -> bool:

@@ -1,15 +1,31 @@
 """Questions to ask of twins: why scores change, how surely, and whether to believe it."""
 
 from fairtwin.analysis.decomposition import Decomposition, decompose
-from fairtwin.analysis.decomposition import moved_rows as moved_rows
 from fairtwin.analysis.diagnostics import Diagnostics, diagnose
+from fairtwin.analysis.explanation import Explanation, explain
+from fairtwin.analysis.flips import bound_flips as bound_flips
+from fairtwin.analysis.flips import draw_scores as draw_scores
+from fairtwin.analysis.flips import draws_for_a_share as draws_for_a_share
+from fairtwin.analysis.flips import flip_bounds, flip_probabilities
+from fairtwin.analysis.flips import summarise_draws as summarise_draws
+from fairtwin.analysis.gap import GapDecomposition, OverlapWarning, decompose_gap
+from fairtwin.analysis.placebo import placebo_flips
 from fairtwin.analysis.refits import compare_graphs, counterfactual_intervals
+from fairtwin.analysis.resampling import moved_rows as moved_rows
 
 __all__ = [
     "Decomposition",
     "Diagnostics",
+    "Explanation",
+    "GapDecomposition",
+    "OverlapWarning",
     "compare_graphs",
     "counterfactual_intervals",
     "decompose",
+    "decompose_gap",
     "diagnose",
+    "explain",
+    "flip_bounds",
+    "flip_probabilities",
+    "placebo_flips",
 ]

@@ -1,14 +1,19 @@
 """Split the change from a person's score to their twin's into one term for each variable."""
 
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from fairtwin._core.checks import as_frame, require_aligned
+from fairtwin._core.checks import require_aligned, require_choice
 from fairtwin._core.models import Scorer
-from fairtwin._core.types import Frame, Label, Model
-from fairtwin.classifiers import predict_scores
+from fairtwin._core.types import Frame, Label, Model, Vector
+from fairtwin.analysis.blocks import as_blocks
+from fairtwin.analysis.resampling import Bootstrap, Resample, as_samples, moved_rows
+from fairtwin.analysis.splits import in_turn, shapley
 from fairtwin.counterfactuals import TwinMethod
 
 
@@ -25,27 +30,33 @@ class Decomposition:
         The person's score, and their twin's.
     groups : pandas.DataFrame
         The person's own values of the sensitive columns.
+    weights : pandas.Series or None
+        The people's weights in the means.
+    intervals : pandas.DataFrame or None
+        The ``estimate``, ``low`` and ``high`` of each mean term, if refits were asked for.
     """
 
     terms: pd.DataFrame
     score: pd.Series
     twin_score: pd.Series
     groups: pd.DataFrame
+    weights: pd.Series | None = None
+    intervals: pd.DataFrame | None = None
 
     def mean(self) -> pd.Series:
         """Average each term over all the moved people."""
-        return self.terms.mean()
+        return pd.Series(np.average(self.terms, 0, self.weights), self.terms.columns)
 
     def by_group(self) -> pd.DataFrame:
         """Average each term within each moved group."""
-        return self.terms.groupby(
-            [values for _, values in self.groups.items()], observed=True
-        ).mean()
+        keys = [values for _, values in self.groups.items()]
+        weights = pd.Series(1.0, self.terms.index) if self.weights is None else self.weights
+        shares = weights / weights.groupby(keys, observed=True).transform("sum")
+        return self.terms.mul(shares.to_numpy(), axis=0).groupby(keys, observed=True).sum()
 
     def __repr__(self) -> str:
-        return (
-            f"Decomposition of {len(self.terms):,} people. Mean terms:\n{self.mean().to_string()}"
-        )
+        means = self.mean() if self.intervals is None else self.intervals
+        return f"Decomposition of {len(self.terms):,} people. Mean terms:\n{means.to_string()}"
 
 
 def decompose(
@@ -55,13 +66,26 @@ def decompose(
     *,
     twins: pd.DataFrame | None = None,
     pos_label: Label = None,
+    blocks: Mapping[Hashable, Sequence[Hashable]] | None = None,
+    split: Literal["steps", "shapley"] = "steps",
+    n_orders: int = 64,
+    n_resamples: int = 0,
+    fit_on: Frame | None = None,
+    sample_weight: Vector | None = None,
+    fit_weight: Vector | None = None,
+    confidence: float = 0.95,
+    n_jobs: int | None = None,
+    random_state: int = 0,
 ) -> Decomposition:
     """Change the group, then each variable in turn, and note each step in the score.
 
     The first step is the direct effect: what the model makes of the group itself. The steps sum
     exactly to the whole change. Where the model has interactions, the share of each variable
     depends on the order. That is the causal order for the causal methods, with ties broken by name,
-    and merely the order of the columns for optimal transport.
+    and merely the order of the columns for optimal transport. ``split="shapley"`` removes that.
+
+    This says which of the model's inputs carry the change. For the paths by which the group brings
+    it about, see :func:`decompose_gap`.
 
     Parameters
     ----------
@@ -75,6 +99,18 @@ def decompose(
         The twins of the moved rows, if they have been computed already.
     pos_label : label, optional
         The class that a classifier scores: by default, its second.
+    blocks : dict, optional
+        Columns that change in one step, under a name for each set.
+    split : {"steps", "shapley"}
+        Whether to take the steps in order, or to average over all orders (Shapley values).
+    n_orders : int
+        The effort for Shapley values. They are exact if that takes no more calls of the model than
+        this many orders would, which by default is up to nine terms. Otherwise each person gets
+        this many random orders.
+    n_resamples : int
+        The refits behind ``intervals``, or 0 for none.
+    fit_on, sample_weight, fit_weight, confidence, n_jobs, random_state
+        As in :func:`counterfactual_intervals`. ``method`` must have been fitted on ``fit_on``.
 
     Examples
     --------
@@ -86,28 +122,35 @@ def decompose(
     >>> decompose(method.fit(people.frame), model, people.frame).mean().round().to_dict()
     {'direct': 3.0, 'grade': 2.0, 'test': 0.0}
     """
-    people = moved_rows(method, X)
+    require_choice("split", split, ["steps", "shapley"])
+    everyone, training = as_samples(X, sample_weight, fit_on, fit_weight)
+    people, scorer = moved_rows(method, everyone.frame), Scorer(model, pos_label)
     require_aligned(moved_rows=people, twins=twins)
     twins, sensitive = method.transform(people) if twins is None else twins, method.groups_.columns
-    if "direct" in method.variables_:
+    steps = as_blocks([name for name in method.variables_ if name in people], blocks)
+    if "direct" in steps:
         raise ValueError("A column called 'direct' would hide the direct effect. Rename it.")
-    model, mirrors = Scorer(model, pos_label), [name for name in method.mirrors_ if name in people]
-    halfway, scores = people.copy(deep=False), [predict_scores(model, people)]
-    moving = [name for name in method.variables_ if name in people]
-    for columns in [sensitive + mirrors, *([name] for name in moving)]:
-        for name in columns:
-            halfway[name] = twins[name]
-        scores.append(predict_scores(model, halfway))
-    terms = pd.DataFrame(np.diff(scores, axis=0).T, index=people.index, columns=["direct", *moving])
-    return Decomposition(terms, scores[0], scores[-1].rename("twin_score"), people[sensitive])
+    steps = {"direct": [*sensitive, *(name for name in method.mirrors_ if name in people)]} | steps
+    share_out = in_turn if split == "steps" else partial(shapley, n_orders=n_orders)
+    score, twin_score, terms = share_out(scorer, people, twins, steps)
+    weights = everyone.counts[method.moves(everyone.frame).to_numpy()]
 
+    def mean_terms(resample: Resample) -> np.ndarray:
+        rows = everyone.frame.take(resample.moved).reset_index(drop=True)
+        found = share_out(scorer, rows, resample.method.transform(rows), steps)[-1]
+        return np.average(found, 0, everyone.counts[resample.moved])
 
-def moved_rows(method: TwinMethod, X: Frame) -> pd.DataFrame:
-    """Keep the people outside the reference group, of whom there must be some."""
-    frame = as_frame(X)
-    people = frame[method.moves(frame).to_numpy()]
-    if people.empty:
-        raise ValueError(
-            f"Every row is in the reference group {method.reference!r}, so nobody has a twin."
-        )
-    return people
+    intervals = None
+    if n_resamples:
+        bootstrap = Bootstrap(n_resamples, confidence, n_jobs, False, random_state)
+        means = np.average(terms, 0, weights)
+        low, high = bootstrap.limits(bootstrap.run(mean_terms, method, training, everyone), means)
+        intervals = pd.DataFrame({"estimate": means, "low": low, "high": high}, list(steps))
+    return Decomposition(
+        pd.DataFrame(terms, people.index, list(steps)),
+        pd.Series(score, people.index, name="score"),
+        pd.Series(twin_score, people.index, name="twin_score"),
+        people[sensitive],
+        None if sample_weight is None else pd.Series(weights, people.index),
+        intervals,
+    )

@@ -2,26 +2,37 @@
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import StratifiedKFold
 
-from fairtwin._core.checks import as_frame, as_list
+from fairtwin._core.checks import as_list
+from fairtwin._core.draws import row_keys, told_apart, uniform
 from fairtwin._core.kinds import Column, learn_columns
-from fairtwin._core.types import Frame
-from fairtwin.analysis.decomposition import moved_rows
+from fairtwin._core.outcomes import effective_size
+from fairtwin._core.types import Frame, Vector
+from fairtwin.analysis.resampling import as_samples, moved_rows
 from fairtwin.counterfactuals import GraphWalk, TwinMethod
 
 _FOLDS = 3
 _BINS = 8
 _MOST_TRAINING_ROWS = 20_000
-_FALSE_ALARMS = 0.001
+_FALSE_ALARMS = 0.004  # For each kind of check, shared among its variables.
+_COMMON = 30  # Rows that repeat less often than this stay in one fold.
 _TAIL = 0.01
 _MOST_LABELS = 250  # The classifier takes 255.
+
+
+class _Check(NamedTuple):
+    check: str
+    variable: Hashable
+    value: float
+    limit: float
+    against: Hashable = ""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,6 +43,7 @@ class Diagnostics:
     ----------
     table : pandas.DataFrame
         For each check and variable: its ``value``, its ``limit`` and whether it ``passed``.
+        ``against`` names the variable with which the ranks go most strongly, where that is checked.
     outside_support : pandas.Series
         For each moved person, whether the reference group has nobody like their twin.
     ranks : pandas.DataFrame
@@ -49,7 +61,9 @@ class Diagnostics:
         return self.table.round(3).to_string()
 
 
-def diagnose(method: TwinMethod, X: Frame, *, random_state: int = 0) -> Diagnostics:
+def diagnose(
+    method: TwinMethod, X: Frame, *, sample_weight: Vector | None = None, random_state: int = 0
+) -> Diagnostics:
     """Check the twins of ``X`` against its reference group, and their ranks against the graph.
 
     ``outside support``
@@ -72,7 +86,8 @@ def diagnose(method: TwinMethod, X: Frame, *, random_state: int = 0) -> Diagnost
         The same for variables that the graph calls neither a parent nor a descendant. A high value
         points to a missing arrow or a hidden common cause.
 
-    Each limit is the larger of a small practical size and what chance alone would rarely exceed.
+    Each limit is the larger of a small practical size and what chance alone would rarely exceed in
+    any of the variables.
     A reversed arrow, or a hidden cause of two variables that an arrow joins, passes every check.
     So does a variable that the graph wrongly leaves beyond the group's reach, since the groups are
     allowed to differ in what does not move.
@@ -83,12 +98,14 @@ def diagnose(method: TwinMethod, X: Frame, *, random_state: int = 0) -> Diagnost
         The checks of ranks need a causal one.
     X : DataFrame
         People of the reference group and others. Rows held out of ``fit`` give a sterner test.
+    sample_weight : array-like, optional
+        The rows' weights.
     random_state : int
         Seeds the classifier's folds.
     """
-    frame = as_frame(X)
-    people = moved_rows(method, frame)
-    reference = frame[~method.moves(frame).to_numpy()]
+    frame, counts = (everyone := as_samples(X, sample_weight)[0]).frame, everyone.counts
+    people, moves = moved_rows(method, frame), method.moves(frame).to_numpy()
+    reference, counts = frame[~moves], np.r_[counts[moves], counts[~moves]]
     if min(len(people), len(reference)) < _FOLDS:
         raise ValueError(
             f"Diagnostics need {_FOLDS} or more rows in and out of the reference group."
@@ -96,16 +113,20 @@ def diagnose(method: TwinMethod, X: Frame, *, random_state: int = 0) -> Diagnost
     known = method.graph_.nodes if isinstance(method, GraphWalk) else method.variables_ or frame
     unread = [*method.groups_.columns, *method.mirrors_, *as_list(method.outcome)]
     names = [name for name in known if name in frame and name not in unread]
+    names = [name for name in names if frame[name].notna().any()]
     both = pd.concat([method.transform(people)[names], reference[names]])
-    columns = learn_columns(both, names) | {
-        name: Column.learn(both[name], "nominal")
+    columns = learn_columns(both, names, gaps=True) | {
+        name: Column.learn(both[name], "nominal", gaps=True)
         for name, column in method.columns_.items()
-        if column.kind == "nominal"
+        if column.kind == "nominal" and name in both
     }
-    outside, auc, weights = _compare(both, columns, len(people), method.variables_, random_state)
-    noise = np.sqrt((1 / len(people) + 1 / len(reference)) / 12)
-    rows = [
-        ("outside support", "all", outside.mean(), 0.03 + 4 * len(names) / len(reference)),
+    outside, auc, weights = _compare(
+        both, columns, counts, len(people), method.variables_, random_state
+    )
+    noise = np.sqrt(sum(1 / effective_size(part) for part in np.split(weights, [len(people)])) / 12)
+    share = np.average(outside, weights=counts[: len(people)])
+    rows: list[tuple] = [
+        ("outside support", "all", share, 0.03 + 4 * len(names) / len(reference)),
         ("resemblance", "all", auc, 0.5 + max(0.06, 3 * noise)),
     ]
     numbers = [
@@ -116,15 +137,16 @@ def diagnose(method: TwinMethod, X: Frame, *, random_state: int = 0) -> Diagnost
     ranks = pd.DataFrame(index=people.index)
     if isinstance(method, GraphWalk):
         ranks = method.ranks(people)
-        rows += _rank_checks(method, people[names], ranks)
-    table = pd.DataFrame(rows, columns=["check", "variable", "value", "limit"])
-    table = table.set_index(["check", "variable"]).eval("passed = value <= limit")
+        rows += _rank_checks(method, people[names], ranks, counts[: len(people)])
+    table = pd.DataFrame([_Check(*row) for row in rows]).set_index(["check", "variable"])
+    table.insert(2, "passed", table["value"] <= table["limit"])
     return Diagnostics(table, pd.Series(outside, people.index, name="outside_support"), ranks, auc)
 
 
 def _compare(
     both: pd.DataFrame,
     columns: dict[Hashable, Column],
+    counts: np.ndarray,
     n_twins: int,
     moving: list[Hashable],
     random_state: int,
@@ -134,36 +156,51 @@ def _compare(
     ``both`` holds twins, then real people.
     """
     if not columns:
-        return np.zeros(n_twins, dtype=bool), 0.5, np.ones(len(both))
+        return np.zeros(n_twins, dtype=bool), 0.5, counts
     table = np.column_stack([column.encode(both[name]) for name, column in columns.items()])
     nominal = np.array([column.kind == "nominal" for column in columns.values()])
     real = np.arange(len(both)) >= n_twins
-    outside = np.zeros(n_twins, dtype=bool)
-    for values, labelled in zip(table.T, nominal, strict=True):
-        twins, others = values[:n_twins], values[n_twins:]
-        outside |= (
-            ~np.isin(twins, others) if labelled else twins != twins.clip(min(others), max(others))
-        )
+    outside, gaps = np.zeros(n_twins, dtype=bool), np.isnan(table)
+    for values, labelled, gap in zip(table.T, nominal, gaps.T, strict=True):
+        twins, others = values[:n_twins], values[real & ~gap]
+        beyond = (twins < others.min(initial=np.inf)) | (twins > others.max(initial=-np.inf))
+        outside |= ~np.isin(twins, others) & ~gap[:n_twins] if labelled else beyond
         if labelled:
-            values[:] = _lumped(values)
+            values[~gap] = _lumped(values[~gap])
+
     fixed = np.array([bool(moving) and name not in moving for name in columns])
-    balanced = np.where(real, 0.5 / real.mean(), 0.5 / (1 - real.mean()))
+    # Who lacks a value does not change either, so the groups may differ in that.
+    flags = gaps[:, gaps.any(axis=0) & ~fixed]
+    unmoved = np.hstack([table[:, fixed], flags]), np.r_[nominal[fixed], [False] * flags.shape[1]]
+    balanced = counts * np.where(real, 0.5 / (counts @ real), 0.5 / (counts @ ~real)) * len(real)
     chance, weights, rarest = np.empty((3, len(real)))
-    rng = np.random.default_rng(random_state)
-    folds = StratifiedKFold(_FOLDS, shuffle=True, random_state=random_state)
-    for train, test in folds.split(table, real):
+    rng, folds = np.random.default_rng(random_state), _folds(table, real, random_state)
+    for fold in np.unique(folds):
+        train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
         train = train[rng.random(len(train)) < _MOST_TRAINING_ROWS / len(train)]
         # Overlap weights are learnt afresh in each fold: otherwise they would leak its labels.
         given = np.full(len(real), 0.5)
-        if fixed.any():
-            given = _chance_real(
-                table[:, fixed], nominal[fixed], real, balanced, train, slice(None)
-            )
+        if unmoved[0].shape[1]:
+            given = _chance_real(*unmoved, real, balanced, train, slice(None))
         overlap = 2 * balanced * np.where(real, 1 - given, given)
         chance[test] = _chance_real(table, nominal, real, overlap, train, test)
         weights[test], rarest[test] = overlap[test], np.minimum(given[test], chance[test])
     auc = float(roc_auc_score(real, chance, sample_weight=weights))
     return outside | (rarest[:n_twins] < 1 / 21), auc, weights
+
+
+def _folds(table: np.ndarray, real: np.ndarray, random_state: int) -> np.ndarray:
+    """Deal the rows into folds, keeping the copies of a rare row together.
+
+    Matched twins repeat a few real people, whom a classifier could otherwise learn by heart.
+    """
+    keys = row_keys(table.T)
+    _, which, copies = np.unique(keys, return_inverse=True, return_counts=True)
+    keys = np.where(copies[which] < _COMMON, keys, told_apart(keys))
+    folds = (_FOLDS * uniform(keys, random_state, "folds")).astype(int)
+    if len(np.unique(2 * folds + real)) < 2 * _FOLDS:  # Very few rows.
+        folds = pd.Series(real).groupby(real).cumcount().to_numpy() % _FOLDS
+    return folds
 
 
 def _lumped(codes: np.ndarray) -> np.ndarray:
@@ -176,18 +213,22 @@ def _margin_checks(
     margins: dict[Hashable, np.ndarray], weights: np.ndarray, n_twins: int
 ) -> Iterator[tuple]:
     """Compare each column's mean and tails between the twins, who come first, and real people."""
-    twins, real = (part / part.sum() for part in np.split(weights, [n_twins]))
-    contrast = np.r_[twins, -real]
-    chance = stats.norm.isf(_FALSE_ALARMS / 4) * np.linalg.norm(contrast)
+    chance, tails = stats.norm.isf(_FALSE_ALARMS / (4 * max(len(margins), 1))), []
     for name, values in margins.items():
-        if spread := values[n_twins:].std():
-            limit = max(0.1, chance * values.std() / spread)
+        known = ~np.isnan(values)
+        twins, real = np.split(weights * known, [n_twins])
+        if not (twins.any() and real.any()):
+            continue
+        contrast = np.r_[twins / twins.sum(), -real / real.sum()][known]
+        noise, values = chance * np.linalg.norm(contrast), values[known]
+        if spread := values[known[:n_twins].sum() :].std():
+            limit = max(0.1, noise * values.std() / spread)
             yield "mean", name, abs(contrast @ values) / spread, limit
-    for name, values in margins.items():
         if len(np.unique(values)) > 2:
             low, high = np.quantile(values, [_TAIL, 1 - _TAIL])
             gap = max(abs(contrast @ (values < low)), abs(contrast @ (values > high)))
-            yield "tails", name, gap, max(_TAIL * 0.75, chance * np.sqrt(_TAIL))
+            tails.append(("tails", name, gap, max(_TAIL * 0.75, noise * np.sqrt(_TAIL))))
+    yield from tails
 
 
 def _chance_real(
@@ -206,45 +247,58 @@ def _chance_real(
         min_samples_leaf=int(np.clip(len(real) // 50, 5, 40)),
         l2_regularization=5.0,
         early_stopping=False,
-        categorical_features=nominal,
+        categorical_features=nominal.astype(bool),
     )
+    table = np.where(np.isnan(table[train]).all(axis=0), 0, table)
     classifier.fit(table[train], real[train], sample_weight=weights[train])
     return classifier.predict_proba(table[test])[:, 1]
 
 
-def _rank_checks(method: GraphWalk, people: pd.DataFrame, ranks: pd.DataFrame) -> Iterator[tuple]:
-    size = len(people)
-    bins = {name: _bins(people[name]) for name in people}
+def _rank_checks(
+    method: GraphWalk, people: pd.DataFrame, ranks: pd.DataFrame, counts: np.ndarray
+) -> Iterator[tuple]:
+    bins, known = {name: _bins(people[name]) for name in people}, {}
     for name in ranks:
-        limit = max(0.03, stats.kstwobign.isf(_FALSE_ALARMS) / np.sqrt(size))
-        yield "uniform ranks", name, stats.kstest(ranks[name], "uniform", method="asymp")[0], limit
+        if (rows := ranks[name].notna().to_numpy() & (counts > 0)).any():
+            rank, weights = ranks[name].to_numpy()[rows], counts[rows] / counts[rows].sum()
+            known[name] = rows, rank, weights
+            order = np.argsort(rank)
+            upto = weights[order].cumsum()
+            distance = max((upto - rank[order]).max(), (rank[order] - upto + weights[order]).max())
+            chance = stats.kstwobign.isf(_FALSE_ALARMS / ranks.shape[1]) * np.linalg.norm(weights)
+            yield "uniform ranks", name, distance, max(0.03, chance)
     for check, wanted in [("ranks and parents", True), ("ranks and non-parents", False)]:
-        for name in ranks:
+        for name, (rows, rank, weights) in known.items():
             parents, later = method.graph_.parents(name), [name, *method.graph_.descendants(name)]
             others = [v for v in bins if v not in later and (v in parents) == wanted]
-            rank = ranks[name].to_numpy()
-            found = [
-                _correlation_ratio(values, bins[other])
-                for other in others
-                for values in (rank, np.abs(rank - 0.5))
-            ]
-            if found:
-                freedom = max(bins[other].max() for other in others) or 1
-                excess = stats.chi2.isf(_FALSE_ALARMS, freedom) - freedom
-                yield check, name, max(found), max(0.1, np.sqrt(excess / size))
+            if not others:
+                continue
+            cells, both = [bins[other][rows] for other in others], (rank, np.abs(rank - 0.5))
+            found = [max(_correlation_ratio(v, each, weights) for v in both) for each in cells]
+            freedom = np.array([max(np.count_nonzero(np.bincount(c)) - 1, 1) for c in cells])
+            risk = _FALSE_ALARMS / (2 * len(others) * len(known))
+            excess = stats.chi2.isf(risk, freedom) - freedom
+            limits = np.sqrt(excess * (weights @ weights)).clip(0.1)
+            worst = int(np.argmax(found / limits))
+            yield check, name, found[worst], limits[worst], others[worst]
 
 
 def _bins(values: pd.Series) -> np.ndarray:
-    column = Column.learn(values)
-    numbers = column.encode(values)
-    if column.kind != "nominal":
-        numbers = np.searchsorted(np.quantile(numbers, np.linspace(0, 1, _BINS + 1)[1:-1]), numbers)
-    return np.unique(numbers, return_inverse=True)[1]
+    """Number a column's labels or its eighths from 1, with 0 for a missing value."""
+    codes, known = np.zeros(len(values), dtype=int), values.notna().to_numpy()
+    if known.any():
+        column = Column.learn(values[known])
+        numbers = column.encode(values[known])
+        if column.kind != "nominal":
+            numbers = np.searchsorted(np.quantile(numbers, np.arange(1, _BINS) / _BINS), numbers)
+        codes[known] = numbers + 1
+    return codes
 
 
-def _correlation_ratio(values: np.ndarray, bins: np.ndarray) -> float:
+def _correlation_ratio(values: np.ndarray, bins: np.ndarray, weights: np.ndarray) -> float:
     """Return the root of the share of variance between bins, less what chance would give."""
-    centred = values - values.mean()
-    between = np.sum(np.bincount(bins, centred) ** 2 / np.bincount(bins))
-    share = between / max(centred @ centred, 1e-12) - bins.max() / len(values)
-    return float(np.sqrt(max(share, 0)))
+    centred, sizes = values - weights @ values, np.bincount(bins, weights)
+    sums, used = np.bincount(bins, weights * centred), sizes > 0
+    between = np.sum(sums[used] ** 2 / sizes[used]) / max(weights @ centred**2, 1e-12)
+    by_chance = np.sum(np.bincount(bins, weights**2)[used] / sizes[used]) - weights @ weights
+    return float(np.sqrt(max(between - by_chance, 0)))

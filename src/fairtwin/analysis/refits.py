@@ -1,21 +1,18 @@
 """Fit a twin method again, on resamples or other graphs, to see how much its answer moves."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 from sklearn.base import clone
-from tqdm import tqdm
 
-from fairtwin._core.checks import as_frame, require_aligned
+from fairtwin._core.checks import require_aligned
 from fairtwin._core.models import Scorer
-from fairtwin._core.outcomes import as_binary
+from fairtwin._core.outcomes import as_truth, effective_size, is_amount, settle_threshold
 from fairtwin._core.types import Frame, Label, Model, Vector
-from fairtwin.analysis.decomposition import moved_rows
+from fairtwin.analysis.resampling import Bootstrap, Cohort, Resample, as_samples, moved_rows
 from fairtwin.counterfactuals import TwinMethod
 from fairtwin.metrics import compare_scores, warn_if_undefined
 
@@ -24,12 +21,15 @@ def counterfactual_intervals(
     method: TwinMethod,
     model: Model | Mapping[Any, Model],
     X: Frame,
-    y: Vector,
+    y: Vector | None = None,
     *,
     fit_on: Frame | None = None,
+    sample_weight: Vector | None = None,
+    fit_weight: Vector | None = None,
+    model_draws: Sequence[Model | Mapping[Any, Model]] = (),
     n_resamples: int = 200,
     confidence: float = 0.95,
-    threshold: float = 0.5,
+    threshold: float | None = None,
     pos_label: Label = None,
     n_jobs: int | None = None,
     progress: bool = False,
@@ -38,7 +38,7 @@ def counterfactual_intervals(
     """Put bootstrap intervals on the counterfactual metrics, refitting the twins each time.
 
     People are resampled within their groups. The intervals cover the sampling error of the twins
-    and of the people who are scored. They take the model and the graph as given.
+    and of the people who are scored. They take the graph as given, and by default the model.
 
     Parameters
     ----------
@@ -47,15 +47,22 @@ def counterfactual_intervals(
     model : fitted estimator, pipeline or function, or a dict of them
         Several models share the refits.
     X, y : DataFrame and array-like
-        The people to score, and their outcomes.
+        The people to score, and their outcomes: binary, amounts or none. See
+        :func:`~fairtwin.metrics.counterfactual_metrics` for what each gives.
     fit_on : DataFrame, optional
         Other people on whom to fit the twins, such as the training rows. By default, ``X``.
+    sample_weight, fit_weight : array-like, optional
+        The weights of the rows of ``X``, and of ``fit_on``.
+    model_draws : list, optional
+        What ``model`` might have been with other training rows, such as fits to resamples. The
+        refits take them in turn, so that the intervals cover the model's own uncertainty.
     n_resamples : int
-        The number of refits.
+        The number of refits: 10 or more. If they are too few to reach the tails (under 39, at 95%),
+        the limits come from their spread and Student's t.
     confidence : float
         The share of samples in which an interval should cover the truth.
-    threshold : float
-        The score above which a decision is positive.
+    threshold : float, optional
+        The score above which a decision is positive: 0.5 by default, except for amounts.
     pos_label : label, optional
         The positive outcome, where outcomes are not 0 and 1. A classifier scores that class.
     n_jobs : int, optional
@@ -71,34 +78,21 @@ def counterfactual_intervals(
         ``estimate``, ``low`` and ``high`` for each metric, or each model and metric. An interval is
         NaN, with a warning, if its metric is undefined in more resamples than one tail would hold.
     """
-    if not isinstance(n_resamples, Integral) or n_resamples < 10:
-        raise ValueError(f"n_resamples must be a whole number of 10 or more, not {n_resamples!r}.")
-    if not 0 < confidence < 1:
-        raise ValueError(f"confidence must be between 0 and 1, such as 0.95, not {confidence!r}.")
-    comparison = _Comparison(model, X, y, fit_on, threshold, pos_label)
-    fitted = clone(method).fit(comparison.training)
+    bootstrap = Bootstrap(n_resamples, confidence, n_jobs, progress, random_state)
+    people, training = as_samples(X, sample_weight, fit_on, fit_weight)
+    comparison = _Comparison(model, people, y, threshold, pos_label, model_draws)
+    fitted = clone(method).fit(training.frame, sample_weight=training.weights)
     estimate = comparison.measure(fitted)
-    strata = [fitted.groups_.encode(rows) for rows in (comparison.training, comparison.people)]
-    labels = [
-        comparison.training[name].factorize()[0]
-        for name, column in fitted.columns_.items()
-        if column.levels is not None
-    ]
-    jobs = Parallel(n_jobs=n_jobs, return_as="generator")(
-        delayed(comparison.resample)(fitted, *strata, labels, seed)
-        for seed in np.random.SeedSequence(random_state).spawn(n_resamples)
-    )
-    draws = pd.DataFrame(list(tqdm(jobs, "Refitting", total=n_resamples, disable=not progress)))
-    tail = (1 - confidence) / 2
-    # Weibull's plotting positions keep the coverage when resamples are few.
-    limits = np.full((2, len(estimate)), np.nan)
-    known = ((draws.isna().mean() <= tail) & estimate.notna()).to_numpy()
-    limits[:, known] = np.nanquantile(draws.loc[:, known], [tail, 1 - tail], 0, method="weibull")
-    table = pd.DataFrame({"estimate": estimate, "low": limits[0], "high": limits[1]})
+    draws = bootstrap.run(comparison.resample, fitted, training, people)
+    low, high = bootstrap.limits(draws, estimate.to_numpy())
+    table = pd.DataFrame({"estimate": estimate, "low": low, "high": high})
+
+    names = table.index.get_level_values("metric")
+    table.loc[names.str.match("class_balance|mean_absolute|flipped") & (low < 0), "low"] = 0.0
     # No resample shows a flip if the rows have none, yet so few rows cannot rule one out.
-    flips = table.index.get_level_values("metric").str.startswith("flipped")
-    unseen = 1 - tail ** (1 / np.count_nonzero(strata[1]))  # Clopper and Pearson's limit.
-    table.loc[flips, "high"] = table.loc[flips, "high"].clip(lower=unseen)
+    size = effective_size(people.counts[fitted.moves(people.frame).to_numpy()])
+    flips, unseen = names.str.startswith("flipped"), 1 - ((1 - confidence) / 2) ** (1 / size)
+    table.loc[flips, "high"] = table.loc[flips, "high"].clip(unseen, 1)
     table.loc[flips, "low"] = table.loc[flips, "low"].clip(upper=1 - unseen)
     warn_if_undefined(table["low"])
     return table
@@ -109,10 +103,12 @@ def compare_graphs(
     graphs: Mapping[Hashable, Any],
     model: Model | Mapping[Any, Model],
     X: Frame,
-    y: Vector,
+    y: Vector | None = None,
     *,
     fit_on: Frame | None = None,
-    threshold: float = 0.5,
+    sample_weight: Vector | None = None,
+    fit_weight: Vector | None = None,
+    threshold: float | None = None,
     pos_label: Label = None,
 ) -> pd.DataFrame:
     """Compute the counterfactual metrics under each of several causal graphs.
@@ -127,15 +123,19 @@ def compare_graphs(
     """
     if "graph" not in method.get_params():
         raise ValueError(f"{type(method).__name__} uses no graph. Pass a causal method.")
-    comparison = _Comparison(model, X, y, fit_on, threshold, pos_label)
-    table = pd.DataFrame(
-        {
-            name: comparison.measure(clone(method).set_params(graph=graph).fit(comparison.training))
-            for name, graph in graphs.items()
-        }
-    )
+    people, training = as_samples(X, sample_weight, fit_on, fit_weight)
+    comparison, columns = _Comparison(model, people, y, threshold, pos_label), {}
+    for name, graph in graphs.items():
+        other = clone(method).set_params(graph=graph)
+        columns[name] = comparison.measure(other.fit(training.frame, None, training.weights))
+    table = pd.DataFrame(columns)
     warn_if_undefined(table.sum(axis=1, skipna=False))
     return table
+
+
+def by_name(model: Model | Mapping[Any, Model]) -> Mapping[Any, Model]:
+    """Read one model or several as a dict. One alone goes under the empty name."""
+    return model if isinstance(model, Mapping) else {"": model}
 
 
 class _Comparison:
@@ -144,59 +144,51 @@ class _Comparison:
     def __init__(
         self,
         model: Model | Mapping[Any, Model],
-        X: Frame,
-        y: Vector,
-        fit_on: Frame,
-        threshold: float,
+        people: Cohort,
+        y: Vector | None,
+        threshold: float | None,
         pos_label: Label,
+        model_draws: Sequence[Model | Mapping[Any, Model]] = (),
     ) -> None:
-        self.people = as_frame(X)
-        require_aligned(X=X, y=y)
-        self.training = self.people if fit_on is None or fit_on is X else as_frame(fit_on)
-        self._truth, self._threshold = as_binary(y, "y", pos_label), threshold
-        self._several = isinstance(model, Mapping)
-        positive = 1 if pos_label is None else pos_label
-        self._models = {
-            name: Scorer(each).towards(y, positive, partial(Scorer(each), self.people))
-            for name, each in (model if isinstance(model, Mapping) else {"": model}).items()
-        }
-        self._scores = {name: each(self.people) for name, each in self._models.items()}
+        require_aligned(X=people.frame, y=y)
+        self._people, self._several, self._draws = people, isinstance(model, Mapping), model_draws
+        self._models, self._scores = {}, {}
+        for name, each in by_name(model).items():
+            if y is None or is_amount(y, pos_label):
+                scorer = Scorer(each, pos_label)
+            else:
+                scorer, positive = Scorer(each), 1 if pos_label is None else pos_label
+                scorer = scorer.towards(y, positive, partial(scorer, people.frame))
+            self._models[name], self._scores[name] = scorer, scorer(people.frame)
+        scores = np.concatenate(list(self._scores.values()))
+        self._threshold = settle_threshold(threshold, scores, y, pos_label)
+        self._truth = as_truth(y, "y", pos_label, self._threshold)
 
-    def measure(self, method: TwinMethod, rows: np.ndarray | None = None) -> pd.Series:
-        if rows is None:
-            people, rows = (
-                moved_rows(method, self.people),
-                np.flatnonzero(method.moves(self.people)),
-            )
-        else:
-            people = self.people.take(rows).reset_index(drop=True)  # Each copy draws afresh.
-        twins, metrics = method.transform(people), {}
-        for name, model in self._models.items():
-            own, twin = self._scores[name][rows], model(twins)
-            metrics[name] = pd.Series(compare_scores(self._truth[rows], own, twin, self._threshold))
+    def measure(self, method: TwinMethod) -> pd.Series:
+        rows = np.flatnonzero(method.moves(self._people.frame))
+        twins = method.transform(moved_rows(method, self._people.frame))
+        pairs = {
+            name: (self._scores[name][rows], each(twins)) for name, each in self._models.items()
+        }
+        metrics = {name: pd.Series(self._compare(rows, *pair)) for name, pair in pairs.items()}
         if self._several:
             return pd.concat(metrics, names=["model", "metric"])
         return metrics[""].rename_axis("metric")
 
-    def resample(
-        self,
-        method: TwinMethod,
-        training_groups: np.ndarray,
-        groups: np.ndarray,
-        labels: list[np.ndarray],
-        seed: np.random.SeedSequence,
-    ) -> pd.Series:
-        rng = np.random.default_rng(seed)
-        drawn = _within(training_groups, rng)
-        rows = drawn if self.training is self.people else _within(groups, rng)
-        # A rare label can miss a resample. One row that has it keeps its holders movable.
-        for codes in labels:
-            absent = np.setdiff1d(codes, codes[drawn])
-            drawn = np.r_[drawn, np.unique(codes, return_index=True)[1][absent]]
-        return self.measure(method.refit(self.training.take(drawn)), rows[groups[rows] > 0])
+    def resample(self, resample: Resample) -> list[float]:
+        rows, metrics = resample.moved, []
+        people = self._people.frame.take(rows).reset_index(drop=True)  # Each copy draws afresh.
+        twins = resample.method.transform(people)
+        both = pd.concat([people, twins], ignore_index=True) if self._draws else twins
+        for name, model in self._models.items():
+            if self._draws:
+                drawn = by_name(self._draws[resample.number % len(self._draws)])[name]
+                own, twin = np.split(Scorer(drawn, model.pos_label)(both), 2)
+            else:
+                own, twin = self._scores[name][rows], model(twins)
+            metrics += self._compare(rows, own, twin).values()
+        return metrics
 
-
-def _within(groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Draw positions with replacement, keeping each group's size."""
-    members = (np.flatnonzero(groups == group) for group in np.unique(groups))
-    return np.concatenate([rng.choice(rows, len(rows)) for rows in members])
+    def _compare(self, rows: np.ndarray, own: np.ndarray, twin: np.ndarray) -> dict[str, float]:
+        truth = None if self._truth is None else self._truth[rows]
+        return compare_scores(truth, own, twin, self._threshold, self._people.counts[rows])

@@ -1,6 +1,7 @@
 """The additive model: penalised regressions for a centre, a spread and a few classes."""
 
 from copy import copy
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -73,8 +74,9 @@ class AdditiveFit:
         support = self.support
         classes = sample.values.astype(int) if support is None else support.classify(sample.values)
         first, cell = distinct_rows([sample.groups, *sample.parents.T])
-        counts = np.bincount(classes * len(first) + cell, minlength=len(first) * self._n_classes)
-        cells = sample.take(first)
+        size = len(first) * self._n_classes
+        counts = np.bincount(classes * len(first) + cell, sample.weights, size)
+        cells = replace(sample.take(first), weights=None)
         offsets: np.ndarray | float = 0.0
         if self._body is not None:
             bodies = (

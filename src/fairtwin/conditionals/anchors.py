@@ -1,7 +1,7 @@
 """Find the formulas of its parents that a variable equals, always or often, or never crosses."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Protocol
 
@@ -91,11 +91,11 @@ class _Lookup:
     between: bool  # Whether values between those in the table are possible.
 
     def __call__(self, parents: np.ndarray, groups: np.ndarray | int) -> np.ndarray:
+        given = parents[:, self.column]
         if self.between:
-            return np.interp(parents[:, self.column], self.keys, self.values)
-        return self.values[
-            np.searchsorted((self.keys[1:] + self.keys[:-1]) / 2, parents[:, self.column])
-        ]
+            return np.interp(given, self.keys, self.values)
+        nearest = np.searchsorted((self.keys[1:] + self.keys[:-1]) / 2, given)
+        return np.where(np.isnan(given), np.nan, self.values[nearest])
 
 
 def find_anchor(sample: Sample) -> Anchor | None:
@@ -104,6 +104,7 @@ def find_anchor(sample: Sample) -> Anchor | None:
     A formula must hold in every row, or in at least 1% of them and three times as often as the
     variable takes the next value above or below it.
     """
+    sample = _complete(sample)
     values, trial = sample.values, sample.thinned(_TRIAL_ROWS)
     distinct = np.unique(values)
     if len(values) < _FEWEST_ROWS or len(distinct) == 1 or not sample.parent_labels:
@@ -140,7 +141,7 @@ def find_bounds(sample: Sample) -> tuple[list[int], list[int]]:
         if not count and not sample.n_labels:
             values, parent = sample.values, sample.parents[:, at]
             for sign, found in ((1, floors), (-1, caps)):
-                if (sign * values >= sign * parent).all() and (
+                if not (sign * values < sign * parent).any() and (
                     np.sum(sign * values < sign * np.roll(parent, len(parent) // 3)) >= 20
                 ):
                     found.append(at)
@@ -153,6 +154,20 @@ def decimals(distinct: np.ndarray) -> int | None:
         if all((part.round(places) == part).all() for part in (distinct[:20], distinct)):
             return places
     return None
+
+
+def _complete(sample: Sample) -> Sample:
+    """Keep the rows that have their parents. A parent that would leave too few counts as 0."""
+    gaps = np.isnan(sample.parents)
+    if not gaps.any():
+        return sample
+    rows, fewest = np.ones(len(gaps), dtype=bool), min(100, len(gaps) // 3)
+    for gap in gaps.T[np.argsort(gaps.sum(axis=0), kind="stable")]:
+        sizes = np.bincount(sample.groups[rows & ~gap], minlength=sample.n_groups)
+        if sizes.sum() >= fewest and sizes.all():
+            rows &= ~gap
+    kept = sample.take(rows)
+    return replace(kept, parents=np.where(gaps[rows].any(axis=0), 0, kept.parents))
 
 
 def _arithmetic(trial: Sample, distinct: np.ndarray, places: int | None) -> Iterator[Anchor]:

@@ -17,7 +17,7 @@ class Sample:
     values : ndarray of shape (n_rows,)
         The variable. Labels are coded 0, 1, ...
     parents : ndarray of shape (n_rows, n_parents)
-        Its parents other than the sensitive attribute, coded likewise.
+        Its parents other than the sensitive attribute, coded likewise. A missing one is NaN.
     groups : ndarray of shape (n_rows,)
         Each row's group, from 0 to ``n_groups - 1``.
     n_groups : int
@@ -26,6 +26,10 @@ class Sample:
         The number of labels of a nominal variable, and 0 for any other.
     parent_labels : tuple of int
         The same for each parent.
+    weights : ndarray of shape (n_rows,) or None
+        The rows' weights, if any. In each group they sum to its effective size.
+    n_flags : int
+        How many of the last parents only say that another was missing, and has been filled in.
     """
 
     values: np.ndarray
@@ -34,16 +38,30 @@ class Sample:
     n_groups: int
     n_labels: int
     parent_labels: tuple[int, ...]
+    weights: np.ndarray | None = None
+    n_flags: int = 0
 
     def take(self, rows: Any) -> Self:
         """Keep some rows, given in increasing order."""
         return replace(
-            self, values=self.values[rows], parents=self.parents[rows], groups=self.groups[rows]
+            self,
+            values=self.values[rows],
+            parents=self.parents[rows],
+            groups=self.groups[rows],
+            weights=None if self.weights is None else self.weights[rows],
         )
 
     def by_group(self) -> list[tuple[int, slice]]:
         """List each group's number and rows."""
         return list(enumerate(spans(self.groups, self.n_groups)))
+
+    def unflagged(self, fewest: int = 400) -> np.ndarray | slice:
+        """Select the rows whose parents were all known, or every row if those are too few."""
+        if self.n_flags:
+            rows = np.flatnonzero(~self.parents[:, -self.n_flags :].any(axis=1))
+            if len(rows) >= fewest and len(np.unique(self.groups[rows])) == self.n_groups:
+                return rows
+        return slice(None)
 
     def thinned(self, most: int) -> Self:
         """Keep at most about ``most`` evenly spaced rows, taking first from the largest groups."""
@@ -74,7 +92,14 @@ class Conditional(BaseEstimator):
     """Base of the models of one variable given its parents and the group.
 
     Subclass it to plug a model of your own into a causal method, through ``conditional=``.
+
+    Attributes
+    ----------
+    takes_missing, takes_weights : bool
+        Whether the model allows for missing parents, and for weights. If not, they are errors.
     """
+
+    takes_missing = takes_weights = False
 
     def fit(self, sample: Sample) -> Self:
         """Learn the variable's law in every group."""
@@ -158,6 +183,15 @@ def evenly(count: int) -> np.ndarray:
 def pick(table: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """Take one entry from each row of ``table``."""
     return table[np.arange(len(table)), columns]
+
+
+def weighted_quantiles(values: np.ndarray, weights: np.ndarray | None, ranks: Any) -> np.ndarray:
+    """Interpolate Hazen's quantiles of unsorted values, which may have weights."""
+    if weights is None:
+        return quantiles(np.sort(values), ranks)
+    order = np.argsort(values)
+    middles = (weights[order].cumsum() - weights[order] / 2) / weights.sum()
+    return np.interp(ranks, middles, values[order])
 
 
 def quantiles(ordered: np.ndarray, ranks: Any) -> np.ndarray:

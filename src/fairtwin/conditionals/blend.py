@@ -32,7 +32,8 @@ def blend_if_misfit(additive: AdditiveFit, sample: Sample) -> Fitted:
     """Return ``additive``, or its blend with a network if the data show it to misfit."""
     if len(sample.values) < _FEWEST_ROWS or np.ptp(sample.values) == 0:
         return additive
-    support, tested = additive.support, sample.thinned(_MOST_ROWS)
+    # A guessed parent always misfits a little, and no network can mend that.
+    support, tested = additive.support, sample.take(sample.unflagged()).thinned(_MOST_ROWS)
     tied = support is None or np.average(support.tied, weights=support.counts) > 0.5
     least, steps = _FOR_TIED if tied else _FOR_MEASURED
     if (found := misfit(additive, tested)) < least:
@@ -42,7 +43,8 @@ def blend_if_misfit(additive: AdditiveFit, sample: Sample) -> Fitted:
     network = NeuralFit(sample, 2 ** (np.ceil(2 * np.log2(steps)) / 2))
     ratios = _likelihood_ratios(network, additive, sample)
     # The weight's posterior mean, from a flat prior and the held-out rows.
-    weight = _WEIGHTS @ softmax(np.log1p(np.outer(_WEIGHTS, ratios - 1)).sum(axis=1))
+    counts = 1.0 if sample.weights is None else sample.weights[network.held_out]
+    weight = _WEIGHTS @ softmax((counts * np.log1p(np.outer(_WEIGHTS, ratios - 1))).sum(axis=1))
     if weight < 0.15:
         return additive
     return network if weight > 0.9 else Blend(additive, network, round(weight, 2))
@@ -61,6 +63,8 @@ def misfit(model: Fitted, sample: Sample) -> float:
             for group, rows in sample.by_group()
         ]
     )
+    if sample.weights is not None:
+        residuals *= sample.weights[:, None]
     residuals /= np.sqrt(np.mean(residuals**2, axis=0)) + 1e-9
     inputs = Inputs(sample)(sample.parents, sample.groups).astype(np.float32)
     rng, count = np.random.default_rng(0), min(_WAVES, 2 * 4 ** len(inputs))

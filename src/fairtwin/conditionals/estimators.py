@@ -11,6 +11,7 @@ from fairtwin.conditionals.anchors import decimals
 from fairtwin.conditionals.base import Conditional, Distribution, Fitted, Sample, borders
 from fairtwin.conditionals.blend import blend_if_misfit
 from fairtwin.conditionals.forest import ForestFit
+from fairtwin.conditionals.gaps import Gaps
 from fairtwin.conditionals.neural import NeuralFit
 from fairtwin.conditionals.parents import MOST_LABELS, Parents
 from fairtwin.conditionals.relations import PointMass, Sides, fit_with_relations
@@ -23,7 +24,7 @@ class _Estimator(Conditional):
     and within their range. Someone further out than any training row could be keeps that distance.
     """
 
-    _cross_fit = True
+    takes_missing = takes_weights = _cross_fit = True
 
     def fit(self, sample: Sample) -> Self:
         """Learn the variable's distribution in every group."""
@@ -77,16 +78,17 @@ class _Prepared:
     """A model that is fitted to, and asked about, prepared parents."""
 
     def __init__(self, estimator: _Estimator, sample: Sample) -> None:
-        self._parents, self._cross_fit = Parents(sample), estimator._cross_fit
+        self._gaps, self._cross_fit = Gaps(sample), estimator._cross_fit
+        self._parents = Parents(sample := self._gaps.training(sample))
         self.model = estimator._learn(self._parents.training(sample, self._cross_fit))
 
     def refit(self, sample: Sample) -> Self:
-        other = copy(self)
+        other, sample = copy(self), self._gaps.training(sample)
         other.model = self.model.refit(self._parents.training(sample, self._cross_fit))
         return other
 
     def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Distribution:
-        return self.model.law(self._parents(parents), group, own)
+        return self.model.law(self._parents(self._gaps(parents, group)), group, own)
 
 
 class Additive(_Estimator):

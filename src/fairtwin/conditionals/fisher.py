@@ -13,7 +13,14 @@ class FisherScoring:
     least squares for normal noise, and robust and efficient for skewed or heavy-tailed noise.
     """
 
-    def __init__(self, heights: np.ndarray, centre: np.ndarray, log_spread: np.ndarray) -> None:
+    def __init__(
+        self,
+        heights: np.ndarray,
+        centre: np.ndarray,
+        log_spread: np.ndarray,
+        weights: np.ndarray | None,
+    ) -> None:
+        self._weights = weights
         self._heights, self.centre, self.log_spread = heights, centre, log_spread
 
     def residuals(self) -> np.ndarray:
@@ -56,7 +63,7 @@ class FisherScoring:
             root = np.sqrt(q)
             shapes = [(r * root, q * root), (r, np.ones(len(r))), (q, -2 * r * q * q)]
         shapes = shapes[: 1 + (len(r) > 60) + (len(r) > 400)]
-        values = np.array([value - value.mean() for value, _ in shapes])
+        values = np.array([value - np.average(value, weights=self._weights) for value, _ in shapes])
         slopes = np.array([slope @ r if for_spread else slope.sum() / unit for _, slope in shapes])
         weights = np.linalg.solve(values @ values.T + 1e-6 * np.eye(len(values)), slopes)
         information = max(weights @ slopes / len(r), 1e-6)

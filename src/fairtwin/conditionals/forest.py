@@ -54,7 +54,8 @@ class _GroupForest:
         tops = np.arange(float(sample.n_labels)) if sample.n_labels else _bin_tops(self.ordered)
         self.ends = np.r_[0, np.searchsorted(self.ordered, tops, "right")]
         bins = np.searchsorted(tops, sample.values)
-        self._marginal = np.diff(self.ends) / size
+        counts = np.ones(size) if sample.weights is None else sample.weights
+        self._marginal = np.bincount(bins, counts, len(tops)) / counts.sum()
         self._forest = None
         if not self._labels:
             return
@@ -65,7 +66,8 @@ class _GroupForest:
         self._forest, drawn = _grow(features, targets, self.leaf_size, **settings)
         self._starts = np.cumsum([0, *(tree.tree_.node_count for tree in self._forest)])
         leaves = self._leaves(features)
-        weights = drawn / np.bincount(leaves.ravel(), drawn.ravel())[leaves]
+        weights = drawn * counts[:, None]
+        weights /= np.bincount(leaves.ravel(), weights.ravel())[leaves]
         self._by_leaf = sparse.csr_array(
             (weights.ravel(), (leaves.ravel(), np.repeat(bins, leaves.shape[1]))),
             shape=(self._starts[-1], len(tops)),

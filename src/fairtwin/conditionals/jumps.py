@@ -14,6 +14,8 @@ def find_jumps(sample: Sample, residuals: np.ndarray) -> list[tuple[int, float]]
     A smooth curve fitted across a threshold, such as a pension age, leaves residuals of one sign
     just before it and of the other just after. Neighbouring windows of rows reveal that.
     """
+    rows = sample.unflagged()
+    sample, residuals = sample.take(rows), residuals[rows]
     stride = 1 + len(residuals) // 50_000
     residuals = residuals[::stride] / (residuals.std() + 1e-300)
     window = max(15, len(residuals) // 60)

@@ -1,14 +1,14 @@
 """A continuous variable as a centre plus a spread times noise, on a scale that suits it."""
 
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from fairtwin.conditionals import warp
-from fairtwin.conditionals.base import Sample, spans
+from fairtwin.conditionals.base import Sample
 from fairtwin.conditionals.basis import Basis, Term
 from fairtwin.conditionals.fisher import FisherScoring
 from fairtwin.conditionals.jumps import find_jumps
@@ -45,7 +45,7 @@ class LocationScale:
         self._warp, *start = warp.choose(
             options, *cells, design, basis.terms, sample.groups, sample.n_groups
         )
-        fit = FisherScoring(self._warp.spread_over(*cells), *start)
+        fit = FisherScoring(self._warp.spread_over(*cells), *start, sample.weights)
         # The first round only brings the fit near, so it takes few updates.
         for_centre, for_spread = _smoothers(basis, design, sample, FEW_UPDATES)
         fit.update_centre(for_centre)
@@ -70,7 +70,8 @@ class LocationScale:
         smoothers = _smoothers(self._basis, self._basis(sample.parents), sample, FEW_UPDATES)
         centre, log_spread = (smoothers[part].predict(self._table[:, part]) for part in (0, 1))
         heights = self._warp.spread_over(*support.cell(sample.values))
-        fit, other = FisherScoring(heights, centre, log_spread.clip(*self._limits)), copy(self)
+        fit = FisherScoring(heights, centre, log_spread.clip(*self._limits), sample.weights)
+        other = copy(self)
         centre = fit.update_centre(smoothers[0], self._variances[0])[0]
         spread = fit.update_spread(smoothers[1], self._variances[1])[0]
         other._store(self._basis, centre, spread, fit, sample)
@@ -95,7 +96,7 @@ class LocationScale:
         used = np.flatnonzero(table.any(axis=(0, 1)) | (basis.terms <= Term.LINE))
         self._basis, self._table = basis.keep(used), np.ascontiguousarray(table[:, :, used])
         self._limits = fit.log_spread.min(), fit.log_spread.max()
-        self._scores = fit_scores(fit.residuals(), spans(sample.groups, sample.n_groups))
+        self._scores = fit_scores(replace(sample, values=fit.residuals()))
 
 
 @dataclass(frozen=True)

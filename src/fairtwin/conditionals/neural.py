@@ -4,15 +4,14 @@ from copy import copy
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 
+from fairtwin._core.imputation import normal_scores
 from fairtwin.conditionals.base import Sample
 from fairtwin.conditionals.mixture import Mixture, MixtureDistribution
 from fairtwin.conditionals.network import BATCH, Likelihood, Network
 from fairtwin.conditionals.support import Support
 
 _HELD_OUT_EVERY, _MOST_HELD_OUT = 8, 4000
-_KNOTS = ndtr(np.linspace(-4, 4, 33))
 
 
 class Inputs:
@@ -24,7 +23,7 @@ class Inputs:
             _indicators(sample.groups, sample.n_groups),
         )
         self._tables = [
-            _indicators(values, labels) if labels else _normal_scores(values)
+            _indicators(values, labels) if labels else normal_scores(values)
             for values, labels in zip(sample.parents.T, sample.parent_labels, strict=True)
         ]
 
@@ -78,21 +77,18 @@ class NeuralFit:
 
     def _task(self, sample: Sample) -> tuple[np.ndarray, Likelihood]:
         cells = np.searchsorted(self.support.values, sample.values)
-        return (
-            self._inputs(sample.parents, sample.groups),
-            lambda outputs, rows: self._mixture.likelihood(outputs, cells[rows]),
-        )
+        weights = None if sample.weights is None else sample.weights / sample.weights.mean()
+
+        def likelihood(outputs: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            fit, slopes = self._mixture.likelihood(outputs, cells[rows])
+            return (
+                (fit, slopes) if weights is None else (fit * weights[rows], slopes * weights[rows])
+            )
+
+        return self._inputs(sample.parents, sample.groups), likelihood
 
 
 def _indicators(codes: np.ndarray, count: int) -> np.ndarray:
     """Tabulate centred indicators, with a column for each code. Two codes need only one."""
     shares = np.bincount(codes.astype(int), minlength=count) / len(codes)
     return 2 * (np.eye(count) - shares[:, None])[int(count <= 2) :]
-
-
-def _normal_scores(values: np.ndarray) -> np.ndarray:
-    """Tabulate some of the values above the normal scores of their mid-ranks."""
-    ordered = np.sort(values)
-    points = np.unique(ordered[np.r_[0, (_KNOTS * len(ordered)).astype(int), -1]])
-    twice = np.searchsorted(ordered, points) + np.searchsorted(ordered, points, "right")
-    return np.array([points, ndtri(twice / (2 * len(ordered)))])

@@ -21,7 +21,7 @@ class Parents:
     """
 
     def __init__(self, sample: Sample) -> None:
-        labels = sample.parent_labels
+        labels, self._n_parents = sample.parent_labels, len(sample.parent_labels) - sample.n_flags
         limits = [
             (0, count) if count else bounds(values)
             for values, count in zip(sample.parents.T, labels, strict=True)
@@ -39,12 +39,17 @@ class Parents:
             for at, table in zip(self._long, self._tables, strict=True)
         ]
         clipped = parents.clip(self._low, self._high)
-        return np.hstack([np.delete(clipped, self._long, axis=1), *encoded]) if encoded else clipped
+        if not encoded:
+            return clipped
+        others, flags = np.split(clipped, [self._n_parents], axis=1)
+        return np.hstack([np.delete(others, self._long, axis=1), *encoded, flags])
 
     def training(self, sample: Sample, cross_fit: bool) -> Sample:
         """Prepare the training rows. With ``cross_fit``, no row's encoding uses its own value."""
         parents = self(sample.parents)
-        labels = [count for count in sample.parent_labels if count <= MOST_LABELS]
+        labels = [
+            count for count in sample.parent_labels[: self._n_parents] if count <= MOST_LABELS
+        ]
         folds = np.arange(len(parents)) % _FOLDS
         for at, table in zip(self._long, self._tables, strict=True):
             columns = slice(len(labels), len(labels) + table.shape[1])
@@ -53,7 +58,7 @@ class Parents:
             for fold in range(_FOLDS if cross_fit else 0):
                 others = _means(codes[folds != fold], targets[folds != fold], len(table))
                 parents[folds == fold, columns] = others[codes[folds == fold]]
-        return replace(sample, parents=parents, parent_labels=tuple(labels))
+        return replace(sample, parents=parents, parent_labels=(*labels, *[2] * sample.n_flags))
 
 
 def _targets(sample: Sample, parent: int) -> np.ndarray:

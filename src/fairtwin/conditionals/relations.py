@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -17,8 +17,13 @@ Learner = Callable[[Sample], Fitted]
 def fit_with_relations(sample: Sample, learn: Learner) -> Fitted:
     """Fit a model by ``learn`` to whatever the relations in ``sample`` leave open."""
     anchor = find_anchor(sample)
-    if anchor is not None and (_sides(anchor, sample) == _EQUAL).all():
-        return Identity(anchor, sample.n_labels)
+    if anchor is not None:
+        anchors = anchor(sample.parents, sample.groups)
+        open_rows = np.isnan(anchors) & np.isnan(sample.parents).any(axis=1)
+        if (anchor.matches(sample.values, anchors) | open_rows).all():
+            identity = Identity(anchor, sample.n_labels)
+            return Partial(identity, learn(sample)) if open_rows.any() else identity
+        anchor = None if sample.n_labels else anchor
     floors, caps = find_bounds(sample)
     if anchor is None and not floors and not caps:
         return learn(sample)
@@ -35,7 +40,7 @@ class Identity:
         """Return this model, which holds in any resample."""
         return self
 
-    def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Distribution:
+    def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> "PointMass":
         """Return a point mass for each row of ``parents``: NaN where the formula is undefined."""
         return PointMass(self.anchor, self.anchor(parents, group), self._n_labels)
 
@@ -55,6 +60,38 @@ class PointMass(Distribution):
     def quantile(self, ranks: np.ndarray) -> np.ndarray:
         """Return each row's value."""
         return self.points.copy()
+
+
+@dataclass(frozen=True)
+class Partial:
+    """An identity, and a model for the rows that lack a parent which it needs."""
+
+    identity: Identity
+    rest: Fitted
+
+    def refit(self, sample: Sample) -> Self:
+        """Return a copy with the same identity, fitted to a resample."""
+        return replace(self, rest=self.rest.refit(sample))
+
+    def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Distribution:
+        """Return the distribution in ``group`` for each row of ``parents``."""
+        return _Either(self.identity.law(parents, group), self.rest.law(parents, group, own))
+
+
+class _Either(Distribution):
+    def __init__(self, exact: PointMass, rest: Distribution) -> None:
+        self._exact, self._rest, self._open = exact, rest, np.isnan(exact.points)
+        if exact.probabilities.shape[1]:
+            rows = self._open[:, None]
+            self.probabilities = np.where(rows, rest.probabilities, exact.probabilities)
+
+    def interval(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        ends = (law.interval(values) for law in (self._rest, self._exact))
+        below, upto = np.where(self._open, *ends)
+        return below, upto
+
+    def quantile(self, ranks: np.ndarray) -> np.ndarray:
+        return np.where(self._open, self._rest.quantile(ranks), self._exact.points)
 
 
 class Related:
@@ -99,8 +136,8 @@ class Related:
     def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Distribution:
         """Return the distribution in ``group`` for each row of ``parents``."""
         # Each side is a run of the listed values, from one position up to another.
-        floor = parents[:, self._floors].max(axis=1, initial=-np.inf)
-        cap = parents[:, self._caps].min(axis=1, initial=np.inf)
+        floor = np.fmax.reduce(parents[:, self._floors], axis=1, initial=-np.inf)
+        cap = np.fmin.reduce(parents[:, self._caps], axis=1, initial=np.inf)
         start = np.minimum(np.searchsorted(self.values, floor), len(self.values) - 1)
         stop = np.maximum(np.searchsorted(self.values, cap, "right"), start + 1)
         shares, anchors = np.zeros((len(parents), 3)), np.full(len(parents), np.nan)

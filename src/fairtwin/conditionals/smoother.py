@@ -29,7 +29,7 @@ class Smoother:
     design : ndarray of shape (n_terms, n_rows)
         Their values for the rows of ``sample``.
     sample : Sample
-        Gives the groups.
+        Gives the groups, and any weights of the rows.
     penalty : tuple of float
         How much evidence lines, and other terms, need. At 0 a term stays if its t statistic
         exceeds 1; at 1 it needs about 2.4.
@@ -52,7 +52,7 @@ class Smoother:
         updates: int = UPDATES,
     ) -> None:
         self._design, self._blocks, self._widest = design, basis.blocks, widest
-        self._updates = updates
+        self._updates, self._row_weights = updates, sample.weights
         self._spans = spans(sample.groups, sample.n_groups)
         kinds = np.full(basis.n_blocks, Term.SURFACE + 1)
         kinds[basis.blocks] = basis.terms
@@ -76,6 +76,7 @@ class Smoother:
         """
         variances = np.where(self._allowed, np.nan if variances is None else variances, 0.0)
         columns = np.flatnonzero(np.count_nonzero(variances, axis=0)[self._blocks])
+        weights = weights if self._row_weights is None else weights * self._row_weights
         grams, moments = self._normal_equations(target, weights, columns)
         blocks, largest = self._blocks[columns], np.full(variances.shape[1], 1e-9)
         np.maximum.at(largest, blocks, np.einsum("gii->i", grams))

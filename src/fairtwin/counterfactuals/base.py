@@ -1,6 +1,7 @@
 """What the four ways of building a twin share: checks, groups and the frame that comes back."""
 
 from collections.abc import Hashable
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from fairtwin._core.checks import (
     COPY_ON_WRITE,
     as_frame,
     as_list,
+    require_aligned,
     require_choice,
     require_columns,
     to_backend,
@@ -19,14 +21,16 @@ from fairtwin._core.checks import (
 from fairtwin._core.dummies import find_mirrors
 from fairtwin._core.groups import Groups
 from fairtwin._core.kinds import Column, replace_rows
+from fairtwin._core.outcomes import as_weights
 from fairtwin._core.types import Frame, Names, Reference, Vector
+from fairtwin.counterfactuals.chance import Chance
 
 
 class TwinMethod(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Base of the transformers that move people into the reference group.
 
     A method supplies ``_fit`` and ``_move``. Both get the frame and each row's group number,
-    which is 0 for the reference group.
+    which is 0 for the reference group. ``_move`` takes all its randomness from ``Chance``.
 
     Attributes
     ----------
@@ -47,7 +51,9 @@ class TwinMethod(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wra
     variables_: list[Hashable]
     columns_: dict[Hashable, Column]
 
-    def fit(self, X: Frame, y: Vector | None = None) -> Self:
+    random_state: int = 0
+
+    def fit(self, X: Frame, y: Vector | None = None, sample_weight: Vector | None = None) -> Self:
         """Learn how the groups differ.
 
         Parameters
@@ -56,6 +62,8 @@ class TwinMethod(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wra
             People of every group, from pandas or polars.
         y : ignored
             Twins never depend on the outcome.
+        sample_weight : array-like, optional
+            How many people each row stands for. Twins then match the weighted reference group.
         """
         frame = as_frame(X)
         if set(as_list(self.outcome)) & set(as_list(self.sensitive)):
@@ -64,7 +72,7 @@ class TwinMethod(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wra
         others = frame.drop(columns=as_list(self.outcome), errors="ignore")
         self.mirrors_ = find_mirrors(others, self.groups_.reference, groups)
         self.variables_, self.columns_ = [], {}
-        self._fit(frame, groups)
+        self._fit(frame, groups, self._weights(X, groups, sample_weight))
         self.feature_names_in_ = frame.columns.to_numpy(dtype=object)
         self.n_features_in_ = frame.shape[1]
         return self
@@ -80,26 +88,77 @@ class TwinMethod(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wra
         Returns
         -------
         pandas.DataFrame
-            The same index and columns. Rows of the reference group are unchanged.
+            The same index and columns. Rows of the reference group are unchanged, and a missing
+            value stays missing.
         """
-        check_is_fitted(self, "n_features_in_")
-        frame = as_frame(X)
-        require_columns(frame, self.needed_columns())
-        groups = self.groups_.encode(frame)
-        rows = np.flatnonzero(groups)
-        twins = frame.copy(deep=not COPY_ON_WRITE)
-        if len(rows):
-            changes = self._move(
-                frame if len(rows) == len(frame) else frame.take(rows), groups[rows]
-            )
-            for name, value in (self.groups_.reference | self.mirrors_).items():
-                if name in frame:
-                    changes[name] = np.full(len(rows), value, dtype=object)
-            for name, new in changes.items():
-                twins[name] = replace_rows(frame[name], rows, new)
+        twins = self._twins(as_frame(X), Chance(self.random_state))
         if getattr(self, "_sklearn_output_config", {}).get("transform") == "polars":
             return to_backend(twins, "polars")
         return twins
+
+    def sample(
+        self, X: Frame, n_draws: int = 100, *, rank_correlation: float | Vector = 1.0
+    ) -> pd.DataFrame:
+        """Draw from the whole distribution of each person's twin, of which ``transform`` gives one.
+
+        The draws depend on a row's values alone, so equal rows get equal ones.
+
+        Parameters
+        ----------
+        X : DataFrame
+            Any people, seen in ``fit`` or new.
+        n_draws : int
+            The twins to draw for each.
+        rank_correlation : float, or one for each row
+            How much of their place people keep, from 1 (all, as in ``transform``) to 0 (none).
+            For a number it is the correlation between the normal scores of the two ranks. For a
+            label, or a match under optimal transport, it is the probability of the least change,
+            with a free draw otherwise. The twins as a group have the same distribution for any
+            value, so no data can choose it.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``n_draws`` rows in turn for each row of ``X``, under its index label.
+        """
+        frame = as_frame(X)
+        if not isinstance(n_draws, Integral) or n_draws < 1:
+            raise ValueError(f"n_draws must be a whole number of 1 or more, not {n_draws!r}.")
+        kept = np.asarray(rank_correlation)
+        if kept.dtype.kind not in "iuf" or not ((kept >= 0) & (kept <= 1)).all():
+            raise ValueError(f"rank_correlation must be from 0 to 1, not {rank_correlation!r}.")
+        if kept.ndim:
+            require_aligned(X=frame, rank_correlation=rank_correlation)
+        return self._twins(frame, Chance(self.random_state, n_draws, kept.astype(float)))
+
+    def _twins(self, frame: pd.DataFrame, chance: Chance) -> pd.DataFrame:
+        check_is_fitted(self, "n_features_in_")
+        require_columns(frame, self.needed_columns())
+        groups = self.groups_.encode(frame)
+        moved, rows = np.flatnonzero(groups), np.flatnonzero(chance.repeat(groups))
+        if chance.n_draws:
+            twins = frame.take(chance.repeat(np.arange(len(frame))))
+        else:
+            twins = frame.copy(deep=not COPY_ON_WRITE)
+        if not len(moved):
+            return twins
+        people = frame if len(moved) == len(frame) else frame.take(moved)
+        for name, new in self._move(people, groups[moved], chance.take(moved)).items():
+            known = chance.repeat(people[name].notna().to_numpy())
+            values = self.columns_[name].decode(new[known])
+            twins[name] = replace_rows(twins[name], rows[known], values)
+        return self._relabelled(twins, rows)
+
+    def relabel(self, X: Frame) -> pd.DataFrame:
+        """Put everyone in the reference group and change nothing else: the naive twin."""
+        frame = as_frame(X).copy(deep=not COPY_ON_WRITE)
+        return self._relabelled(frame, np.flatnonzero(self.moves(frame)))
+
+    def _relabelled(self, frame: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
+        for name, value in (self.groups_.reference | self.mirrors_).items():
+            if name in frame:
+                frame[name] = replace_rows(frame[name], rows, np.full(len(rows), value, object))
+        return frame
 
     def set_output(self, *, transform: str | None = None) -> Self:
         """Choose ``"pandas"``, the default, or ``"polars"`` for what ``transform`` returns.
@@ -117,17 +176,29 @@ class TwinMethod(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wra
         frame = as_frame(X)
         return pd.Series(self.groups_.encode(frame) > 0, index=frame.index, name="moves")
 
-    def refit(self, X: Frame) -> Self:
+    def refit(self, X: Frame, sample_weight: Vector | None = None) -> Self:
         """Return a copy fitted to a resample of the training rows, as a bootstrap needs."""
-        return clone(self).fit(X)
+        return clone(self).fit(X, sample_weight=sample_weight)
 
     def needed_columns(self) -> list[Hashable]:
         """List the columns without which no row can be moved, apart from the sensitive ones."""
         return self.variables_
 
-    def _fit(self, frame: pd.DataFrame, groups: np.ndarray) -> None:
+    def _weights(self, X: Frame, groups: np.ndarray, given: Vector | None) -> np.ndarray | None:
+        require_aligned(X=X, sample_weight=given)
+        weights = as_weights(given)
+        if weights is not None and not (totals := np.bincount(groups, weights)).all():
+            raise ValueError(
+                f"Every row of the group {self.groups_.labels[totals.argmin()]!r} has a weight of "
+                "0. Leave the group out."
+            )
+        return weights
+
+    def _fit(self, frame: pd.DataFrame, groups: np.ndarray, weights: np.ndarray | None) -> None:
         raise NotImplementedError
 
-    def _move(self, frame: pd.DataFrame, groups: np.ndarray) -> dict[Hashable, Any]:
-        """Return the twins' values of each column in ``variables_``."""
+    def _move(
+        self, frame: pd.DataFrame, groups: np.ndarray, chance: Chance
+    ) -> dict[Hashable, np.ndarray]:
+        """Return the twins' coded values of each column in ``variables_``, for each draw."""
         raise NotImplementedError

@@ -23,7 +23,8 @@ class SequentialTransport(GraphWalk):
 
     A twin's values are ones seen in ``fit``, unless an exact relation gives them or the person is
     beyond the range. Time is linear in the rows.
-    Missing values, and labels or groups unseen in ``fit``, are errors.
+    A missing value stays missing, and its children are moved knowing that it is. Labels or groups
+    unseen in ``fit`` are errors.
 
     Parameters
     ----------

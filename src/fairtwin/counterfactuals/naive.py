@@ -1,13 +1,13 @@
 """The twin who differs in the sensitive attribute alone."""
 
 from collections.abc import Hashable
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fairtwin._core.types import Names, Reference
 from fairtwin.counterfactuals.base import TwinMethod
+from fairtwin.counterfactuals.chance import Chance
 
 
 class Naive(TwinMethod):
@@ -39,8 +39,10 @@ class Naive(TwinMethod):
         self.reference = reference
         self.outcome = outcome
 
-    def _fit(self, frame: pd.DataFrame, groups: np.ndarray) -> None:
+    def _fit(self, frame: pd.DataFrame, groups: np.ndarray, weights: np.ndarray | None) -> None:
         """Learn nothing: the groups are all that this method needs."""
 
-    def _move(self, frame: pd.DataFrame, groups: np.ndarray) -> dict[Hashable, Any]:
+    def _move(
+        self, frame: pd.DataFrame, groups: np.ndarray, chance: Chance
+    ) -> dict[Hashable, np.ndarray]:
         return {}

@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, Literal
+from functools import partial
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -10,17 +11,22 @@ from scipy import sparse
 
 from fairtwin._core.checks import as_list, listing, require_choice, require_columns
 from fairtwin._core.draws import row_keys, uniform
+from fairtwin._core.imputation import Imputer
 from fairtwin._core.kinds import Column, Kind, learn_columns
 from fairtwin._core.strays import StrayValueWarning, is_stray, name_strays, usual_range
 from fairtwin._core.threads import one_thread
 from fairtwin._core.transport import best_targets, is_within_reach, mean_cost, solve
 from fairtwin._core.types import Names, Reference
 from fairtwin.counterfactuals.base import TwinMethod
+from fairtwin.counterfactuals.chance import Chance
 
 #: A stray this many ranges away takes the same partner as any further one, and spares precision.
 _FAR = 1000
 #: Sources are nudged by this share of a column's range, so that one plan is the cheapest.
 _NUDGE = 1e-7
+#: Weights are scaled to whole numbers with about this sum, which keeps a plan's shares exact.
+_TOTAL_WEIGHT = 10**7
+_ONCE = Chance(0)
 
 
 class OptimalTransport(TwinMethod):
@@ -36,7 +42,8 @@ class OptimalTransport(TwinMethod):
     dual potential: the rule that every fitted person obeys. Ties share the row.
 
     A stray value, such as 999999 among hours of work, is named in a warning. It has no part in its
-    column's standard deviation and is handed to no twin. Its holder keeps it.
+    column's standard deviation and is handed to no twin. Its holder keeps it. A missing value is
+    filled in from a similar row for the matching, and stays missing in its holder's twin.
 
     Memory grows with the distinct rows, and time with the product of the groups' distinct rows.
     ``fit`` refuses at once a problem that would take more than a few minutes, which is about
@@ -104,43 +111,54 @@ class OptimalTransport(TwinMethod):
         self.scale = scale
         self.random_state = random_state
 
-    def _fit(self, frame: pd.DataFrame, groups: np.ndarray) -> None:
+    def _fit(self, frame: pd.DataFrame, groups: np.ndarray, weights: np.ndarray | None) -> None:
         require_choice("twin", self.twin, ["mean", "match"])
         require_choice("scale", self.scale, [True, False])
         self.variables_ = self._choose_columns(frame)
         # Columns and rows are sorted, so their order cannot choose among optimal plans.
         names = sorted(self.variables_, key=str)
-        self.columns_ = learn_columns(frame, names, self.kinds)
+        self.columns_ = learn_columns(frame, names, self.kinds, gaps=True)
         self._columns = list(self.columns_.values())
         self._labelled = [
-            column.levels is not None or frame[column.name].infer_objects().dtype.kind == "b"
+            column.levels is not None
+            or frame[column.name].dropna().infer_objects().dtype.kind == "b"
             for column in self._columns
         ]
         values = self._encode(frame)
-        self._measure(values)
+        order = np.argsort(row_keys([groups, *values.T]))
+        labels = [column.n_labels for column in self._columns]
+        self._imputer = Imputer(values[order], labels, groups[order])
+        values, counts = self._filled(frame, values, groups), _whole_counts(weights, len(frame))
+        self._measure(values, counts)
 
         keys = row_keys(values.T)
-        members = [np.flatnonzero(groups == group) for group in range(len(self.groups_.labels))]
+        members = [
+            np.flatnonzero((groups == group) & (counts > 0)) for group in range(len(self.groups_))
+        ]
         self._require_reach([len(pd.unique(keys[rows])) for rows in members])
-        self._targets, self._demand = _merge(values[members[0]], keys[members[0]])
+        self._targets, self._demand = _merge(values, keys, counts, members[0])
         self._points = self._embed(self._within_reach(self._targets))
         self._plans, self.costs_ = {}, {}
         for group, rows in enumerate(members[1:], start=1):
-            sources, supply = _merge(values[rows], keys[rows])
+            sources, supply = _merge(values, keys, counts, rows)
             with one_thread():
                 plan = solve(self._nudged(sources), self._points, supply, self._demand)
             self._plans[group] = row_keys(sources.T), plan
             cost = mean_cost(self._embed(sources), self._embed(self._targets), plan.flows)
             self.costs_[self.groups_.labels[group]] = cost
-        self.cost_ = float(np.average([*self.costs_.values()], weights=np.bincount(groups)[1:]))
+        sizes = np.bincount(groups, counts)[1:]
+        self.cost_ = float(np.average([*self.costs_.values()], weights=sizes))
 
-    def _measure(self, values: np.ndarray) -> None:
+    def _measure(self, values: np.ndarray, counts: np.ndarray) -> None:
         """Find each column's centre, its unit and the range of its values that are not strays."""
-        ordered = np.sort(values, axis=0)
+        order = np.argsort(values, axis=0)
+        ordered = np.take_along_axis(values, order, axis=0)
         self._centre = ordered[len(ordered) // 2]
         self._low, self._high = np.transpose([usual_range(each) for each in ordered.T])
         usual = (ordered >= self._low) & (ordered <= self._high)
-        spread = (ordered - self._centre).std(axis=0, where=usual)
+        average = partial(np.average, axis=0, weights=counts[order] * usual)
+        offsets = ordered - self._centre
+        spread = np.sqrt(average((offsets - average(offsets)) ** 2))
         self._unit = np.where(spread > 0, spread, 1.0) if self.scale else np.ones_like(spread)
         for at in np.flatnonzero(~usual.all(axis=0)):
             message = name_strays(self._columns[at].name, ordered[:, at])
@@ -184,24 +202,37 @@ class OptimalTransport(TwinMethod):
                 "SequentialTransport, whose time grows only in step with the rows."
             )
 
-    def _move(self, frame: pd.DataFrame, groups: np.ndarray) -> dict[Hashable, Any]:
-        values = self._encode(frame)
-        keys = row_keys(values.T)
-        if self.twin == "match":
-            draws = uniform(keys ^ row_keys([frame.index]), self.random_state, "match")
-        twins, targets = np.empty_like(values), self._targets.clip(self._low, self._high)
+    def _move(
+        self, frame: pd.DataFrame, groups: np.ndarray, chance: Chance
+    ) -> dict[Hashable, np.ndarray]:
+        values = self._filled(frame, self._encode(frame), groups, chance)
+        keys, targets = row_keys(values.T), self._targets.clip(self._low, self._high)
+        person, twins = chance.repeat(np.arange(len(frame))), chance.repeat(values).copy()
+        if matching := self.twin == "match" or chance.n_draws:
+            own = keys if chance.n_draws else keys ^ row_keys([frame.index])
+            draws = chance.draw(own, "match")
         for group in np.unique(groups):
-            rows = np.flatnonzero(groups == group)
-            distinct, first, which = np.unique(keys[rows], return_index=True, return_inverse=True)
-            shares = self._shares(group, values[rows[first]], distinct)
-            if self.twin == "match":
-                twins[rows] = targets[_draw(shares, which, draws[rows])]
+            people, rows = np.flatnonzero(groups == group), np.flatnonzero(groups[person] == group)
+            distinct, first, which = np.unique(keys[people], return_index=True, return_inverse=True)
+            shares = self._shares(group, values[people[first]], distinct)
+            if matching:
+                twins[rows] = targets[_draw(shares, chance.repeat(which), draws[rows])]
             else:
                 for at, labelled in enumerate(self._labelled):
                     summary = _commonest if labelled else _mean
                     twins[rows, at] = summary(shares, targets[:, at])[which]
-        twins = np.where(is_stray(values, self._low, self._high), values, twins)
-        return {column.name: column.decode(twins[:, at]) for at, column in enumerate(self._columns)}
+        if (kept := chance.correlations(len(frame))) is not None:
+            free, anyone = chance.draw(keys, "free") > kept, sparse.csr_array(self._demand[None])
+            twins[free] = targets[_draw(anyone, np.zeros(free.sum(), dtype=int), draws[free])]
+        twins = np.where(is_stray(values, self._low, self._high)[person], values[person], twins)
+        return {column.name: twins[:, at] for at, column in enumerate(self._columns)}
+
+    def _filled(
+        self, frame: pd.DataFrame, values: np.ndarray, groups: np.ndarray, chance: Chance = _ONCE
+    ) -> np.ndarray:
+        if not np.isnan(values).any():
+            return values
+        return self._imputer.drawn(values, groups, chance.keys(frame, list(values.T)))
 
     def _shares(self, group: int, values: np.ndarray, keys: np.ndarray) -> sparse.csr_array:
         """Weigh the reference people for each row, in whole numbers."""
@@ -245,11 +276,21 @@ def _corners(column: Column, codes: np.ndarray) -> np.ndarray:
     return np.eye(len(column.levels))[codes.astype(np.intp)] * np.sqrt(0.5)
 
 
-def _merge(values: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the distinct rows in sorted order, and how often each occurs."""
-    _, first, counts = np.unique(keys, return_index=True, return_counts=True)
-    order = np.lexsort(values[first].T)
-    return values[first[order]], counts[order]
+def _whole_counts(weights: np.ndarray | None, n_rows: int) -> np.ndarray:
+    if weights is None:
+        return np.ones(n_rows, dtype=np.int64)
+    if (weights % 1).any() or weights.sum() > _TOTAL_WEIGHT:
+        weights = np.maximum(np.rint(weights * _TOTAL_WEIGHT / weights.sum()), weights > 0)
+    return weights.astype(np.int64)
+
+
+def _merge(
+    values: np.ndarray, keys: np.ndarray, counts: np.ndarray, rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distinct ones among ``rows`` in sorted order, and each one's total count."""
+    _, first, which = np.unique(keys[rows], return_index=True, return_inverse=True)
+    order = np.lexsort(values[rows[first]].T)
+    return values[rows[first[order]]], np.bincount(which, counts[rows]).astype(np.int64)[order]
 
 
 def _mean(shares: sparse.csr_array, values: np.ndarray) -> np.ndarray:

@@ -3,7 +3,8 @@
 from collections.abc import Container, Hashable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from functools import partial
+from typing import Self
 
 import networkx as nx
 import numpy as np
@@ -11,11 +12,19 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from fairtwin._core.checks import as_frame, as_list, require_choice, require_columns, suggest
-from fairtwin._core.draws import row_keys, uniform
+from fairtwin._core.checks import (
+    as_frame,
+    as_list,
+    require_choice,
+    require_columns,
+    require_complete,
+    suggest,
+)
+from fairtwin._core.draws import row_keys
 from fairtwin._core.dummies import dummy_codes, find_dummies
 from fairtwin._core.kinds import Kind, learn_columns
-from fairtwin._core.types import Frame, Names
+from fairtwin._core.outcomes import effective_size
+from fairtwin._core.types import Frame, Names, Vector
 from fairtwin.conditionals import (
     Additive,
     Conditional,
@@ -26,6 +35,8 @@ from fairtwin.conditionals import (
     Sample,
 )
 from fairtwin.counterfactuals.base import TwinMethod
+from fairtwin.counterfactuals.chance import Chance, Draw
+from fairtwin.counterfactuals.couplings import carry, rank
 from fairtwin.graph import CausalGraph, GraphLike
 
 CONDITIONALS = {"hybrid": Hybrid, "additive": Additive, "forest": Forest, "linear": Linear}
@@ -61,11 +72,11 @@ class Step:
     n_labels: int
     dummies: tuple[Hashable, ...]
 
-    def batches(self, groups: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-        """Yield the rows that follow each law, a bounded number at a time."""
+    def batches(self, groups: np.ndarray, values: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+        """Yield the rows with a value that follow each law, a bounded number at a time."""
         laws, most = self.laws[groups], _ROWS_AT_ONCE // (1 + self.n_labels // 100)
         for law in np.flatnonzero(np.bincount(laws)):
-            rows = np.flatnonzero(laws == law)
+            rows = np.flatnonzero((laws == law) & ~np.isnan(values))
             for start in range(0, len(rows), most):
                 yield int(law), rows[start : start + most]
 
@@ -97,14 +108,14 @@ class GraphWalk(TwinMethod):
         frame = as_frame(X)
         frame = frame[self.moves(frame).to_numpy()]
         groups, values = self.groups_.encode(frame), self._encode(frame)
-        ranks = {}
-        for name, step, keys in self._present_steps(frame, values):
+        ranks, chance = {}, Chance(self.random_state)
+        for name, step, draw in self._present_steps(frame, values, chance):
             if not step.n_labels:
-                ranks[name] = np.empty(len(frame))
-                for law, rows in step.batches(groups):
+                ranks[name], places = np.full(len(frame), np.nan), draw(name)
+                for law, rows in step.batches(groups, values[name]):
                     own = values[name][rows]
                     factual = step.model.law(_stack(values, step.parents, rows), law, own)
-                    ranks[name][rows] = self._rank(factual, own, keys[rows], name)
+                    ranks[name][rows] = rank(factual, own, places[rows])
         return pd.DataFrame(ranks, index=frame.index)
 
     def law(self, variable: Hashable, X: Frame) -> Distribution:
@@ -123,19 +134,22 @@ class GraphWalk(TwinMethod):
         values = {name: self.columns_[name].encode(frame[name]) for name in step.parents}
         return step.model.law(_stack(values, step.parents, np.arange(len(frame))), laws[0])
 
-    def refit(self, X: Frame) -> Self:
+    def refit(self, X: Frame, sample_weight: Vector | None = None) -> Self:
         """Return a copy fitted to a resample, with the same choice of models."""
         check_is_fitted(self, "n_features_in_")
         frame, other = as_frame(X), copy(self)
+        groups = self.groups_.encode(frame)
+        weights = self._weights(X, groups, sample_weight)
         other.steps_ = {
             name: replace(step, model=step.model.refit(sample))
-            for name, step, sample in self._samples(frame, self.groups_.encode(frame))
+            for name, step, sample in self._samples(frame, self._encode(frame), groups, weights)
         }
         return other
 
-    def _fit(self, frame: pd.DataFrame, groups: np.ndarray) -> None:
+    def _fit(self, frame: pd.DataFrame, groups: np.ndarray, weights: np.ndarray | None) -> None:
         sensitive = self.groups_.columns
-        self.graph_ = _without_mirrors(CausalGraph(self.graph), self.mirrors_, sensitive)
+        graph = CausalGraph(self.graph).around([*sensitive, *self.mirrors_])
+        self.graph_ = _without_mirrors(graph, self.mirrors_, sensitive)
         self._check_groups(groups)
         require_columns(frame, [name for name in as_list(self.outcome) if name not in self.graph_])
         causes = {name: self.graph_.parents(name) for name in self._moving()}
@@ -147,7 +161,7 @@ class GraphWalk(TwinMethod):
                     f"The graph has {name!r}, but the table has no such column. "
                     f"{suggest(name, frame.columns)} If it is the outcome, pass outcome={name!r}."
                 )
-        self.columns_ = learn_columns(frame, names, self.kinds)
+        self.columns_ = learn_columns(frame, names, self.kinds, gaps=True)
         sets = [tuple(each) for each in find_dummies(frame, causes)]
         template, self.steps_ = self._template(), {}
         for name, parents in _merged(causes, sets).items():
@@ -156,57 +170,84 @@ class GraphWalk(TwinMethod):
             laws = np.array([list(dict.fromkeys(seen)).index(key) for key in seen], dtype=np.int8)
             parents = [parent for parent in parents if parent not in sensitive]
             dummies = next((each for each in sets if each == name), ())
-            n_labels = self._n_labels(name) if not dummies else len(dummies)
-            n_labels += bool(dummies) and not frame[list(dummies)].any(axis=1).all()
+            n_labels = self.columns_[name].n_labels if not dummies else len(dummies)
+            n_labels += bool(dummies) and not frame[list(dummies)].dropna().any(axis=1).all()
             self.steps_[name] = Step(parents, laws, clone(template), n_labels, dummies)
         self.variables_ = [
             each for name, step in self.steps_.items() for each in step.dummies or [name]
         ]
-        for _, step, sample in self._samples(frame, groups):
+        values = self._encode(frame)
+        for name, step in self.steps_.items():
+            usable = ~np.isnan(values[name]) & (True if weights is None else weights > 0)
+            step.laws = self._laws_with_rows(name, step.laws, groups[usable])
+        for _, step, sample in self._samples(frame, values, groups, weights):
             step.model = step.model.fit(sample)
 
+    def _laws_with_rows(self, name: Hashable, laws: np.ndarray, groups: np.ndarray) -> np.ndarray:
+        """Let a group that all but lacks a variable follow the reference group's law."""
+        enough = np.bincount(laws[groups], minlength=laws.max() + 1) >= MIN_GROUP_ROWS
+        if not enough[0]:
+            raise ValueError(
+                f"Column {name!r} is missing for (nearly) all of the reference group, so twins can "
+                "have no value there. Take it out of the graph."
+            )
+        return ((enough.cumsum() - 1) * enough)[laws].astype(np.int8)
+
     def _samples(
-        self, frame: pd.DataFrame, groups: np.ndarray
+        self,
+        frame: pd.DataFrame,
+        values: dict[Hashable, np.ndarray],
+        groups: np.ndarray,
+        weights: np.ndarray | None,
     ) -> Iterator[tuple[Hashable, Step, Sample]]:
         """Yield each step with the rows to fit it on."""
         require_columns(frame, self.columns_)
-        values = self._encode(frame)
         # A canonical order makes the fit the same however the rows were shuffled or labelled.
-        shuffled = np.argsort(row_keys([groups, *values.values()]))
+        keys = row_keys([groups, *values.values()])
+        shuffled = np.argsort(keys) if weights is None else np.lexsort([weights, keys])
+        if weights is not None:
+            shuffled = shuffled[weights[shuffled] > 0]
         for name, step in self.steps_.items():
-            rows = shuffled[np.argsort(step.laws[groups[shuffled]], kind="stable")]
+            rows = shuffled[~np.isnan(values[name])[shuffled]]
+            rows = rows[np.argsort(step.laws[groups[rows]], kind="stable")]
+            laws = step.laws[groups[rows]].astype(np.intp)
             sample = Sample(
                 values=values[name][rows],
                 parents=_stack(values, step.parents, rows),
-                groups=step.laws[groups[rows]].astype(np.intp),
+                groups=laws,
                 n_groups=int(step.laws.max()) + 1,
                 n_labels=step.n_labels,
-                parent_labels=tuple(map(self._n_labels, step.parents)),
+                parent_labels=tuple(self.columns_[each].n_labels for each in step.parents),
+                weights=None if weights is None else _as_effective(weights[rows], laws),
             )
+            if sample.weights is not None and not step.model.takes_weights:
+                raise ValueError(f"{type(step.model).__name__} cannot use sample_weight.")
             yield name, step, sample
 
-    def _move(self, frame: pd.DataFrame, groups: np.ndarray) -> dict[Hashable, Any]:
-        factual = self._encode(frame)
-        twins = dict(factual)
-        for name, step, keys in self._present_steps(frame, factual):
+    def _move(
+        self, frame: pd.DataFrame, groups: np.ndarray, chance: Chance
+    ) -> dict[Hashable, np.ndarray]:
+        people = self._encode(frame)
+        factual = {name: chance.repeat(values) for name, values in people.items()}
+        twins, groups = dict(factual), chance.repeat(groups)
+        kept = chance.correlations(len(frame))
+        for name, step, draw in self._present_steps(frame, people, chance):
             twins[name] = factual[name].copy()
-            for law, rows in step.batches(groups):
+            streams = [name, f"{name}/new"][: 1 + bool(step.n_labels or kept is not None)]
+            draws = np.array([draw(stream) for stream in streams])
+            for law, rows in step.batches(groups, factual[name]):
                 own = factual[name][rows]
                 before, after = (_stack(each, step.parents, rows) for each in (factual, twins))
-                source, target = step.model.law(before, law, own), step.model.law(after, 0)
-                if step.n_labels:
-                    new = self._couple(source, target, own, keys[rows], name)
-                else:
-                    ranks = self._rank(source, own, keys[rows], name)
-                    new = step.model.counterparts(own, ranks, source, target)
-                # The same law and the same parents give the same value, to the last digit.
-                twins[name][rows] = (
-                    new if law else np.where((before == after).all(axis=1), own, new)
-                )
+                laws = step.model.law(before, law, own), step.model.law(after, 0)
+                model = None if step.n_labels else step.model
+                new = carry(model, *laws, own, draws[:, rows], None if kept is None else kept[rows])
+                if not law:  # The same law and the same parents give the same value.
+                    new = np.where(((before == after) | np.isnan(before)).all(axis=1), own, new)
+                twins[name][rows] = new
             for code, dummy in enumerate(step.dummies):
-                twins[dummy] = 1.0 * (twins[name] == code)
-        moved = [name for name in self.variables_ if name in twins]
-        return {name: self.columns_[name].decode(twins[name]) for name in moved}
+                known = ~np.isnan(factual[name] + factual[dummy])
+                twins[dummy] = np.where(known, twins[name] == code, factual[dummy])
+        return {name: twins[name] for name in self.variables_ if name in twins}
 
     def needed_columns(self) -> list[Hashable]:
         """List the columns on which other columns' twins depend."""
@@ -214,36 +255,13 @@ class GraphWalk(TwinMethod):
         return [name for name in self.columns_ if name in read]
 
     def _present_steps(
-        self, frame: pd.DataFrame, values: dict[Hashable, np.ndarray]
-    ) -> Iterator[tuple[Hashable, Step, np.ndarray]]:
-        """Yield the steps whose columns are there, with keys that do not hang on which are."""
-        keys = row_keys([frame.index, *(values[name] for name in self.needed_columns())])
+        self, frame: pd.DataFrame, values: dict[Hashable, np.ndarray], chance: Chance
+    ) -> Iterator[tuple[Hashable, Step, Draw]]:
+        """Yield the steps whose columns are there, with draws that do not hang on which are."""
+        keys = chance.keys(frame, [values[name] for name in self.needed_columns()])
         for name, step in self.steps_.items():
             if name in values:
-                yield name, step, keys + row_keys([values[name]])
-
-    def _rank(
-        self, law: Distribution, own: np.ndarray, keys: np.ndarray, name: Hashable
-    ) -> np.ndarray:
-        below, upto = law.interval(own)
-        return below + (upto - below) * uniform(keys, self.random_state, name)
-
-    def _couple(
-        self,
-        source: Distribution,
-        target: Distribution,
-        own: np.ndarray,
-        keys: np.ndarray,
-        name: Hashable,
-    ) -> np.ndarray:
-        """Change as few labels as will turn the source's probabilities into the target's."""
-        label, before, after = own.astype(int), source.probabilities, target.probabilities
-        held = np.arange(len(label)), label
-        stays = uniform(keys, self.random_state, name) * before[held] < after[held]
-        surplus = np.maximum(after - before, 0).cumsum(axis=1)
-        draw = uniform(keys, self.random_state, f"{name}/new") * surplus[:, -1]
-        other = (surplus[:, :-1] < draw[:, None]).sum(axis=1)
-        return np.where(stays | (surplus[:, -1] == 0), label, other)
+                yield name, step, partial(chance.draw, keys + row_keys([values[name]]))
 
     def _moving(self) -> list[Hashable]:
         """List what the sensitive columns reach without passing through a resolving variable."""
@@ -289,10 +307,6 @@ class GraphWalk(TwinMethod):
         seeded = "random_state" in model.get_params()
         return model.set_params(random_state=self.random_state) if seeded else model
 
-    def _n_labels(self, name: Hashable) -> int:
-        column = self.columns_[name]
-        return len(column.levels) if column.levels is not None and column.kind == "nominal" else 0
-
     def _encode(self, frame: pd.DataFrame) -> dict[Hashable, np.ndarray]:
         """Turn the columns into numbers. One with no effects, such as an outcome, may be absent."""
         require_columns(frame, self.needed_columns())
@@ -301,6 +315,8 @@ class GraphWalk(TwinMethod):
         present = [column for name, column in self.columns_.items() if name in frame]
         values = {column.name: column.encode(frame[column.name]) for column in present}
         for name, step in self.steps_.items():
+            if not step.model.takes_missing:
+                require_complete(frame, step.parents)
             if step.dummies:
                 table = np.column_stack([values[dummy] for dummy in step.dummies])
                 values[name] = dummy_codes(table, step.dummies, step.n_labels)
@@ -336,6 +352,15 @@ def _merged(causes: dict[Hashable, list], sets: list[tuple]) -> dict[Hashable, l
         place[members] = min(place[member] for member in members)
     order = nx.lexicographical_topological_sort(graph, key=lambda name: place.get(name, -1))
     return {name: merged[name] for name in order if name in merged}
+
+
+def _as_effective(weights: np.ndarray, laws: np.ndarray) -> np.ndarray | None:
+    """Scale each law's weights to sum to its effective size. Equal weights count as none."""
+    scaled = np.empty(len(weights))
+    for law in np.unique(laws):
+        own = weights[laws == law]
+        scaled[laws == law] = own * effective_size(own) / own.sum()
+    return None if np.allclose(scaled, 1) else scaled
 
 
 def _stack(

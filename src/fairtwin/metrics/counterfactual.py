@@ -6,21 +6,20 @@ import numpy as np
 import pandas as pd
 
 from fairtwin._core.checks import listing
-from fairtwin._core.outcomes import as_binary, as_scores
+from fairtwin._core.outcomes import as_binary, as_scores, as_truth, as_weights, settle_threshold
 from fairtwin._core.types import Label, Vector
 from fairtwin._core.vectors import check_rows
-from fairtwin.metrics.counts import tally
-from fairtwin.metrics.formulas import RATES
 from fairtwin.metrics.undefined import warn_undefined
 
 
 def counterfactual_metrics(
-    y_true: Vector,
+    y_true: Vector | None,
     score: Vector,
     twin_score: Vector,
-    threshold: float = 0.5,
+    threshold: float | None = None,
     *,
     pos_label: Label = None,
+    sample_weight: Vector | None = None,
 ) -> pd.Series:
     """Measure how a model's treatment of the moved group changes when they become their twins.
 
@@ -46,11 +45,16 @@ def counterfactual_metrics(
     Parameters
     ----------
     y_true, score, twin_score : array-like
-        The outcome, the score and the twin's score of each person in the moved group.
-    threshold : float
-        The score above which a decision is positive.
+        The outcome, the score and the twin's score of each person in the moved group. The outcome
+        may be an amount, which counts as positive above ``threshold``. It may be ``None``, which
+        leaves out the four entries that need it.
+    threshold : float, optional
+        The score above which a decision is positive. It is 0.5 for a binary outcome or for
+        probabilities. Other scores have no default, and then give only the two means.
     pos_label : optional
         The positive outcome, where outcomes are not 0 and 1.
+    sample_weight : array-like, optional
+        How many people each row stands for.
 
     Examples
     --------
@@ -58,10 +62,11 @@ def counterfactual_metrics(
     >>> metrics[["demographic_parity", "class_balance_fpr"]].round(2).tolist()
     [0.25, 2.0]
     """
-    check_rows(y_true=y_true, score=score, twin_score=twin_score)
-    truth = as_binary(y_true, "y_true", pos_label)
+    check_rows(y_true=y_true, score=score, twin_score=twin_score, sample_weight=sample_weight)
     own, twin = as_scores(score, "score"), as_scores(twin_score, "twin_score")
-    metrics = pd.Series(compare_scores(truth, own, twin, threshold))
+    threshold = settle_threshold(threshold, own, y_true, pos_label)
+    truth = as_truth(y_true, "y_true", pos_label, threshold)
+    metrics = pd.Series(compare_scores(truth, own, twin, threshold, as_weights(sample_weight)))
     warn_if_undefined(metrics)
     return metrics
 
@@ -107,8 +112,10 @@ def counterfactual_table(
         raise ValueError("twin_scores covers every row. Leave out the reference group's rows.")
     truth, own = as_binary(y_true, "y_true", pos_label), as_scores(score, "score")
 
+    settle_threshold(threshold, own)
+
     def rates(rows: np.ndarray, scores: np.ndarray) -> dict[str, float]:
-        tpr, fpr, _ = _rates(truth[rows], scores > threshold)
+        tpr, fpr, _ = _rates(truth[rows], scores > threshold, np.ones(len(rows)))
         return {"n": len(rows), "tpr": tpr, "fpr": fpr}
 
     columns = {"factual": rates(moved, own[moved])}
@@ -123,22 +130,39 @@ def counterfactual_table(
 
 
 def compare_scores(
-    truth: np.ndarray, own: np.ndarray, twin: np.ndarray, threshold: float
+    truth: np.ndarray | None,
+    own: np.ndarray,
+    twin: np.ndarray,
+    threshold: float | None,
+    weights: np.ndarray | None = None,
 ) -> dict[str, float]:
-    """Compute :func:`counterfactual_metrics` on checked arrays, with no warning."""
-    if not np.isfinite(threshold):
-        raise ValueError(f"threshold must be a finite number, not {threshold!r}.")
-    before, after = own > threshold, twin > threshold
-    (tpr, fpr, fnr), (twin_tpr, twin_fpr, twin_fnr) = _rates(truth, before), _rates(truth, after)
+    """Compute :func:`counterfactual_metrics` on checked arrays, with no warning.
+
+    ``twin`` may have a column for each of several draws, over which the metrics are averaged.
+    """
+    weights = np.ones(len(own)) if weights is None else weights
+    twin, shares = twin.reshape(len(own), -1), weights / (weights.sum() or np.nan)
+    changes, errors, flips = twin - own[:, None], {}, {}
+    if threshold is not None:
+        before, after = own > threshold, (twin > threshold).mean(axis=1)
+        flips = {
+            "flipped_to_positive": _ratio(weights @ (after * ~before), weights.sum()),
+            "flipped_to_negative": _ratio(weights @ ((1 - after) * before), weights.sum()),
+        }
+    if threshold is not None and truth is not None:
+        tpr, fpr, fnr = _rates(truth, before, weights)
+        twin_tpr, twin_fpr, twin_fnr = _rates(truth, after, weights)
+        errors = {
+            "equal_opportunity": twin_tpr - tpr,
+            "class_balance_fpr": _ratio(twin_fpr, fpr),
+            "class_balance_fnr": _ratio(twin_fnr, fnr),
+            "equal_treatment": _ratio(twin_fpr, twin_fnr) - _ratio(fpr, fnr),
+        }
     return {
-        "demographic_parity": np.mean(twin - own),
-        "equal_opportunity": twin_tpr - tpr,
-        "class_balance_fpr": _ratio(twin_fpr, fpr),
-        "class_balance_fnr": _ratio(twin_fnr, fnr),
-        "equal_treatment": _ratio(twin_fpr, twin_fnr) - _ratio(fpr, fnr),
-        "mean_absolute_change": np.mean(np.abs(twin - own)),
-        "flipped_to_positive": np.mean(after & ~before),
-        "flipped_to_negative": np.mean(before & ~after),
+        "demographic_parity": shares @ changes.mean(axis=1),
+        **errors,
+        "mean_absolute_change": shares @ np.abs(changes).mean(axis=1),
+        **flips,
     }
 
 
@@ -151,10 +175,10 @@ def warn_if_undefined(metrics: pd.Series) -> None:
         )
 
 
-def _rates(truth: np.ndarray, decisions: np.ndarray) -> list[float]:
-    counts = tally(np.zeros(len(truth), dtype=np.intp), 1, truth, decisions).sums[0]
-    names = ("true_positive_rate", "false_positive_rate", "false_negative_rate")
-    return [float(RATES[name](counts)) for name in names]
+def _rates(truth: np.ndarray, accepted: np.ndarray, weights: np.ndarray) -> list[float]:
+    """Return the TPR, the FPR and the FNR, given each row's probability of being accepted."""
+    cases = [(truth, accepted), (~truth, accepted), (truth, 1.0 - accepted)]
+    return [_ratio(weights[rows] @ hits[rows], weights[rows].sum()) for rows, hits in cases]
 
 
 def _ratio(top: float, bottom: float) -> float:

@@ -1,0 +1,27 @@
+"""Numbers and names as they stand in a sentence."""
+
+from fairtwin._core.types import Label
+
+
+def percent(share: float) -> str:
+    """Write a share to the nearest point, without rounding a few to none or nearly all to all.
+
+    Examples
+    --------
+    >>> percent(0.312), percent(0.003), percent(0.0)
+    ('31%', 'under 1%', '0%')
+    """
+    if 0 < share < 0.005:
+        return "under 1%"
+    return "over 99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def number(value: float, sign: str = "") -> str:
+    """Write a score, or a change of score, to a sensible precision."""
+    text = f"{value:{sign}z,.{3 if abs(value) < 10 else 1 if abs(value) < 1000 else 0}f}"
+    return text.replace("-", "\N{MINUS SIGN}")
+
+
+def quoted(label: Label) -> str:
+    """Set a column's name, or a label, in quotation marks."""
+    return f"\N{LEFT DOUBLE QUOTATION MARK}{label}\N{RIGHT DOUBLE QUOTATION MARK}"
