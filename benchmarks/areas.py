@@ -12,7 +12,10 @@ from benchmarks.cases import (
     transport,
     twins,
 )
-from benchmarks.experiments.twins import EXPERIMENTS
+from benchmarks.experiments import coverage, effects, placebos
+from benchmarks.experiments import twins as accuracy
+
+EXPERIMENTS = [job for each in (accuracy, placebos, coverage, effects) for job in each.EXPERIMENTS]
 
 __all__ = ["AREAS", "EXPERIMENTS"]
 

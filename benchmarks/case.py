@@ -114,7 +114,7 @@ class Experiment:
     table: str
     method: str
     rows: Callable[[Any], Iterator[dict[str, Any]]]  # Takes the Bench.
-    side: Side
+    side: Side | None = None  # Only where it runs in another environment, or might.
     on_request = True
 
     @property
@@ -124,5 +124,5 @@ class Experiment:
 
     @property
     def sides(self) -> list[Side]:
-        """The one side that runs."""
-        return [self.side]
+        """The one side that runs, if any."""
+        return [self.side] if self.side else []

@@ -3,34 +3,48 @@
 from collections.abc import Hashable, Sequence
 
 import pandas as pd
-from sklearn.linear_model import LogisticRegression
+from sklearn import config_context
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from fairtwin._core.checks import as_frame, as_list, require_aligned, require_complete
+from fairtwin._core.checks import (
+    as_frame,
+    as_list,
+    require_aligned,
+    require_complete,
+    require_known,
+)
 from fairtwin._core.design import make_encoder
 from fairtwin._core.models import Scorer
+from fairtwin._core.outcomes import as_weights, is_amount
 from fairtwin._core.types import Frame, Label, Model, Vector
 
 _MOST_GROUPS = 20  # A sensitive column with more values than this is a measurement.
 
 
 def fit_baselines(
-    X: Frame, y: Vector, *, sensitive: Hashable | Sequence[Hashable]
+    X: Frame,
+    y: Vector,
+    *,
+    sensitive: Hashable | Sequence[Hashable],
+    sample_weight: Vector | None = None,
 ) -> dict[str, Pipeline]:
     """Fit a logistic regression with the sensitive attribute, and one without it.
 
-    Numbers are standardised and labels one-hot encoded, as are groups that are numbered.
-    scikit-learn's default ridge penalty
-    keeps the coefficient of a rare label finite; a label unseen in training adds nothing.
+    Numbers are standardised and labels one-hot encoded, as are groups that are numbered. A missing
+    value gets a coefficient of its own. scikit-learn's default ridge penalty keeps that of a rare
+    label finite; a label unseen in training adds nothing.
 
     Parameters
     ----------
     X : DataFrame
         The features and the sensitive columns, without the outcome.
     y : array-like
-        The binary outcome.
+        The outcome. An amount gets linear regressions.
     sensitive : str or list of str
         The columns that the unaware model may not read.
+    sample_weight : array-like, optional
+        The rows' weights.
 
     Returns
     -------
@@ -38,26 +52,34 @@ def fit_baselines(
         Fitted pipelines under ``"aware"`` and ``"unaware"``. Both take the same frames.
     """
     frame, hidden = as_frame(X), as_list(sensitive)
-    require_complete(frame, [*hidden, *frame.columns])
-    require_aligned(X=X, y=y)
+    require_complete(frame, hidden)
+    for _, values in frame.items():
+        require_known(values.dropna())
+    require_aligned(X=X, y=y, sample_weight=sample_weight)
     if unnamed := [name for name in frame.columns if not isinstance(name, str)]:
         raise ValueError(
             f"scikit-learn would take the column name {unnamed[0]!r} for a position. "
             "Give the columns text names, for example with X.rename(columns=str)."
         )
-    return {
-        "aware": _logistic(frame, hidden).fit(frame, y),
-        "unaware": _logistic(frame.drop(columns=hidden), []).fit(frame, y),
+    weights = as_weights(sample_weight)
+    models = {
+        "aware": _regression(frame, hidden, is_amount(y)),
+        "unaware": _regression(frame.drop(columns=hidden), [], is_amount(y)),
     }
+    with config_context(enable_metadata_routing=False):
+        for model in models.values():
+            scaled = None if weights is None else weights / weights.mean()
+            model.fit(frame, y, **{f"{model.steps[-1][0]}__sample_weight": scaled})
+    return models
 
 
-def _logistic(frame: pd.DataFrame, sensitive: list[Hashable]) -> Pipeline:
+def _regression(frame: pd.DataFrame, sensitive: list[Hashable], linear: bool) -> Pipeline:
     groups = [name for name in sensitive if frame[name].nunique() <= _MOST_GROUPS]
     numbers = list(frame.drop(columns=groups).select_dtypes(["number", "bool"]).columns)
     labels = [column for column in frame.columns if column not in numbers]
     return make_pipeline(
-        make_encoder(numbers, labels, drop="if_binary"),
-        LogisticRegression(solver="newton-cholesky", tol=1e-8),
+        make_encoder(numbers, labels, "if_binary", gaps=frame[numbers].isna().any(axis=None)),
+        Ridge() if linear else LogisticRegression(solver="newton-cholesky", tol=1e-8),
     )
 
 

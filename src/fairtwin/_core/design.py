@@ -5,6 +5,8 @@ from collections.abc import Callable, Hashable, Iterable
 import numpy as np
 import pandas as pd
 from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from fairtwin._core.kinds import learn_columns
@@ -59,14 +61,17 @@ class Design:
 
 
 def make_encoder(
-    numbers: Selection, labels: Selection, drop: str | None = None
+    numbers: Selection, labels: Selection, drop: str | None = None, gaps: bool = False
 ) -> ColumnTransformer:
     """Standardise ``numbers`` and one-hot encode ``labels``, as a step of a pipeline.
 
-    Unlike :class:`Design`, it takes a label unseen in training for none of the known ones.
+    Unlike :class:`Design`, it takes a label unseen in training for none of the known ones. With
+    ``gaps``, a missing number becomes the mean and raises a flag.
     """
     one_hot = OneHotEncoder(drop=drop, handle_unknown="ignore", sparse_output=False)
+    filler = SimpleImputer(add_indicator=True, keep_empty_features=True)
+    scaler = make_pipeline(filler, StandardScaler()) if gaps else StandardScaler()
     return ColumnTransformer(
-        [("numbers", StandardScaler(), numbers), ("labels", one_hot, labels)],
+        [("numbers", scaler, numbers), ("labels", one_hot, labels)],
         verbose_feature_names_out=False,
     ).set_output(transform="default")

@@ -171,6 +171,16 @@ def settle_threshold(
     return 0.5 if ((scores >= 0) & (scores <= 1)).all() else None
 
 
+def require_threshold(threshold: float | None, scores: np.ndarray) -> float:
+    """Do as :func:`settle_threshold`, where there have to be decisions."""
+    if (threshold := settle_threshold(threshold, scores)) is None:
+        raise ValueError(
+            f"The scores run from {scores.min():g} to {scores.max():g}, so they are not "
+            "probabilities. Set `threshold` to the score above which a decision is positive."
+        )
+    return threshold
+
+
 def effective_size(weights: np.ndarray) -> float:
     """Return the number of equal rows that would give as precise a mean (Kish, 1965)."""
     return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0

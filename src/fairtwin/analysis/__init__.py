@@ -4,10 +4,10 @@ from fairtwin.analysis.decomposition import Decomposition, decompose
 from fairtwin.analysis.diagnostics import Diagnostics, diagnose
 from fairtwin.analysis.explanation import Explanation, explain
 from fairtwin.analysis.flips import bound_flips as bound_flips
-from fairtwin.analysis.flips import draw_scores as draw_scores
-from fairtwin.analysis.flips import draws_for_a_share as draws_for_a_share
 from fairtwin.analysis.flips import flip_bounds, flip_probabilities
+from fairtwin.analysis.flips import sample_in_batches as sample_in_batches
 from fairtwin.analysis.flips import summarise_draws as summarise_draws
+from fairtwin.analysis.flips import with_copies as with_copies
 from fairtwin.analysis.gap import GapDecomposition, OverlapWarning, decompose_gap
 from fairtwin.analysis.placebo import placebo_flips
 from fairtwin.analysis.refits import compare_graphs, counterfactual_intervals

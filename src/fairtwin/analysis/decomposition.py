@@ -1,7 +1,7 @@
 """Split the change from a person's score to their twin's into one term for each variable."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
@@ -53,6 +53,16 @@ class Decomposition:
         weights = pd.Series(1.0, self.terms.index) if self.weights is None else self.weights
         shares = weights / weights.groupby(keys, observed=True).transform("sum")
         return self.terms.mul(shares.to_numpy(), axis=0).groupby(keys, observed=True).sum()
+
+    def largest(self, most: int) -> "Decomposition":
+        """Keep the ``most`` terms of the largest mean size, and sum the rest as ``all others``."""
+        sizes = self.terms.abs().mean()
+        kept = sizes.index.isin(sizes[sizes > 1e-9 * sizes.max()].nlargest(most).index)
+        terms, rest = self.terms.loc[:, kept], self.terms.loc[:, ~kept]
+        if (sizes[~kept] > 1e-9 * sizes.max()).any() or not kept.any():
+            terms = terms.copy()
+            terms["all others"] = rest.sum(axis=1)
+        return replace(self, terms=terms, intervals=None)
 
     def __repr__(self) -> str:
         means = self.mean() if self.intervals is None else self.intervals

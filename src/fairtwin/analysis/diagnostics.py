@@ -10,6 +10,7 @@ from scipy import stats
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 
+from fairtwin._core.association import as_bins, correlation_ratio
 from fairtwin._core.checks import as_list
 from fairtwin._core.draws import row_keys, told_apart, uniform
 from fairtwin._core.kinds import Column, learn_columns
@@ -19,7 +20,6 @@ from fairtwin.analysis.resampling import as_samples, moved_rows
 from fairtwin.counterfactuals import GraphWalk, TwinMethod
 
 _FOLDS = 3
-_BINS = 8
 _MOST_TRAINING_ROWS = 20_000
 _FALSE_ALARMS = 0.004  # For each kind of check, shared among its variables.
 _COMMON = 30  # Rows that repeat less often than this stay in one fold.
@@ -123,11 +123,13 @@ def diagnose(
     outside, auc, weights = _compare(
         both, columns, counts, len(people), method.variables_, random_state
     )
+    size = effective_size(counts[: len(people)])
+    # A cross-validated AUC varies about twice as much as this, which holds for a fixed classifier.
     noise = np.sqrt(sum(1 / effective_size(part) for part in np.split(weights, [len(people)])) / 12)
     share = np.average(outside, weights=counts[: len(people)])
     rows: list[tuple] = [
-        ("outside support", "all", share, 0.03 + 4 * len(names) / len(reference)),
-        ("resemblance", "all", auc, 0.5 + max(0.06, 3 * noise)),
+        ("outside support", "all", share, 0.03 + 4 * len(names) / len(reference) + 4 / size),
+        ("resemblance", "all", auc, 0.5 + max(0.06, 5 * noise)),
     ]
     numbers = [
         name for name in method.variables_ if name in both and columns[name].kind != "nominal"
@@ -227,7 +229,9 @@ def _margin_checks(
         if len(np.unique(values)) > 2:
             low, high = np.quantile(values, [_TAIL, 1 - _TAIL])
             gap = max(abs(contrast @ (values < low)), abs(contrast @ (values > high)))
-            tails.append(("tails", name, gap, max(_TAIL * 0.75, noise * np.sqrt(_TAIL))))
+            # Bernstein's second term allows for tails that hold only a few people.
+            limit = noise * np.sqrt(_TAIL) + chance**2 / 4 * np.abs(contrast).max()
+            tails.append(("tails", name, gap, max(_TAIL * 0.75, limit)))
     yield from tails
 
 
@@ -257,7 +261,7 @@ def _chance_real(
 def _rank_checks(
     method: GraphWalk, people: pd.DataFrame, ranks: pd.DataFrame, counts: np.ndarray
 ) -> Iterator[tuple]:
-    bins, known = {name: _bins(people[name]) for name in people}, {}
+    bins, known = {name: as_bins(people[name]) for name in people}, {}
     for name in ranks:
         if (rows := ranks[name].notna().to_numpy() & (counts > 0)).any():
             rank, weights = ranks[name].to_numpy()[rows], counts[rows] / counts[rows].sum()
@@ -274,31 +278,10 @@ def _rank_checks(
             if not others:
                 continue
             cells, both = [bins[other][rows] for other in others], (rank, np.abs(rank - 0.5))
-            found = [max(_correlation_ratio(v, each, weights) for v in both) for each in cells]
+            found = [max(correlation_ratio(v, each, weights) for v in both) for each in cells]
             freedom = np.array([max(np.count_nonzero(np.bincount(c)) - 1, 1) for c in cells])
             risk = _FALSE_ALARMS / (2 * len(others) * len(known))
             excess = stats.chi2.isf(risk, freedom) - freedom
             limits = np.sqrt(excess * (weights @ weights)).clip(0.1)
             worst = int(np.argmax(found / limits))
             yield check, name, found[worst], limits[worst], others[worst]
-
-
-def _bins(values: pd.Series) -> np.ndarray:
-    """Number a column's labels or its eighths from 1, with 0 for a missing value."""
-    codes, known = np.zeros(len(values), dtype=int), values.notna().to_numpy()
-    if known.any():
-        column = Column.learn(values[known])
-        numbers = column.encode(values[known])
-        if column.kind != "nominal":
-            numbers = np.searchsorted(np.quantile(numbers, np.arange(1, _BINS) / _BINS), numbers)
-        codes[known] = numbers + 1
-    return codes
-
-
-def _correlation_ratio(values: np.ndarray, bins: np.ndarray, weights: np.ndarray) -> float:
-    """Return the root of the share of variance between bins, less what chance would give."""
-    centred, sizes = values - weights @ values, np.bincount(bins, weights)
-    sums, used = np.bincount(bins, weights * centred), sizes > 0
-    between = np.sum(sums[used] ** 2 / sizes[used]) / max(weights @ centred**2, 1e-12)
-    by_chance = np.sum(np.bincount(bins, weights**2)[used] / sizes[used]) - weights @ weights
-    return float(np.sqrt(max(between - by_chance, 0)))

@@ -12,10 +12,11 @@ import pandas as pd
 
 from fairtwin._core.checks import as_frame, as_list
 from fairtwin._core.models import Scorer
+from fairtwin._core.outcomes import require_threshold
 from fairtwin._core.types import Frame, Label, Model, Vector
 from fairtwin._core.wording import number, percent, quoted
 from fairtwin.analysis.decomposition import Decomposition, decompose
-from fairtwin.analysis.flips import draw_scores, flip_limits, require_threshold, summarise_draws
+from fairtwin.analysis.flips import draw_scores, flip_limits, summarise_draws
 from fairtwin.analysis.resampling import Bootstrap, Resample, as_samples, moved_rows
 from fairtwin.counterfactuals import TwinMethod
 
@@ -180,7 +181,7 @@ def explain(
     copies = row.take(np.zeros(len(_CORRELATIONS), dtype=int))
 
     def measure(fitted: TwinMethod, score: Scorer) -> np.ndarray:
-        drawn = draw_scores(fitted, {"": score}, copies, n_draws, _CORRELATIONS)[""]
+        drawn = draw_scores(fitted, score, copies, n_draws, _CORRELATIONS)
         return summarise_draws(score(copies), drawn, threshold)
 
     def remeasure(each: Resample) -> np.ndarray:
@@ -192,9 +193,7 @@ def explain(
     curve = pd.DataFrame(estimates.T, index, ["twin_score", "flip_probability"])
     if n_resamples:
         bootstrap = Bootstrap(n_resamples, confidence, n_jobs, False, random_state)
-        curve = curve.assign(
-            **flip_limits(bootstrap, remeasure, method, training, estimates, n_draws)
-        )
+        curve = curve.assign(**flip_limits(bootstrap, remeasure, method, training, estimates))
     chances = curve.filter(like="flip_probability")
     sure = [chances.min(axis=1) >= certainty, 1 - chances.max(axis=1) >= certainty]
     curve["verdict"] = np.select(sure, ["changes", "stays"], "cannot tell")

@@ -1,7 +1,6 @@
 """Whose decision would change, over the whole distribution of each person's twin."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -10,13 +9,12 @@ from sklearn.tree import DecisionTreeRegressor
 from fairtwin._core.checks import as_list
 from fairtwin._core.kinds import learn_columns
 from fairtwin._core.models import Scorer
-from fairtwin._core.outcomes import settle_threshold
+from fairtwin._core.outcomes import require_threshold
 from fairtwin._core.types import Frame, Label, Model, Vector
-from fairtwin.analysis.resampling import Bootstrap, Resample, as_samples, moved_rows
+from fairtwin.analysis.resampling import Bootstrap, Cohort, Resample, as_samples, moved_rows
 from fairtwin.counterfactuals import GraphWalk, TwinMethod
 
 _TWINS_AT_ONCE = 200_000
-_TWINS_FOR_A_SHARE = 20_000
 _STRATUM_ROWS, _MOST_STRATA = 200, 30
 
 
@@ -91,7 +89,7 @@ def flip_probabilities(
     threshold = require_threshold(threshold, own)
 
     def measure(fitted: TwinMethod) -> np.ndarray:
-        drawn = draw_scores(fitted, {"": scorer}, people, n_draws, rank_correlation)[""]
+        drawn = draw_scores(fitted, scorer, people, n_draws, rank_correlation)
         return summarise_draws(own, drawn, threshold)
 
     estimates = measure(method)
@@ -101,7 +99,7 @@ def flip_probabilities(
         bootstrap = Bootstrap(n_resamples, confidence, n_jobs, progress, random_state)
         training = as_samples(X if fit_on is None else fit_on, fit_weight)[0]
         limits = flip_limits(
-            bootstrap, lambda each: measure(each.method), method, training, estimates, n_draws
+            bootstrap, lambda each: measure(each.method), method, training, estimates
         )
         table = table.assign(**limits)
     return table
@@ -132,11 +130,11 @@ def flip_bounds(
     """
     everyone, scorer = as_samples(X, sample_weight)[0], Scorer(model, pos_label)
     people = moved_rows(method, everyone.frame)
-    own, groups = scorer(people), method.groups_.encode(people)
+    own = scorer(people)
     threshold = require_threshold(threshold, own)
-    drawn = draw_scores(method, {"": scorer}, people, draws_for_a_share(groups))[""]
+    after = scorer(method.transform(with_copies(people)[0])).reshape(len(people), -1) > threshold
     weights = everyone.counts[method.moves(everyone.frame).to_numpy()]
-    return bound_flips(method, people, own > threshold, (drawn > threshold).mean(axis=1), weights)
+    return bound_flips(method, people, own > threshold, after.mean(axis=1), weights)
 
 
 def bound_flips(
@@ -175,35 +173,46 @@ def bound_flips(
     return pd.DataFrame(table.values(), method.groups_.index[list(table)])
 
 
-def draw_scores(
+def sample_in_batches(
     method: TwinMethod,
-    models: Mapping[Any, Callable[[pd.DataFrame], Vector]],
     people: pd.DataFrame,
     n_draws: int,
     rank_correlation: float | np.ndarray = 1.0,
-) -> dict[Any, np.ndarray]:
-    """Score each person's twins under each model, with a column for each draw."""
-    n_draws = n_draws if method.variables_ else 1
-    scores: dict[Any, list] = {name: [] for name in models}
+) -> Iterator[tuple[slice, pd.DataFrame]]:
+    """Yield some people's positions and their twins, a bounded number at a time."""
     step = max(_TWINS_AT_ONCE // max(n_draws, 1), 1)
     for start in range(0, len(people), step):
         rows, kept = slice(start, start + step), rank_correlation
-        kept = kept[rows] if isinstance(kept, np.ndarray) else kept
+        kept = kept[rows] if isinstance(kept, np.ndarray) and kept.ndim else kept
         twins = method.sample(people.iloc[rows], n_draws, rank_correlation=kept)
-        for name, model in models.items():
-            scores[name].append(model(twins.reset_index(drop=True)))
-    return {name: np.concatenate(parts).reshape(-1, n_draws) for name, parts in scores.items()}
+        yield rows, twins.reset_index(drop=True)
 
 
-def draws_for_a_share(groups: np.ndarray) -> int:
-    """Choose how many twins to draw for each person, when only a group's average is wanted."""
-    sizes = np.bincount(groups)
-    return int(np.clip(_TWINS_FOR_A_SHARE // sizes.sum(), 1, 100))
+def draw_scores(
+    method: TwinMethod,
+    model: Scorer,
+    people: pd.DataFrame,
+    n_draws: int,
+    rank_correlation: float | np.ndarray,
+) -> np.ndarray:
+    """Score each person's twins, with a column for each draw."""
+    n_draws = n_draws if method.variables_ else min(n_draws, 1)
+    batches = sample_in_batches(method, people, n_draws, rank_correlation)
+    return np.concatenate([model(twins) for _, twins in batches]).reshape(-1, n_draws)
+
+
+def with_copies(people: pd.DataFrame, total: int = 20_000) -> tuple[pd.DataFrame, pd.Index]:
+    """Repeat each row up to 100 times, so that draws average out of a group's figures.
+
+    Returns about ``total`` rows or more under new labels, and the label of each one's original.
+    """
+    rows = np.arange(len(people)).repeat(np.clip(total // len(people), 1, 100))
+    return people.take(rows).reset_index(drop=True), people.index[rows]
 
 
 def summarise_draws(own: np.ndarray, drawn: np.ndarray, threshold: float) -> np.ndarray:
     """Stack each person's mean twin score on the share of their twins who get another decision."""
-    flipped = (drawn > threshold) != (own > threshold)[:, None]
+    flipped = (drawn > threshold) != (own > threshold).reshape(len(drawn), -1)
     return np.array([drawn.mean(axis=1), flipped.mean(axis=1)])
 
 
@@ -211,25 +220,16 @@ def flip_limits(
     bootstrap: Bootstrap,
     measure: Callable[[Resample], np.ndarray],
     method: TwinMethod,
-    training: Any,
+    training: Cohort,
     estimates: np.ndarray,
-    n_draws: int,
 ) -> dict[str, np.ndarray]:
     """Put limits from refits on the two rows of :func:`summarise_draws`."""
     low, high = bootstrap.limits(bootstrap.run(measure, method, training, training), estimates)
+    # Smoothing pulls refits further the way it pulled the fit, so reach as far on either side.
+    margin = np.maximum(estimates[0] - low[0], high[0] - estimates[0])
     return {
-        "twin_score_low": low[0],
-        "twin_score_high": high[0],
+        "twin_score_low": estimates[0] - margin,
+        "twin_score_high": estimates[0] + margin,
         "flip_probability_low": low[1].clip(0, 1),
         "flip_probability_high": high[1].clip(0, 1),
     }
-
-
-def require_threshold(threshold: float | None, scores: np.ndarray) -> float:
-    """Return the threshold, without which there are no decisions to flip."""
-    if (threshold := settle_threshold(threshold, scores)) is None:
-        raise ValueError(
-            f"The scores run from {scores.min():g} to {scores.max():g}, so they are not "
-            "probabilities. Set `threshold` to the score above which a decision is positive."
-        )
-    return threshold

@@ -149,9 +149,9 @@ def decompose_gap(
         raise ValueError("Set outcome to the column whose gap is to be split, or pass a model.")
     frame = as_frame(data)
     if weights is not None and not pd.api.types.is_list_like(weights):
-        require_columns(frame, [weights])
+        require_columns(frame, as_list(weights))
         weights = frame[weights]
-    counts = as_samples(frame, weights)[0].counts  # type: ignore[arg-type]
+    counts = as_samples(frame, weights)[0].counts
     frame, counts = frame[counts > 0], counts[counts > 0]
     naive = Naive(sensitive=sensitive, reference=reference, outcome=outcome).fit(frame)
     groups, labels = naive.groups_.encode(frame), naive.groups_.index
@@ -233,7 +233,7 @@ def _roles(
     require_columns(frame, mediators)
     named = {name for members in (blocks or {}).values() for name in as_list(members)}
     dummies = find_dummies(frame, [name for name in mediators if name not in named])
-    automatic = {", ".join(map(str, members)): members for members in dummies}
+    automatic: dict = {", ".join(map(str, members)): members for members in dummies}
     gathered = as_blocks(mediators, {**automatic, **(blocks or {})})
 
     block_of = {name: block for block, members in gathered.items() for name in members}

@@ -10,13 +10,14 @@ from joblib import Parallel, delayed
 from sklearn.base import clone
 
 from fairtwin._core.models import Scorer
+from fairtwin._core.outcomes import require_threshold
 from fairtwin._core.types import Frame, Label, Model, Vector
-from fairtwin.analysis.flips import draw_scores, require_threshold, summarise_draws
+from fairtwin.analysis.flips import with_copies
 from fairtwin.analysis.refits import by_name
 from fairtwin.analysis.resampling import Cohort, as_samples, reach, training_members
 from fairtwin.counterfactuals import TwinMethod
 
-_SCORED_ROWS, _SCORED_TWINS = 5000, 5000
+_SCORED_ROWS = 5000
 _FALSE_ALARMS = 0.025
 
 
@@ -78,11 +79,11 @@ def placebo_flips(
         codes, found = method.groups_.encode(scored.frame), []
         for group in groups:
             rows = np.flatnonzero(codes == group)[:_SCORED_ROWS]
-            own = scored.frame.take(rows)
-            drawn = draw_scores(placebo, models, own, min(_SCORED_TWINS // len(rows), 100))
-            own = own if fit_model else method.relabel(own)
-            flips = [summarise_draws(m(own), drawn[n], threshold)[1] for n, m in models.items()]
-            found.append(np.average(flips, 1, scored.counts[rows]).tolist())
+            own = with_copies(scored.frame.take(rows), _SCORED_ROWS // len(groups))[0]
+            twins, own = placebo.transform(own), own if fit_model else method.relabel(own)
+            flips = [(m(own) > threshold) != (m(twins) > threshold) for m in models.values()]
+            each = np.reshape(flips, (len(models), len(rows), -1)).mean(axis=2)
+            found.append(np.average(each, 1, scored.counts[rows]).tolist())
         return found
 
     seeds = np.random.SeedSequence([random_state, 1]).spawn(n_placebos)

@@ -1,6 +1,6 @@
 """Fit a twin method again, on resamples or other graphs, to see how much its answer moves."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -27,6 +27,7 @@ def counterfactual_intervals(
     sample_weight: Vector | None = None,
     fit_weight: Vector | None = None,
     model_draws: Sequence[Model | Mapping[Any, Model]] = (),
+    by_group: bool = False,
     n_resamples: int = 200,
     confidence: float = 0.95,
     threshold: float | None = None,
@@ -56,6 +57,8 @@ def counterfactual_intervals(
     model_draws : list, optional
         What ``model`` might have been with other training rows, such as fits to resamples. The
         refits take them in turn, so that the intervals cover the model's own uncertainty.
+    by_group : bool
+        Whether to give each moved group's metrics too, after those of ``"all"`` of them.
     n_resamples : int
         The number of refits: 10 or more. If they are too few to reach the tails (under 39, at 95%),
         the limits come from their spread and Student's t.
@@ -80,7 +83,7 @@ def counterfactual_intervals(
     """
     bootstrap = Bootstrap(n_resamples, confidence, n_jobs, progress, random_state)
     people, training = as_samples(X, sample_weight, fit_on, fit_weight)
-    comparison = _Comparison(model, people, y, threshold, pos_label, model_draws)
+    comparison = _Comparison(model, people, y, threshold, pos_label, model_draws, by_group)
     fitted = clone(method).fit(training.frame, sample_weight=training.weights)
     estimate = comparison.measure(fitted)
     draws = bootstrap.run(comparison.resample, fitted, training, people)
@@ -149,7 +152,9 @@ class _Comparison:
         threshold: float | None,
         pos_label: Label,
         model_draws: Sequence[Model | Mapping[Any, Model]] = (),
+        by_group: bool = False,
     ) -> None:
+        self._by_group = by_group
         require_aligned(X=people.frame, y=y)
         self._people, self._several, self._draws = people, isinstance(model, Mapping), model_draws
         self._models, self._scores = {}, {}
@@ -165,18 +170,19 @@ class _Comparison:
         self._truth = as_truth(y, "y", pos_label, self._threshold)
 
     def measure(self, method: TwinMethod) -> pd.Series:
-        rows = np.flatnonzero(method.moves(self._people.frame))
         twins = method.transform(moved_rows(method, self._people.frame))
-        pairs = {
-            name: (self._scores[name][rows], each(twins)) for name, each in self._models.items()
-        }
-        metrics = {name: pd.Series(self._compare(rows, *pair)) for name, pair in pairs.items()}
-        if self._several:
-            return pd.concat(metrics, names=["model", "metric"])
-        return metrics[""].rename_axis("metric")
+        rows = np.flatnonzero(method.moves(self._people.frame))
+        metrics: dict[tuple, float] = {}
+        for name, model in self._models.items():
+            for group, found in self._compare(method, rows, self._scores[name][rows], model(twins)):
+                metrics |= {(name, group, metric): value for metric, value in found.items()}
+        index = pd.MultiIndex.from_tuples(metrics, names=["model", "group", "metric"])
+        unused = ["model"] * (not self._several) + ["group"] * (not self._by_group)
+        return pd.Series(metrics.values(), index.droplevel(unused))
 
     def resample(self, resample: Resample) -> list[float]:
-        rows, metrics = resample.moved, []
+        rows = resample.moved
+        metrics: list[float] = []
         people = self._people.frame.take(rows).reset_index(drop=True)  # Each copy draws afresh.
         twins = resample.method.transform(people)
         both = pd.concat([people, twins], ignore_index=True) if self._draws else twins
@@ -186,9 +192,18 @@ class _Comparison:
                 own, twin = np.split(Scorer(drawn, model.pos_label)(both), 2)
             else:
                 own, twin = self._scores[name][rows], model(twins)
-            metrics += self._compare(rows, own, twin).values()
+            for _, found in self._compare(resample.method, rows, own, twin):
+                metrics += found.values()
         return metrics
 
-    def _compare(self, rows: np.ndarray, own: np.ndarray, twin: np.ndarray) -> dict[str, float]:
-        truth = None if self._truth is None else self._truth[rows]
-        return compare_scores(truth, own, twin, self._threshold, self._people.counts[rows])
+    def _compare(
+        self, method: TwinMethod, rows: np.ndarray, own: np.ndarray, twin: np.ndarray
+    ) -> Iterator[tuple[Hashable, dict[str, float]]]:
+        subsets: list[tuple[Hashable, Any]] = [("all", slice(None))]
+        if self._by_group:
+            codes, labels = method.groups_.encode(self._people.frame)[rows], method.groups_.labels
+            subsets += [(labels[code], codes == code) for code in np.unique(codes)]
+        for group, at in subsets:
+            truth = None if self._truth is None else self._truth[rows[at]]
+            weights = self._people.counts[rows[at]]
+            yield group, compare_scores(truth, own[at], twin[at], self._threshold, weights)

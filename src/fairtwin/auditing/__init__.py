@@ -5,6 +5,7 @@ stages (scoring, groups, twins) each return their results and notes. ``Results``
 ``Audit`` renders them.
 """
 
+from fairtwin.auditing.findings import beyond_placebo as beyond_placebo
 from fairtwin.auditing.progress import Progress as Progress
 from fairtwin.auditing.question import Question as Question
 from fairtwin.auditing.renderings import Audit

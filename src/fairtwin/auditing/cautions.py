@@ -6,6 +6,7 @@ import numpy as np
 from scipy.stats import contingency
 
 from fairtwin._core.checks import listing
+from fairtwin._core.outcomes import effective_size
 from fairtwin._core.strays import name_strays
 from fairtwin.auditing.description import Description
 from fairtwin.auditing.group_stage import GroupResults
@@ -39,14 +40,26 @@ def cautions(study: Description, scoring: Scoring, twins: TwinResults | None) ->
     sizes = study.groups[scoring.test].value_counts(sort=False)
     if len(absent := sizes.index[sizes == 0]):
         notes.append(f"There are too few rows in {listing(absent)} to hold any out.")
-    truth = scoring.truth[scoring.test]
+    if study.weights is not None:
+        notes.append(
+            f"Rows are weighted by {study.weights!r}. They are as precise as "
+            f"{effective_size(study.counts[scoring.test].to_numpy()):,.0f} equal rows would be."
+        )
+    if twins and (gaps := study.frame[study.described].isna()).any(axis=None):
+        lacking = listing(gaps.columns[gaps.any()], 5)
+        notes.append(
+            f"{gaps.any(axis=1).sum():,} rows lack a value in {lacking}. "
+            "They were kept, and their twins lack the same values."
+        )
+    truth = scoring.outcome[scoring.test] == 1
     for name, score in scoring.scores.items():
-        if (score > scoring.threshold).nunique() == 1:
+        if scoring.threshold is not None and (score > scoring.threshold).nunique() == 1:
             notes.append(
                 f"At the threshold {scoring.threshold:g}, {name!r} gives everyone the same "
                 "decision, so its gaps in decisions say nothing. Try another threshold."
             )
-        if name in ("model", "scores") and score[truth].mean() < score[~truth].mean():
+        given = name in ("model", "scores") and not study.is_amount
+        if given and score[truth].mean() < score[~truth].mean():
             notes.append(
                 f"People whose outcome is {scoring.positive!r} score lower on average than the "
                 "rest. Check that this is the outcome that a high score predicts."
@@ -58,7 +71,7 @@ def stray_values(study: Description) -> list[str]:
     """Name the values that lie absurdly far from the rest of their column."""
     numbers = study.frame[study.described].select_dtypes("number")
     measured = [name for name in numbers if study.kinds.get(name) != "nominal"]
-    notes = (name_strays(name, numbers[name].to_numpy(dtype=float)) for name in measured)
+    notes = (name_strays(name, numbers[name].dropna().to_numpy(dtype=float)) for name in measured)
     return list(filter(None, notes))
 
 
@@ -71,6 +84,8 @@ def undefined_rates(groups: dict[str, GroupResults]) -> str:
             ("false_positive_rate", "has the negative outcome"),
             ("precision", f"gets a positive decision from {model!r}"),
         ]:
+            if metric not in results.rates.index.unique("metric"):
+                continue
             sizes = results.rates.xs(metric)["n"]
             if len(empty := sizes.index[sizes == 0]):
                 rate = metric.replace("_", " ")
@@ -91,7 +106,9 @@ def _unlinked_but_different(study: Description) -> list[Hashable]:
             values = study.frame[name]
             if values.dtype.kind in "iuf" and study.kinds.get(name) != "nominal":
                 values = np.ceil(5 * values.rank(pct=True))
-            counts = contingency.crosstab(values.factorize()[0], study.groups.cat.codes).count
+            counts = contingency.crosstab(
+                values.factorize(use_na_sentinel=False)[0], study.groups.cat.codes
+            ).count
             beyond_chance = contingency.chi2_contingency(counts).pvalue < 0.001
             if beyond_chance and contingency.association(counts) > 0.1:
                 found.append(name)

@@ -24,8 +24,8 @@ class Columns:
         The file, if there is one.
     names : list
         Every column, as the data spells it, once.
-    index : pandas.Index
-        A distinct label for each row.
+    index : pandas.RangeIndex
+        The rows' positions.
     rows : pandas.Index
         What the user calls each row: its label in a frame, or its number in a file.
     kinds : dict
@@ -41,9 +41,7 @@ class Columns:
             dict.fromkeys(self.table.names if self.table else self._frame.columns)
         )
         self.rows = self._frame.index
-        # Draws depend on the label, so a file's rows count from 0 wherever its header stands.
-        own = self.table is None and self.rows.is_unique and self.rows.nlevels == 1
-        self.index = self.rows if own else pd.RangeIndex(len(self.rows))
+        self.index = pd.RangeIndex(len(self.rows))
         self.kinds: dict[Hashable, Any] = {}
         self.notes: list[str] = []
         self._spellings: dict[int, Hashable] = {}
@@ -100,9 +98,11 @@ class Columns:
 
     def read_anyhow(self, name: Hashable) -> pd.Series:
         """Return a column that the analysis does not rest on, whatever it holds."""
+        if name in self._read:
+            return self._read[name]
         if self.table is not None:
             with suppress(ValueError):
-                return self._read.setdefault(name, self.table.read(name)[0].set_axis(self.index))
+                return self.table.read(name)[0].set_axis(self.index)
         return self.original(name)
 
     def header(self, name: Hashable) -> Hashable:
@@ -118,38 +118,16 @@ class Columns:
             return values
         return self.table.original(name).set_axis(self.index)
 
+    def cells(self, positions: np.ndarray) -> pd.DataFrame:
+        """Return some rows as they came."""
+        return self._frame.take(positions)
+
     def with_few_values(self, most: int) -> list[Hashable]:
         """List the columns whose first rows hold at most ``most`` values."""
         first = self._frame.head(1000).astype(str)
         names: list[Any] = self.table.names if self.table else self.names
         few = (name for name, size in zip(names, first.nunique(), strict=True) if size <= most)
         return [self.name(name) for name in few if names.count(name) == 1]
-
-    def complete(self, names: list[Hashable], drop_missing: bool) -> np.ndarray:
-        """Mark the rows that have a value in each of these columns, which have been read."""
-        gaps = {name: self._read[name].isna().to_numpy() for name in names}
-        incomplete = np.any(list(gaps.values()), axis=0)
-        for name, gap in gaps.items():
-            values = self._read[name]
-            if gap.all():
-                raise ValueError(f"Column {name!r} has no values. Fill it in, or leave it out.")
-            if values.dtype.kind == "f" and (endless := values.abs().isin([np.inf])).any():
-                row = plain(self.rows[endless.argmax()])
-                raise ValueError(f"Column {name!r} is infinite in row {row!r}. Correct it.")
-        if not incomplete.any():
-            return ~incomplete
-        share = f"{incomplete.sum():,} of {len(incomplete):,} rows"
-        counts = ", ".join(f"{gap.sum():,} in {name!r}" for name, gap in gaps.items() if gap.any())
-        if incomplete.all():
-            raise ValueError(f"Every row lacks a value ({counts}). Leave the emptiest columns out.")
-        if not drop_missing:
-            raise ValueError(
-                f"A value is missing in {share} ({counts}), first in row "
-                f"{plain(self.rows[incomplete.argmax()])!r}. Fill them in, or set `drop_missing` "
-                "to leave those rows out."
-            )
-        self.notes.append(f"{share} were left out because a value is missing ({counts}).")
-        return ~incomplete
 
 
 def find_label(value: Any, values: pd.Series, role: str) -> Any:

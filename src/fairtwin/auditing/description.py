@@ -1,7 +1,9 @@
 """One immutable description of a table, checked before any long work. Every stage reads it."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial, reduce
+from itertools import combinations
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,9 +16,13 @@ from fairtwin._core.dummies import find_mirrors
 from fairtwin._core.groups import Groups
 from fairtwin._core.model_inputs import find_columns
 from fairtwin._core.models import Scorer
+from fairtwin._core.outcomes import is_amount
 from fairtwin._core.types import Frame, Label, Reference
+from fairtwin.auditing.bands import Bands
 from fairtwin.auditing.columns import Columns, find_label
 from fairtwin.auditing.features import choose_features
+from fairtwin.auditing.omissions import choose_rows
+from fairtwin.auditing.ordering import number_rows
 from fairtwin.auditing.question import Question
 from fairtwin.files import Table, read_graph
 from fairtwin.graph import CausalGraph, GraphLike
@@ -27,16 +33,21 @@ MAX_GROUPS = 20
 
 @dataclass(frozen=True, eq=False)
 class Description:
-    """Complete, typed rows, and the part that each column plays.
+    """Typed rows, and the part that each column plays.
 
     Attributes
     ----------
     file : Path or None
         Where the table came from.
+    n_read : int
+        The rows that it has.
+    positions : ndarray
+        Where the rows that are used stand among them.
     labels : pandas.Series
-        What the user calls each row that was read: its label in a frame, or its number in a file.
+        The frame's index, by what the user calls each row: its label, or its number in a file.
     frame : pandas.DataFrame
-        The rows that are used, in the columns that are used.
+        The rows that are used, in the columns that are used. Its index comes from their values,
+        so draws, and rows sorted by it, do not depend on the table's order.
     inputs : pandas.DataFrame
         The same rows in the columns that a model reads, in its order.
     originals : pandas.DataFrame
@@ -45,6 +56,14 @@ class Description:
         Each row's group, as a category whose first label is the reference group.
     features : list
         The columns that describe a person, apart from their group.
+    is_amount : bool
+        Whether the outcome is an amount.
+    weights : str or None
+        The column of weights.
+    bands : tuple of Bands
+        The sensitive columns that ``frame`` holds as bands.
+    losses : dict
+        For each group, the rows that were left out and the rows that it had, if any were.
     kinds : dict
         The kinds that the user declared.
     notes : tuple of str
@@ -52,6 +71,8 @@ class Description:
     """
 
     file: Path | None
+    n_read: int
+    positions: np.ndarray
     labels: pd.Series
     frame: pd.DataFrame
     inputs: pd.DataFrame
@@ -60,7 +81,11 @@ class Description:
     sensitive: list[Hashable]
     reference: list[Label]
     outcome: Hashable
+    is_amount: bool
     scores: Hashable
+    weights: Hashable
+    bands: tuple[Bands, ...]
+    losses: Mapping[str, tuple[int, int]]
     features: list[Hashable]
     graph: CausalGraph | None
     resolving: list[Hashable]
@@ -71,46 +96,75 @@ class Description:
     def described(self) -> list[Hashable]:
         """The features, and any further variables of the graph."""
         nodes = self.graph.nodes if self.graph else []
-        special = [*self.sensitive, self.outcome]
+        special = [*self.sensitive, self.outcome, *(each.place for each in self.bands)]
         return [name for name in dict.fromkeys([*self.features, *nodes]) if name not in special]
+
+    @property
+    def counts(self) -> pd.Series:
+        """Each row's weight, or 1."""
+        ones = pd.Series(1.0, self.frame.index)
+        return ones if self.weights is None else self.frame[self.weights].astype(float)
+
+    def weights_of(self, rows: pd.DataFrame | pd.Series) -> np.ndarray | None:
+        """Return the weights of some of the rows, if there are weights."""
+        return None if self.weights is None else self.counts.loc[rows.index].to_numpy()
+
+    def restored(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Give people or twins the numbers that their bands stand for."""
+        return reduce(lambda frame, bands: bands.restore(frame), self.bands, rows)
 
     def rows(self, index: pd.Index) -> pd.Index:
         """Translate the frame's labels into what the user calls those rows."""
         return self.labels.index[pd.Index(self.labels.to_numpy()).get_indexer(index)]
 
 
-def describe(data: Frame | Table, question: Question, model: Scorer | None = None) -> Description:
-    """Choose, read and check the columns that ``question`` and ``model`` need."""
+def describe(
+    data: Frame | Table,
+    question: Question,
+    model: Scorer | None = None,
+    unscorable: Sequence[Hashable] = (),
+) -> Description:
+    """Choose, read and check the columns that ``question`` and ``model`` need.
+
+    ``unscorable`` are the columns in which the model cannot take a missing value.
+    """
     columns = Columns(data)
     if not len(columns.index):
         raise ValueError("The table has no rows.")
     reads = _model_columns(model, columns, question) if model else []
-    sensitive = [columns.name(name) for name in as_list(question.sensitive)]
-    outcome, scores = (
-        None if name is None else columns.name(name) for name in (question.outcome, question.scores)
-    )
+    sensitive, outcome, scores, weights = _special_columns(columns, question, reads)
     graph = _match_graph(question.graph, columns, sensitive)
     columns.declare(question.kinds or {})
-    if outcome in sensitive:
-        raise ValueError(f"{outcome!r} cannot be both the outcome and sensitive.")
-    if scores is not None and scores == outcome:
-        raise ValueError(f"{outcome!r} cannot be both the outcome and the scores.")
-    if outcome in reads or outcome in map(columns.name, as_list(question.features)):
-        raise ValueError(f"{outcome!r} is the outcome, so the model may not read it as a feature.")
-
-    special = [name for name in [*sensitive, outcome, scores] if name is not None]
+    cuts = {columns.name(name): edges for name, edges in (question.bands or {}).items()}
+    if others := [name for name in cuts if name not in sensitive]:
+        raise ValueError(f"`bands` cuts a sensitive column into groups, and {others[0]!r} is none.")
+    special = [name for name in [*sensitive, outcome, scores, weights] if name is not None]
     nodes = [node for node in (graph.nodes if graph else []) if node not in special]
     features, notes = choose_features(columns, question, special, nodes, reads)
+
     used = list(dict.fromkeys([*sensitive, *features, *nodes, *reads, *special]))
-    labelled = [*sensitive, outcome]
+    amount = _is_amount(columns, outcome, question)
+    labelled = [name for name in sensitive if name not in cuts] + [outcome] * (not amount)
     frame = pd.DataFrame({name: columns.read(name, as_labels=name in labelled) for name in used})
-    kept = np.flatnonzero(columns.complete(used, question.drop_missing))
+    needed = [name for name in special if name != outcome or question.needs_outcome]
+    named = partial(_group_names, sensitive, cuts)
+    kept, losses, more = choose_rows(frame, columns, needed, unscorable, weights, question, named)
     frame = _as_pandas_would(frame.take(kept) if len(kept) < len(frame) else frame, columns)
-    reference, groups = _find_groups(frame, sensitive, question.reference)
+    index = number_rows(frame, special, lambda tied: columns.cells(kept[tied]))
+    frame = frame.set_axis(index)
 
     def with_others(names: list[Hashable]) -> pd.DataFrame:
         others = {name: columns.read_anyhow(name).take(kept) for name in names if name not in frame}
-        return frame.join(_as_pandas_would(pd.DataFrame(others, frame.index), columns))
+        return frame.join(_as_pandas_would(pd.DataFrame(others, kept).set_axis(index), columns))
+
+    if model and not reads:  # A function may read any column but the outcome.
+        reads = [name for name in map(columns.name, columns.names) if name != outcome]
+    inputs = with_others(reads)[reads]
+    originals = {columns.header(name): columns.original(name).take(kept) for name in reads}
+    bands = tuple(Bands.learn(frame[name], edges) for name, edges in cuts.items())
+    for each in bands:
+        frame, graph = each.split(frame), graph and _with_place(graph, each)
+    reference, groups = _find_groups(frame, sensitive, question.reference, bands)
 
     wide = with_others(columns.with_few_values(3 * MAX_GROUPS))
     wide = wide.drop(columns=[name for name in special if name not in sensitive])
@@ -118,10 +172,6 @@ def describe(data: Frame | Table, question: Question, model: Scorer | None = Non
     if mirrors := list(find_mirrors(wide, dict(zip(sensitive, reference, strict=True)), codes)):
         frame, features = with_others(mirrors), [name for name in features if name not in mirrors]
         notes.append(f"The group is held again in {listing(mirrors)}, which changes with it.")
-    if model and not reads:  # A function may read any column but the outcome.
-        reads = [name for name in map(columns.name, columns.names) if name != outcome]
-    inputs = with_others(reads)[reads]
-    originals = {columns.header(name): columns.original(name).take(kept) for name in reads}
     if graph and not graph.descendants(*sensitive):
         notes.append(
             f"No arrow leaves {listing(sensitive)}, so twins differ in nothing else. Check that "
@@ -129,20 +179,81 @@ def describe(data: Frame | Table, question: Question, model: Scorer | None = Non
         )
     return Description(
         file=columns.table.path if columns.table else None,
-        labels=pd.Series(columns.index, columns.rows),
+        n_read=len(columns.rows),
+        positions=kept,
+        labels=pd.Series(index, columns.rows[kept]),
         frame=frame,
         inputs=inputs,
-        originals=pd.DataFrame(originals, frame.index),
+        originals=pd.DataFrame(originals, kept).set_axis(index),
         groups=groups,
         sensitive=sensitive,
         reference=reference,
         outcome=outcome,
+        is_amount=amount,
         scores=scores,
+        weights=weights,
+        bands=bands,
+        losses=losses,
         features=features,
         graph=graph,
         resolving=[columns.name(name) for name in as_list(question.resolving)],
         kinds=columns.kinds,
-        notes=(*notes, *columns.notes),
+        notes=(*notes, *columns.notes, *more),
+    )
+
+
+def _special_columns(
+    columns: Columns, question: Question, reads: list[Hashable]
+) -> tuple[list[Hashable], Hashable, Hashable, Hashable]:
+    """Find the sensitive columns, the outcome, the scores and the weights."""
+    sensitive = [columns.name(name) for name in as_list(question.sensitive)]
+    if pd.api.types.is_list_like(question.weights):
+        raise ValueError("`weights` is the name of a column. Add the weights to the table.")
+    outcome, scores, weights = (
+        None if name is None else columns.name(name)
+        for name in (question.outcome, question.scores, question.weights)
+    )
+    roles = [("the outcome", outcome), *(("sensitive", name) for name in dict.fromkeys(sensitive))]
+    roles += [("the scores", scores), ("the weights", weights)]
+    for (role, name), (other_role, other) in combinations(roles, 2):
+        if name is not None and name == other:
+            raise ValueError(f"{name!r} cannot be both {role} and {other_role}.")
+    if outcome in reads or outcome in map(columns.name, as_list(question.features)):
+        raise ValueError(f"{outcome!r} is the outcome, so the model may not read it as a feature.")
+    return sensitive, outcome, scores, weights
+
+
+def _is_amount(columns: Columns, outcome: Hashable, question: Question) -> bool:
+    if outcome is None or question.positive is not None:
+        return False
+    if outcome in columns.kinds:
+        return columns.kinds[outcome] == "continuous"
+    # A word among many numbers is a slip in an amount, which reading it as one will name.
+    cells = columns.cells(columns.index.to_numpy())
+    values = cells[columns.table.position(outcome) if columns.table else outcome]
+    digits = pd.Series(values.dropna().unique()).astype(str).str.contains(r"\d")
+    return is_amount(np.flatnonzero(digits)) and is_amount(columns.read(outcome))
+
+
+def _with_place(graph: CausalGraph, bands: Bands) -> CausalGraph:
+    """Let the place within a band affect whatever the number does."""
+    return graph.edit(add=[(bands.place, b) for a, b in graph.edges if a == bands.name])
+
+
+def _group_names(sensitive: list[Hashable], cuts: Mapping, frame: pd.DataFrame) -> pd.Series:
+    """Name each row's group, or give NaN where it has none."""
+    known = frame[sensitive].dropna()
+    for name, edges in cuts.items():
+        known = Bands.learn(known[name], edges).split(known)
+    cells = known.groupby(sensitive, observed=True).ngroup()
+    first = known[sensitive].groupby(cells).first().itertuples(index=False)
+    return cells.map(dict(enumerate(_group_name(sensitive, each) for each in first)))
+
+
+def _group_name(sensitive: list[Hashable], label: Any) -> str:
+    pairs = zip(sensitive, as_list(label), strict=True)
+    return " / ".join(
+        value if isinstance(value, str) else f"{name} = {value}" for name, value in pairs
     )
 
 
@@ -171,14 +282,16 @@ def _match_graph(
         names = {node: columns.name(node) for node in graph.nodes}
     except ValueError as error:
         raise ValueError(f"The graph does not fit the data. {error}") from None
+    tiers = [[names[node] for node in tier] for tier in graph.tiers]
     graph = CausalGraph([(names[a], names[b]) for a, b in graph.edges], nodes=names.values())
+    graph.tiers = tiers
     for name in sensitive:
         if name not in graph:
             raise ValueError(
                 f"The graph does not mention {name!r}. Add an arrow from it to each column that "
-                "it affects."
+                "it affects, or put it in a tier."
             )
-    return graph
+    return graph.around(sensitive)
 
 
 def _as_pandas_would(frame: pd.DataFrame, columns: Columns) -> pd.DataFrame:
@@ -189,11 +302,14 @@ def _as_pandas_would(frame: pd.DataFrame, columns: Columns) -> pd.DataFrame:
         for name, values in frame.items()
         if columns.table and values.dtype.name in plain
     }
-    return frame.astype(dtypes)
+    frame = frame.astype(dtypes)
+    for name in (name for name, dtype in dtypes.items() if dtype == "object"):
+        frame[name] = frame[name].where(frame[name].notna(), np.nan)
+    return frame
 
 
 def _find_groups(
-    frame: pd.DataFrame, sensitive: list[Hashable], reference: Reference
+    frame: pd.DataFrame, sensitive: list[Hashable], reference: Reference, bands: Sequence[Bands]
 ) -> tuple[list[Label], pd.Series]:
     if isinstance(reference, Mapping):
         reference = [reference[name] for name in sensitive if name in reference]
@@ -204,19 +320,16 @@ def _find_groups(
         )
     for name in sensitive:
         _require_few_groups(frame[name].nunique(), [name])
+    spell = {each.name: each.label for each in bands}
     reference = [
-        find_label(value, frame[name], "The reference group")
+        find_label(
+            spell[name](value) if name in spell else value, frame[name], "The reference group"
+        )
         for name, value in zip(sensitive, as_list(reference), strict=True)
     ]
     groups, numbers = Groups.with_reference(frame, sensitive, reference)
     _require_few_groups(len(groups.labels), sensitive)
-    names = [
-        " / ".join(
-            value if isinstance(value, str) else f"{name} = {value}"
-            for name, value in zip(sensitive, as_list(label), strict=True)
-        )
-        for label in groups.labels
-    ]
+    names = [_group_name(sensitive, label) for label in groups.labels]
     labels = pd.Categorical.from_codes(numbers, names)
     return reference, pd.Series(labels, index=frame.index, name="group")
 
@@ -225,5 +338,5 @@ def _require_few_groups(count: int, sensitive: list[Hashable]) -> None:
     if count > MAX_GROUPS:
         raise ValueError(
             f"There are {count:,} groups in {listing(sensitive)}; the limit is {MAX_GROUPS}. "
-            "Merge them into fewer, such as age bands, or choose another sensitive column."
+            "Merge them, cut numbers with `bands`, or choose another sensitive column."
         )

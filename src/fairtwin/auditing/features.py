@@ -63,7 +63,7 @@ def choose_features(
 
 def _gives_away(values: pd.Series, columns: Columns, outcome: Hashable) -> str | None:
     """Say so if a column of a few codes fixes the outcome, as ``reject`` does ``approve``."""
-    truth = columns.read(outcome, as_labels=True)
+    truth = columns.read_anyhow(outcome)
     known = np.asarray(values.notna() & truth.notna())
     codes, found = values[known].factorize()
     if 1 < len(found) <= _MOST_OUTCOME_CODES and is_function_of(truth[known], codes):

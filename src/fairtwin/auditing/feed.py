@@ -11,6 +11,7 @@ from fairtwin._core.checks import listing
 from fairtwin._core.models import Scorer
 from fairtwin._core.spelling import nearest_spelling
 from fairtwin._core.types import Label
+from fairtwin.auditing.bands import Bands
 
 #: For each tidied label, its spellings in the user's data, with the commonest first.
 Spellings = dict[Label, list[Label]]
@@ -32,16 +33,25 @@ class Feed:
         For some columns, the model's spelling of each label.
     dtypes : dict
         The types that some columns must be given back.
+    markers : dict
+        For some columns of numbers, the one that stood for a missing value.
+    bands : tuple of Bands
+        The sensitive columns that were cut into bands, whose numbers the model gets back.
     """
 
     scorer: Scorer
     names: Mapping[Hashable, Hashable]
     labels: Mapping[Hashable, Mapping[Label, Label]] = field(default_factory=dict)
     dtypes: Mapping[Hashable, Any] = field(default_factory=dict)
+    markers: Mapping[Hashable, float] = field(default_factory=dict)
+    bands: tuple[Bands, ...] = ()
 
     def __call__(self, frame: pd.DataFrame) -> pd.Series:
         """Score each row."""
+        for each in self.bands:
+            frame = each.restore(frame)
         rows = frame[list(self.names)].copy(deep=False)
+        rows = rows.fillna(self.markers) if self.markers else rows
         for name, spelling in self.labels.items():
             rows[name] = rows[name].astype(object).map(spelling)
         rows = rows.astype(self.dtypes).set_axis(list(self.names.values()), axis=1)
@@ -52,6 +62,10 @@ class Feed:
                 f"The model failed on the columns {listing(rows.columns, 12)}: "
                 f"{type(error).__name__}: {error}"
             ) from error
+
+    def takes(self, frame: pd.DataFrame) -> bool:
+        """Tell whether the model can score these rows."""
+        return _attempt(self, frame) is not None
 
 
 def make_feed(scorer: Scorer, inputs: pd.DataFrame, originals: pd.DataFrame) -> Feed:
@@ -64,7 +78,7 @@ def make_feed(scorer: Scorer, inputs: pd.DataFrame, originals: pd.DataFrame) -> 
     own = dict(zip(inputs, scorer.names or originals, strict=True))
     originals = originals.set_axis(inputs.columns, axis=1)
     known = scorer.labels(inputs.rename(columns=tidy)) if scorer.width else {}
-    labels, open_ones, dtypes = {}, {}, {}
+    labels, open_ones, dtypes, markers = {}, {}, {}, {}
     for name, values in inputs.items():
         if tidy[name] in known:
             spelling = _as_known(name, _spellings(values, originals[name]), known[tidy[name]])
@@ -74,7 +88,9 @@ def make_feed(scorer: Scorer, inputs: pd.DataFrame, originals: pd.DataFrame) -> 
             open_ones[name] = _spellings(values, originals[name])
         elif scorer.width and values.dtype == "category" != originals[name].dtype:
             dtypes[name] = originals[name].dtype
-    tidied = Feed(scorer, tidy, labels, dtypes)
+        elif len(written := originals[name][values.isna()].unique()) == 1 and pd.notna(written[0]):
+            markers[name] = written[0]
+    tidied = Feed(scorer, tidy, labels, dtypes, markers)
     if not open_ones and tidy == own:
         return tidied
     commonest = {
@@ -119,7 +135,9 @@ def _same(values: pd.Series, original: pd.Series) -> bool:
     """Tell whether reading left a column's values as the user's own program would see them."""
     if values.equals(original):
         return True
-    return bool(((values.astype(object) == original.astype(object)) | values.isna()).all())
+    known = values.notna() & original.notna()
+    same = values[known].astype(object) == original[known].astype(object)
+    return bool(same.all() and values.isna().equals(original.isna()))
 
 
 def _spellings(values: pd.Series, original: pd.Series) -> Spellings:

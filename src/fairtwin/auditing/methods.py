@@ -12,6 +12,11 @@ from fairtwin.counterfactuals import TwinMethod
 METHODS = ("naive", "optimal_transport", "fairadapt", "sequential_transport")
 CAUSAL = METHODS[2:]
 
+#: The most rows of each group on which a method is fitted, where its cost grows too fast for all.
+FIT_ROWS = {"optimal_transport": 4_000, "fairadapt": 50_000}
+#: The same for the refits behind an interval, and for the placebos.
+REFIT_ROWS = dict(zip(METHODS, [5_000, 1_000, 1_000, 5_000], strict=True))
+PLACEBO_ROWS = dict(zip(METHODS, [5_000, 2_000, 2_000, 5_000], strict=True))
 #: The fewest people from whom a group's distribution can be learnt at all.
 MIN_GROUP = 10
 
@@ -47,7 +52,7 @@ def build_method(name: str, study: Description, random_state: int) -> TwinMethod
     question: dict[str, Any] = {"sensitive": study.sensitive, "reference": study.reference}
     if name == "naive":
         return counterfactuals.Naive(**question)
-    kinds = {name: kind for name, kind in study.kinds.items() if name in study.frame}
+    kinds = {name: kind for name, kind in study.kinds.items() if name in study.described}
     question |= {"kinds": kinds, "random_state": random_state}
     if name == "optimal_transport":
         # A matched real person is one that the user's model is sure to accept.

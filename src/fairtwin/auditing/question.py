@@ -21,4 +21,8 @@ class Question:
     ignore: Sequence[Hashable] = ()
     resolving: Sequence[Hashable] = ()
     kinds: Mapping[Hashable, str | Sequence[Label]] | None = None
+    bands: Mapping[Hashable, float | Sequence[float]] | None = None
+    weights: Hashable = None
+    positive: Label = None
     drop_missing: bool = False
+    needs_outcome: bool = True

@@ -12,7 +12,15 @@ from fairtwin.auditing.findings import MODEL_NAMES
 from fairtwin.auditing.results import Results, by_model
 from fairtwin.files import atomic_write, require_writable
 
-_TABLES = ["groups", "gaps", "means", "calibration", "counterfactual", "counterfactual_by_group"]
+_TABLES = [
+    "groups",
+    "gaps",
+    "means",
+    "calibration",
+    "counterfactual",
+    "counterfactual_by_group",
+    "flip_shares",
+]
 
 
 class Audit(Results):
@@ -43,6 +51,8 @@ class Audit(Results):
         shown = {name: each.shown(include_rows) for name, each in self.parts.groups.items()}
         tables["groups"] = by_model({name: each.rates for name, each in shown.items()})
         tables["means"] = by_model({name: each.means for name, each in shown.items()})
+        tables["impact"] = by_model({name: each.impact for name, each in shown.items()})
+        tables["proxies"] = self.proxies.to_frame()
         terms = self.decomposition.rename_axis(columns="term")
         tables["decomposition"] = terms.stack().to_frame("mean") if len(terms) else terms
         tables["diagnostics"] = self.diagnostics.table if self.diagnostics else pd.DataFrame()
@@ -50,7 +60,8 @@ class Audit(Results):
             tables["flips"] = self.flips
         records = {name: table.reset_index().to_dict("records") for name, table in tables.items()}
         findings = [finding._asdict() for finding in self.findings]
-        words = {"title": self.title, "findings": findings, "notes": self.notes}
+        summary = [{"model": name} | each._asdict() for name, each in self.summary.items()]
+        words = {"title": self.title, "summary": summary, "findings": findings, "notes": self.notes}
         return _plain(words | {"method": self.method} | records | {"settings": self.settings})
 
     def to_json(
@@ -65,7 +76,7 @@ class Audit(Results):
     ) -> str:
         """Return the report as one self-contained page, and write it to ``path`` if that is given.
 
-        It holds nobody's own row, unless ``include_rows`` asks for those whose decision flips.
+        It holds nobody's own row, unless ``include_rows`` asks for those whose decision may flip.
         """
         from fairtwin.auditing.report import render  # Loads matplotlib.
 
@@ -83,6 +94,7 @@ class Audit(Results):
             if finding.model != model and (model is None or model in MODEL_NAMES):
                 model = finding.model
                 lines += ["", MODEL_NAMES[model]] if model in MODEL_NAMES else [""]
+                lines += [" ".join(self.summary[model])] if model else []
             aside = " (Within chance.)" if finding.status == "unclear" else ""
             lines.append(f"- {finding.headline}{aside}")
         if self.notes:

@@ -3,6 +3,7 @@
 import hashlib
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
+from datetime import date
 from importlib.metadata import version
 from os import PathLike
 from typing import Any
@@ -10,20 +11,21 @@ from typing import Any
 import narwhals as nw
 import pandas as pd
 
-from fairtwin._core.checks import as_list, to_backend
+from fairtwin._core.checks import as_list, require_choice, to_backend
 from fairtwin._core.models import Scorer
 from fairtwin._core.strays import StrayValueWarning
 from fairtwin._core.types import Frame, Label, Model, Names, Reference
 from fairtwin.auditing.cautions import cautions, undefined_rates
 from fairtwin.auditing.description import Description, describe
+from fairtwin.auditing.doubts import Effort
 from fairtwin.auditing.group_stage import compare_groups
 from fairtwin.auditing.methods import choose_methods
 from fairtwin.auditing.progress import Progress
 from fairtwin.auditing.question import Question
 from fairtwin.auditing.renderings import Audit
 from fairtwin.auditing.results import Parts
-from fairtwin.auditing.scoring import Scoring, score_rows
-from fairtwin.auditing.twin_stage import Effort, compare_twins
+from fairtwin.auditing.scoring import Scoring, score_rows, unscorable_columns
+from fairtwin.auditing.twin_stage import compare_twins
 from fairtwin.files import Table, read_table
 from fairtwin.graph import GraphLike
 from fairtwin.metrics import UndefinedMetricWarning
@@ -45,6 +47,9 @@ def audit(
     ignore: Sequence[Hashable] = (),
     resolving: Sequence[Hashable] = (),
     kinds: Mapping[Hashable, Any] | None = None,
+    bands: Mapping[Hashable, float | Sequence[float]] | None = None,
+    weights: Hashable = None,
+    welcome: bool | None = None,
     drop_missing: bool = False,
     n_resamples: int = 100,
     n_jobs: int | None = None,
@@ -64,19 +69,22 @@ def audit(
     reference : value or tuple
         The group with which the others are compared: one value for each sensitive column.
     outcome : str
-        The column of what really happened. It must have two values.
+        The column of what really happened. It holds two labels, or amounts: numbers with over five
+        different values.
     positive : value, optional
         The outcome that a high score predicts. It is needed unless that is 1 or ``True``.
     model : estimator, pipeline or function, optional
         The fitted model. A function gets every column but the outcome, in the kind of frame that
-        was passed, and returns a score for each row. With neither this nor ``scores``, logistic
+        was passed, and returns a score for each row. With neither this nor ``scores``,
         regressions with and without the group are fitted on 70% of the rows and judged on the rest.
     scores : str, optional
         A column of scores or decisions already made. It gives the group metrics, but no twins.
     threshold : float, optional
-        The score above which a decision is positive: 0.5, if scores lie between 0 and 1.
+        The score above which a decision is positive: 0.5, if scores lie between 0 and 1. Amounts
+        have no default, and without one no decisions are compared.
     graph : CausalGraph, list of arrows or path, optional
-        What causes what. Without it, twins come from the methods that need none.
+        What causes what, most easily from :meth:`CausalGraph.from_tiers`.
+        Without it, twins come from the methods that need none.
     methods : list of str, optional
         Any of ``"naive"``, ``"optimal_transport"``, ``"fairadapt"`` and
         ``"sequential_transport"``. By default, the first with the last if there is a graph, and
@@ -91,8 +99,17 @@ def audit(
     kinds : dict, optional
         ``"continuous"``, ``"ordinal"`` or ``"nominal"`` by column, or its labels from lowest to
         highest.
+    bands : dict, optional
+        Where to cut a numeric sensitive column into groups. ``{"age": 40}`` gives ``"under 40"``
+        and ``"40 and over"``. A twin takes the same place in the reference band as in their own.
+    weights : str, optional
+        A column of sampling weights.
+    welcome : bool, optional
+        Whether people want a positive decision. It settles who is worse off, and which decisions
+        the impact ratio counts. By default the report supposes so, and says that it does.
     drop_missing : bool
-        Whether to leave out rows that lack a value in a column used. The report then says so.
+        Whether to leave out rows that lack the group, the outcome or the weight, or that the model
+        cannot score. Otherwise they are an error. Other missing values are kept either way.
     n_resamples : int
         The number of refits behind the twins' intervals: 10 or more, or 0 for no intervals.
     n_jobs : int, optional
@@ -130,6 +147,7 @@ def audit(
         raise ValueError("Set `model` or `scores`, not both. Only a model can score twins.")
     if scores is not None and (methods or pd.api.types.is_list_like(scores)):
         raise ValueError("`scores` is the name of a column, and gives no twins for `methods`.")
+    require_choice("welcome", welcome, [None, True, False])
     chosen = choose_methods(methods, has_graph=graph is not None)
     question = Question(
         sensitive=sensitive,
@@ -141,6 +159,9 @@ def audit(
         ignore=ignore,
         resolving=resolving,
         kinds=kinds,
+        bands=bands,
+        weights=weights,
+        positive=positive,
         drop_missing=drop_missing,
     )
     if isinstance(data, str | PathLike):
@@ -151,11 +172,13 @@ def audit(
         warnings.simplefilter("ignore", StrayValueWarning)  # Among the notes.
         effort = Effort(n_resamples, n_jobs, random_state, shown)
         study = describe(data, question, scorer)
+        if scorer and (unscorable := unscorable_columns(study, scorer)):
+            study = describe(data, question, scorer, unscorable)
         if methods is None and graph is None and not study.features:
             chosen = ["naive"]
         shown.step(f"Scoring {len(study.frame):,} rows")
         scoring = score_rows(study, scorer, positive, threshold, random_state)
-        groups, group_notes = compare_groups(study, scoring, random_state)
+        groups, group_notes = compare_groups(study, scoring, welcome is not False, random_state)
         twins, twin_notes = compare_twins(study, scoring, chosen, effort)
     notes = [*study.notes, *group_notes, *twin_notes, *cautions(study, scoring, twins)]
     if undefined := undefined_rates(groups):
@@ -163,10 +186,12 @@ def audit(
         warnings.warn(undefined, UndefinedMetricWarning, stacklevel=2)
     settings = _settings(study, scoring, model) | {
         "methods": list(twins.twins) if twins else [],
+        "welcome": welcome,
         "drop_missing": drop_missing,
         "n_resamples": n_resamples if twins else 0,
         "random_state": random_state,
         "version": version("fairtwin"),
+        "date": date.today().isoformat(),
     }
     title = title or "Fairness audit" + (f" of {study.file.name}" if study.file else "")
     return Audit(title, settings, notes, Parts(study, scoring, groups, twins))
@@ -197,7 +222,8 @@ def _settings(study: Description, scoring: Scoring, model: Model | None) -> dict
     return {
         "file": study.file.name if study.file else None,
         "sha256": checksum.hexdigest(),
-        "rows_read": len(study.labels),
+        "rows_read": study.n_read,
+        "rows_left_out": {name: {"left_out": a, "of": b} for name, (a, b) in study.losses.items()},
         "rows_used": len(study.frame),
         "rows_judged": int(scoring.test.sum()),
         "sensitive": study.sensitive,
@@ -209,6 +235,9 @@ def _settings(study: Description, scoring: Scoring, model: Model | None) -> dict
         "threshold": scoring.threshold,
         "features": study.features,
         "graph": study.graph.edges if study.graph else None,
+        "tiers": study.graph.tiers if study.graph else [],
+        "bands": {str(each.name): each.edges.tolist() for each in study.bands},
+        "weights": study.weights,
         "resolving": study.resolving,
         "kinds": {str(name): kind for name, kind in study.kinds.items()},
     }

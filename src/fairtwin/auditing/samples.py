@@ -37,10 +37,12 @@ def _with_every_label(
     """Add a row for each label that ``rows`` lack, since twins cannot start from an unseen one."""
     marked = rows.to_numpy(copy=True)
     allowed = np.arange(len(rows)) if among is None else np.flatnonzero(among)
+    allowed = allowed[np.argsort(rows.index[allowed])]
     for name in study.described:
-        if study.frame[name].dtype.kind in "iuf" and study.kinds.get(name) != "nominal":
-            continue
-        codes = study.frame[name].factorize()[0]
+        values = study.frame[name]
+        if values.dtype.kind in "iuf" and study.kinds.get(name) != "nominal":
+            values = values.isna()
+        codes = values.factorize()[0]
         labels, first = np.unique(codes[allowed], return_index=True)
         marked[allowed[first[~np.isin(labels, codes[marked])]]] = True
     return pd.Series(marked, index=rows.index)

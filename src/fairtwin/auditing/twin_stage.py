@@ -1,7 +1,6 @@
 """How a model treats people and their twins."""
 
 from dataclasses import dataclass
-from numbers import Integral
 
 import numpy as np
 import pandas as pd
@@ -10,61 +9,52 @@ from fairtwin._core.checks import listing
 from fairtwin.analysis import (
     Decomposition,
     Diagnostics,
-    counterfactual_intervals,
+    bound_flips,
     decompose,
     diagnose,
+    with_copies,
 )
 from fairtwin.auditing.description import Description
+from fairtwin.auditing.doubts import Effort, add_intervals, count_placebo_flips
 from fairtwin.auditing.group_stage import MIN_SHOWN
-from fairtwin.auditing.methods import MIN_GROUP, build_method
-from fairtwin.auditing.progress import Progress
+from fairtwin.auditing.methods import FIT_ROWS, MIN_GROUP, build_method
 from fairtwin.auditing.samples import sample
 from fairtwin.auditing.scoring import Scoring
 from fairtwin.counterfactuals import TwinMethod
-from fairtwin.metrics import counterfactual_metrics
+from fairtwin.metrics import compare_scores
 
-#: The most rows of each group on which a method is fitted, where its cost grows too fast for all.
-FIT_ROWS = {"optimal_transport": 4_000, "fairadapt": 50_000}
-#: The same for the refits behind an interval, and for the diagnostics.
-REFIT_ROWS = {
-    "naive": 5_000,
-    "optimal_transport": 1_000,
-    "fairadapt": 1_000,
-    "sequential_transport": 5_000,
-}
 CHECKED_ROWS = 20_000
-
-_NOT_NEGATIVE = "class_balance|mean_absolute|flipped"
+#: The label under which the moved groups are pooled. No group has it.
+EVERYONE = ""
 
 
 @dataclass(frozen=True, eq=False)
 class TwinResults:
-    """Twins by each method, and what each model makes of them. :class:`Audit` has the details."""
+    """Twins by each method, and what each model makes of them. :class:`Audit` has the details.
+
+    Attributes
+    ----------
+    fitted : TwinMethod
+        The last method, fitted on the rows ``training``.
+    scores : dict
+        By model and method, the scores of several twins of each person.
+    metrics : pandas.DataFrame
+        By model, method, group and metric. The group ``EVERYONE`` pools the others.
+    flips : pandas.DataFrame
+        By model and group, the share of flips with its bounds and its placebo.
+    """
 
     method: str
+    fitted: TwinMethod
+    training: pd.Series
     people: pd.DataFrame
     twins: dict[str, pd.DataFrame]
     scores: dict[str, dict[str, pd.Series]]
     metrics: pd.DataFrame
     by_group: pd.DataFrame
+    flips: pd.DataFrame | None
     decompositions: dict[str, Decomposition]
     diagnostics: Diagnostics | None
-    stray_flips: dict[str, float]
-
-
-@dataclass(frozen=True)
-class Effort:
-    """How the twins' refits are run, and where progress is shown."""
-
-    n_resamples: int
-    n_jobs: int | None
-    random_state: int
-    progress: Progress
-
-    def __post_init__(self) -> None:
-        count = self.n_resamples
-        if not isinstance(count, Integral) or not (count == 0 or count >= 10):
-            raise ValueError(f"The number of resamples is 0, or 10 or more, not {count!r}.")
 
 
 def compare_twins(
@@ -72,7 +62,7 @@ def compare_twins(
 ) -> tuple[TwinResults | None, list[str]]:
     """Build twins by each method, and return them with notes on what was left out.
 
-    The last method's are also decomposed, checked and given an interval.
+    The last method's are also decomposed, checked, given intervals and set beside a placebo.
     """
     if not (scoring.models and methods):
         return None, []
@@ -82,7 +72,9 @@ def compare_twins(
     if not moved.any():
         return None, notes
     people, training = scoring.frame[moved], scoring.training & usable
-    twins = {}
+    copies, origin = with_copies(people.sort_index())
+
+    twins, drawn = {}, {}
     for name in methods:
         progress.step(f"Building twins by {name}")
         rows = sample(study, training, FIT_ROWS.get(name, len(training)), random_state)
@@ -91,35 +83,54 @@ def compare_twins(
                 f"To save time, {name} was fitted on a random {FIT_ROWS[name]:,} rows of each "
                 "larger group. Everyone still has a twin."
             )
-        method = build_method(name, study, random_state).fit(study.frame[rows])
-        twins[name] = method.transform(people)
+        learnt = study.frame[rows].sort_index()
+        method = build_method(name, study, random_state).fit(learnt, None, study.weights_of(learnt))
+        drawn[name] = method.transform(copies)
+        first = drawn[name].iloc[:: len(copies) // len(people)]
+        twins[name] = first.set_axis(origin.unique()).loc[people.index]
 
     progress.step("Scoring the twins")
     scores = {
-        model: {name: scorer(frame) for name, frame in twins.items()}
+        model: {name: scorer(frame).set_axis(origin) for name, frame in drawn.items()}
         for model, scorer in scoring.models.items()
     }
-    metrics, by_group = _tabulate(scoring, scores, study.groups[moved])
+    metrics, by_group = _tabulate(study, scoring, scores)
+    weights = study.weights_of(origin.to_series())
     decompositions = {
-        model: decompose(method, scorer, people, twins=twins[name])
+        model: _by_person(
+            decompose(
+                method,
+                scorer,
+                copies,
+                twins=drawn[name],
+                split="shapley",
+                n_orders=2,
+                sample_weight=weights,
+            ),
+            origin,
+        )
         for model, scorer in scoring.models.items()
     }
-    diagnostics = None
-    checked = sample(study, usable & scoring.test, CHECKED_ROWS, random_state)
+    diagnostics = flips = None
     if name != "naive":
         progress.step("Checking the twins")
-        diagnostics = diagnose(method, study.frame[checked], random_state=random_state)
-    stray = (
-        _stray_flips(study, scoring, checked, random_state) if name == "optimal_transport" else {}
-    )
+        checked = sample(study, usable & scoring.test, CHECKED_ROWS, random_state)
+        checked = study.frame[checked].sort_index()
+        diagnostics = diagnose(
+            method, checked, sample_weight=study.weights_of(checked), random_state=random_state
+        )
+    if scoring.threshold is not None:
+        progress.step("Counting flips between random groups")
+        last = {model: each[name] for model, each in scores.items()}
+        flips = _bounds(study, scoring, method, people.sort_index(), last)
+        placebo = count_placebo_flips(name, method, study, scoring, usable, effort)
+        flips[placebo.columns] = placebo.to_numpy()
     progress.clear()
     if effort.n_resamples:
-        limits, more = _intervals(name, method, study, scoring, usable, effort)
-        metrics, notes = _with_limits(metrics, name, limits), notes + more
-    found = TwinResults(
-        name, people, twins, scores, metrics, by_group, decompositions, diagnostics, stray
-    )
-    return found, notes
+        metrics, more = add_intervals(metrics, name, method, study, scoring, usable, effort)
+        notes += more
+    parts = people, twins, scores, metrics, by_group, flips, decompositions, diagnostics
+    return TwinResults(name, method, rows, *parts), notes
 
 
 def _large_enough(study: Description, scoring: Scoring) -> tuple[pd.Series, list[str]]:
@@ -135,42 +146,30 @@ def _large_enough(study: Description, scoring: Scoring) -> tuple[pd.Series, list
     return ~study.groups.isin(small) & (sizes.index[0] not in small), [note] if len(small) else []
 
 
-def _stray_flips(
-    study: Description, scoring: Scoring, rows: pd.Series, random_state: int
-) -> dict[str, float]:
-    """Match half the reference group to the other half, and find the share of decisions that flip.
-
-    Nobody has an exact match, so decisions flip even where the group makes no difference.
-    """
-    home = scoring.frame[rows & (study.groups.cat.codes == 0)]
-    if len(home) < 2 * MIN_GROUP:
-        return {}
-    home = home.sample(min(len(home), FIT_ROWS["optimal_transport"]), random_state=random_state)
-    half = "half of the reference group"
-    home = home.assign(**{half: np.arange(len(home)) % 2})
-    method = build_method("optimal_transport", study, random_state)
-    people = home[home[half] == 1]
-    twins = method.set_params(sensitive=half, reference=0).fit(home).transform(people)
-    return {
-        model: ((scorer(people) > scoring.threshold) != (scorer(twins) > scoring.threshold)).mean()
-        for model, scorer in scoring.models.items()
-    }
-
-
 def _tabulate(
-    scoring: Scoring, scores: dict[str, dict[str, pd.Series]], groups: pd.Series
+    study: Description, scoring: Scoring, scores: dict[str, dict[str, pd.Series]]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    truth, overall, by_group = scoring.truth.loc[groups.index], {}, {}
+    metrics, by_group = {}, {}
     for model, by_method in scores.items():
-        own = scoring.scores[model].loc[groups.index]
-        for method, twin in by_method.items():
-            overall[model, method] = counterfactual_metrics(truth, own, twin, scoring.threshold)
-            for group, rows in groups.groupby(groups, observed=True).indices.items():
-                outcome, before, after = (values.iloc[rows] for values in (truth, own, twin))
-                means = {"n": len(rows), "score": before.mean(), "twin_score": after.mean()}
-                metrics = counterfactual_metrics(outcome, before, after, scoring.threshold)
-                by_group[model, method, group] = means | metrics.to_dict()
-    estimates = pd.concat(overall, names=["model", "method", "metric"])
+        for method, drawn in by_method.items():
+            index = drawn.index.unique()
+            groups, twin = study.groups.loc[index], drawn.to_numpy().reshape(len(index), -1)
+            own, weights = (
+                each.loc[index].to_numpy() for each in (scoring.scores[model], study.counts)
+            )
+            truth = None if scoring.truth is None else scoring.truth.loc[index].to_numpy()
+            subsets = {EVERYONE: slice(None), **groups.groupby(groups, observed=True).indices}
+            for group, rows in subsets.items():
+                known = None if truth is None else truth[rows]
+                found = compare_scores(
+                    known, own[rows], twin[rows], scoring.threshold, weights[rows]
+                )
+                metrics[model, method, group] = pd.Series(found)
+                if group != EVERYONE:
+                    score = np.average(own[rows], weights=weights[rows])
+                    means = {"score": score, "twin_score": score + found["demographic_parity"]}
+                    by_group[model, method, group] = {"n": len(own[rows])} | means | found
+    estimates = pd.concat(metrics, names=["model", "method", "group", "metric"])
     table = pd.DataFrame.from_dict(by_group, orient="index")
     return (
         estimates.to_frame("estimate").assign(low=np.nan, high=np.nan),
@@ -178,44 +177,26 @@ def _tabulate(
     )
 
 
-def _intervals(
-    name: str,
-    method: TwinMethod,
+def _by_person(steps: Decomposition, origin: pd.Index) -> Decomposition:
+    """Average each person's copies."""
+    terms, score, twin_score = (
+        part.groupby(origin).mean() for part in (steps.terms, steps.score, steps.twin_score)
+    )
+    weights = None if steps.weights is None else steps.weights.groupby(origin).first()
+    return Decomposition(terms, score, twin_score, steps.groups.groupby(origin).first(), weights)
+
+
+def _bounds(
     study: Description,
     scoring: Scoring,
-    usable: pd.Series,
-    effort: Effort,
-) -> tuple[pd.DataFrame, list[str]]:
-    """Refit one method, on a sample of any large group, and note if there was one."""
-    wanted = [scoring.test & usable, scoring.training & usable]
-    test, training = (sample(study, rows, REFIT_ROWS[name], effort.random_state) for rows in wanted)
-    found = counterfactual_intervals(
-        method,
-        scoring.models,
-        scoring.frame[test],
-        scoring.truth[test],
-        fit_on=None if test.equals(training) else study.frame[training],
-        threshold=scoring.threshold,
-        n_resamples=effort.n_resamples,
-        n_jobs=effort.n_jobs,
-        progress=effort.progress.shown,
-        random_state=effort.random_state,
-    )
-    note = (
-        f"To save time, the twins' interval rests on a random {REFIT_ROWS[name]:,} rows of each "
-        "larger group, which makes it wider than all the rows would."
-    )
-    return found, [] if test.equals(wanted[0]) and training.equals(wanted[1]) else [note]
-
-
-def _with_limits(metrics: pd.DataFrame, name: str, found: pd.DataFrame) -> pd.DataFrame:
-    """Fill in one method's limits. Those from a sample are moved onto the full estimate."""
-    metrics = metrics.copy()
-    rows = metrics.index.get_level_values("method") == name
-    estimate = metrics.loc[rows, "estimate"].droplevel("method")
-    limits = found[["low", "high"]].add(estimate - found["estimate"], axis=0).loc[estimate.index]
-    names = estimate.index.get_level_values("metric")
-    floor = np.where(names.str.match(_NOT_NEGATIVE), 0, -np.inf)
-    metrics.loc[rows, "low"] = np.maximum(np.minimum(limits["low"], estimate).to_numpy(), floor)
-    metrics.loc[rows, "high"] = np.maximum(limits["high"], estimate).to_numpy()
-    return metrics
+    method: TwinMethod,
+    people: pd.DataFrame,
+    scores: dict[str, pd.Series],
+) -> pd.DataFrame:
+    names = study.groups.loc[people.index].drop_duplicates().sort_values().astype(str)
+    weights, tables = study.counts.loc[people.index].to_numpy(), {}
+    for model, drawn in scores.items():
+        before = scoring.scores[model].loc[people.index].to_numpy() > scoring.threshold
+        after = (drawn.to_numpy() > scoring.threshold).reshape(len(people), -1).mean(axis=1)
+        tables[model] = bound_flips(method, people, before, after, weights).set_axis(names)
+    return pd.concat(tables, names=["model", "group"])

@@ -34,10 +34,16 @@ def twin_table(
     name = choose_methods(method, has_graph)[-1]
     if name == "naive" or name in CAUSAL:
         question = replace(question, features=[])
-    study = describe(table, question)
-    fitted = build_method(name, study, random_state).fit(study.frame)
+    study = describe(table, replace(question, needs_outcome=False))
+    fitted = build_method(name, study, random_state).fit(
+        study.frame, None, study.weights_of(study.frame)
+    )
     changed = [*study.sensitive, *fitted.mirrors_, *fitted.variables_]
-    twins = table.with_values(fitted.transform(study.frame)[changed], study.frame)
+    after, before = (
+        study.restored(each).set_axis(study.positions)
+        for each in (fitted.transform(study.frame), study.frame)
+    )
+    twins = table.with_values(after[changed], before)
     sizes = study.groups.value_counts(sort=False)
     notes = [*study.notes, *([NO_GRAPH] if method is None and not has_graph else [])]
     if name != "naive":
@@ -49,7 +55,9 @@ def twin_table(
         notes += stray_values(study)
     if name != "naive" and min(sizes.iloc[0], sizes.iloc[1:].sum()) >= MIN_GROUP:
         rows = sample(study, pd.Series(True, study.frame.index), _CHECKED_ROWS, random_state)
-        checks = diagnose(fitted, study.frame[rows], random_state=random_state)
+        checked = study.frame[rows].sort_index()
+        weights = study.weights_of(checked)
+        checks = diagnose(fitted, checked, sample_weight=weights, random_state=random_state)
         _, status, headline, detail = describe_checks(checks)
         if status == "caution":
             warnings.warn(f"{headline} {detail}", stacklevel=2)

@@ -20,7 +20,7 @@ app = typer.Typer(
 
 _EXIT_CODES = (
     "Exit codes: 0 done; 1 a fault in fairtwin; 2 a mistake in the command or its files, with "
-    "nothing written; 3 a gap above --fail-above, with the report written."
+    "nothing written; 3 a limit of --fail-above or --fail-below broken, with the report written."
 )
 
 
@@ -56,16 +56,20 @@ def audit(
     outcome: o.Outcome,
     out: o.Report = Path("report.html"),
     positive: o.Positive = None,
+    tiers: o.Tiers = None,
     graph: o.Graph = None,
     model: o.Model = None,
     trust: o.Trust = None,
     scores: o.Scores = None,
     threshold: o.Threshold = None,
+    welcome: o.Welcome = None,
     features: o.Features = None,
     ignore: o.Ignore = None,
     kinds: o.Kinds = None,
     resolving: o.Resolving = None,
     methods: o.Methods = None,
+    bands: o.Bands = None,
+    weights: o.Weights = None,
     drop_missing: o.DropMissing = False,
     encoding: o.Encoding = "utf-8",
     graph_encoding: o.GraphEncoding = None,
@@ -75,7 +79,9 @@ def audit(
     json: o.Json = None,
     flips: o.Flips = None,
     include_rows: o.IncludeRows = False,
+    explain: o.Explain = None,
     fail_above: o.FailAbove = None,
+    fail_below: o.FailBelow = None,
     resamples: o.Resamples = 100,
     jobs: o.Jobs = 1,
     seed: o.Seed = 0,
@@ -86,14 +92,14 @@ def audit(
     \b
     Example:
       fairtwin audit staff.csv --sensitive sex --reference Male --outcome promoted \\
-          --positive yes --graph graph.csv --model model.skops --out report.html
+          --positive yes --tiers "age,sex < team < years" --model model.skops
     """  # noqa: D301
     with plain_errors():
         from fairtwin import auditing, files
-        from fairtwin.cli.gates import broken_limits, read_limits
+        from fairtwin.cli.gates import broken_gates, read_gates
         from fairtwin.cli.outputs import Outputs
 
-        limits = read_limits(o.split(fail_above), has_twins=scores is None)
+        gates = read_gates(o.split(fail_above), o.split(fail_below), has_twins=scores is None)
         outputs = Outputs.check(out, json, flips, inputs=[file, graph])
         if flips and scores:
             raise ValueError("--flips needs twins, and twins need --model in place of --scores.")
@@ -111,25 +117,31 @@ def audit(
             reference=reference,
             outcome=outcome,
             positive=positive,
-            graph=_read_graph(graph, graph_encoding or encoding),
+            graph=_read_graph(graph, graph_encoding or encoding, tiers, table.names),
             model=files.load_model(model, trust=o.split(trust) or ()) if model else None,
             scores=scores,
             threshold=threshold,
+            welcome=welcome,
             features=o.split(features, table.names),
             ignore=o.split(ignore, table.names) or (),
             kinds=o.read_kinds(kinds),
             resolving=o.split(resolving, table.names) or (),
             methods=o.split(methods),
+            bands=o.read_bands(bands),
+            weights=weights,
             drop_missing=drop_missing,
             n_resamples=resamples,
             n_jobs=jobs,
             progress=not quiet,
             random_state=seed,
         )
+        person = None if explain is None else result.explain(explain)
         written = outputs.write(result, table, include_rows)
-        broken = broken_limits(result, limits)
+        broken = broken_gates(result, gates)
     if not quiet:
         _summarise(result, written)
+    for line in ["", *str(person).splitlines()] if person else ():
+        typer.echo(one_line(line))
     for line in broken:
         say(line, "Failed: ")
     if broken:
@@ -142,6 +154,7 @@ def twins(
     sensitive: o.Sensitive,
     reference: o.Reference,
     out: o.Twins,
+    tiers: o.Tiers = None,
     graph: o.Graph = None,
     method: o.Method = None,
     outcome: o.FixedOutcome = None,
@@ -149,6 +162,8 @@ def twins(
     ignore: o.Ignore = None,
     kinds: o.Kinds = None,
     resolving: o.Resolving = None,
+    bands: o.Bands = None,
+    weights: o.Weights = None,
     drop_missing: o.DropMissing = False,
     encoding: o.Encoding = "utf-8",
     graph_encoding: o.GraphEncoding = None,
@@ -186,11 +201,13 @@ def twins(
                 sensitive=sensitive,
                 reference=reference,
                 outcome=outcome,
-                graph=_read_graph(graph, graph_encoding or encoding),
+                graph=_read_graph(graph, graph_encoding or encoding, tiers, table.names),
                 features=o.split(features, table.names),
                 ignore=o.split(ignore, table.names) or (),
                 kinds=o.read_kinds(kinds),
                 resolving=o.split(resolving, table.names) or (),
+                bands=o.read_bands(bands),
+                weights=weights,
                 drop_missing=drop_missing,
             )
             result, notes = auditing.twin_table(table, question, method, seed)
@@ -222,6 +239,7 @@ def demo(
             graph=law.graph,
             n_resamples=resamples,
             progress=not quiet,
+            welcome=True,
             title="Law School demonstration",
         )
         written = outputs.write(result)
@@ -229,9 +247,14 @@ def demo(
         _summarise(result, written)
 
 
-def _read_graph(path: Path | None, encoding: str) -> Any:
+def _read_graph(path: Path | None, encoding: str, tiers: str | None, names: list[str]) -> Any:
     from fairtwin.files import read_graph
+    from fairtwin.graph import CausalGraph
 
+    if tiers is not None:
+        if path:
+            raise ValueError("Give --tiers or --graph, not both.")
+        return CausalGraph.from_tiers(o.read_tiers(tiers, names))
     try:
         return path and read_graph(path, encoding=encoding)
     except ValueError as error:

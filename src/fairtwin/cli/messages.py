@@ -13,8 +13,8 @@ GAP_TOO_LARGE = 3
 
 # The library's messages name a setting as `drop_missing`; here it is --drop-missing.
 _SETTING = re.compile(
-    r"`(decimal|drop_missing|encoding|features|graph|ignore|kinds|methods|missing|model|positive|"
-    r"reference|resolving|scores|sheet|threshold|trust)`"
+    r"`(bands|decimal|drop_missing|encoding|features|graph|ignore|kinds|methods|missing|model|positive|"
+    r"reference|resolving|scores|sheet|threshold|trust|weights)`"
 )
 
 

@@ -20,7 +20,9 @@ Sensitive = Annotated[
 Reference = Annotated[
     list[str], _option("VALUE", "The group to compare with: one for each --sensitive.")
 ]
-Outcome = Annotated[str, _option("COLUMN", "What really happened, in a column of two values.")]
+Outcome = Annotated[
+    str, _option("COLUMN", "What really happened: one of two labels, or an amount.")
+]
 FixedOutcome = Annotated[str | None, _option("COLUMN", "A column that is never read or changed.")]
 Positive = Annotated[
     str | None, _option("VALUE", "The outcome that a high score predicts, unless it is 1 or true.")
@@ -28,6 +30,20 @@ Positive = Annotated[
 Graph = Annotated[
     Path | None, _option("EDGES", "What causes what: a table with the columns parent and child.")
 ]
+Tiers = Annotated[
+    str | None,
+    _option(
+        "ORDER", "In place of --graph, the order in which columns are settled: 'age,sex < job'."
+    ),
+]
+Bands = Annotated[
+    list[str] | None, _option("COLUMN=EDGES", "Cut a numeric sensitive column into groups: age=40.")
+]
+Weights = Annotated[str | None, _option("COLUMN", "Sampling weights.")]
+Welcome = Annotated[
+    bool | None, Option("--welcome/--unwelcome", help="Whether people want a positive decision.")
+]
+Explain = Annotated[int | None, _option("ROW", "Also explain the person in this row of the file.")]
 Model = Annotated[
     str | None,
     _option(
@@ -68,7 +84,7 @@ Methods = Annotated[
     _option("NAMES", f"Any of {_METHODS}.  [default: naive and the best that the inputs allow]"),
 ]
 DropMissing = Annotated[
-    bool, Option("--drop-missing", help="Leave out rows with a missing value, and say how many.")
+    bool, Option("--drop-missing", help="Leave out rows that cannot be used, and say whose.")
 ]
 Encoding = Annotated[str, _option("NAME", "The encoding of text files, such as cp1252 or utf-16.")]
 GraphEncoding = Annotated[str | None, _option("NAME", "The graph's encoding, if it differs.")]
@@ -88,17 +104,26 @@ Report = Annotated[Path, _option("FILE", "Where to write the report: .html, or .
 Twins = Annotated[Path, _option("FILE", "Where to write: .csv, .tsv, .xlsx or .parquet.")]
 Json = Annotated[Path | None, _option("FILE", "Also write the results as JSON.")]
 Flips = Annotated[
-    Path | None, _option("FILE", "Also write the people whose decision flips, as a table.")
+    Path | None, _option("FILE", "Also write who might get another decision, and how likely.")
 ]
 IncludeRows = Annotated[
-    bool, Option("--include-rows", help="List people whose decision flips in the report and JSON.")
+    bool, Option("--include-rows", help="List those people in the report and the JSON.")
 ]
 FailAbove = Annotated[
     list[str] | None,
     _option(
         "[GAP=]LIMIT",
         "Exit with 3 if a gap exceeds the limit. GAP is demographic_parity (the default), "
-        "equal_opportunity, false_positive_rate, equalized_odds, twin_score or flipped.",
+        "equal_opportunity, false_positive_rate, equalized_odds, twin_score, flipped, "
+        "mean_score or mean_error.",
+    ),
+]
+FailBelow = Annotated[
+    list[str] | None,
+    _option(
+        "[RATIO=]LIMIT",
+        "Exit with 3 if a group's ratio is under the limit. RATIO is impact_ratio (the default) "
+        "or ratio_to_highest.",
     ),
 ]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print errors and warnings only.")]
@@ -134,3 +159,28 @@ def read_kinds(values: list[str] | None) -> dict[Any, Any]:
         labels = [label.strip() for label in kind.split("<")]
         kinds[name.strip()] = labels if len(labels) > 1 else labels[0].lower()
     return kinds
+
+
+def read_tiers(text: str, whole: Container[str] = ()) -> list[list[str]]:
+    """Read tiers that ``<`` divides.
+
+    Examples
+    --------
+    >>> read_tiers("age, sex < job")
+    [['age', 'sex'], ['job']]
+    """
+    return [split([tier.strip()], whole) or [] for tier in text.split("<")]
+
+
+def read_bands(values: list[str] | None) -> dict[Any, Any]:
+    """Read ``column=edge,edge``.
+
+    Examples
+    --------
+    >>> read_bands(["age=25, 40"])
+    {'age': ['25', '40']}
+    """
+    if wrong := [value for value in values or [] if "=" not in value]:
+        raise ValueError(f"--bands is written column=edges, as in age=40, not {wrong[0]!r}.")
+    pairs = (value.rpartition("=") for value in values or [])
+    return {name.strip(): split([edges]) for name, _, edges in pairs}

@@ -12,7 +12,7 @@ from fairtwin.files import FORMATS, Table, atomic_write, require_writable, write
 
 @dataclass(frozen=True)
 class Outputs:
-    """Where the report, the JSON and the people whose decision flips are to go."""
+    """Where the report, the JSON and the people whose decision may flip are to go."""
 
     report: Path
     json: Path | None
@@ -59,7 +59,7 @@ def _flipped_rows(result: Audit, table: Table) -> Table:
     if result.flips.empty:
         return table.take([])
     flips = result.flips.reset_index()
-    added = ["model", "score", "twin_score", *flips.filter(regex="^twin's ")]
+    added = ["model", "score", "twin_score", "flip_probability", *flips.filter(regex="^twin's ")]
     names = {name: f"audit {name}" if name in table.names else name for name in added}
     return table.take(
         table.cells.index.get_indexer(flips["row"]), flips[added].rename(columns=names)

@@ -49,5 +49,5 @@ class Gaps:
             # A curve through guesses is a little off, and that must fade as rows grow.
             trust = np.where(guessed, max(_ENOUGH_ROWS / complete, _LEAST_TRUST), 1.0)
             weights = trust if weights is None else trust * weights
-        changes = {"parent_labels": self._labels, "n_flags": len(self._flagged)}
-        return replace(sample, parents=parents, weights=weights, **changes)
+        flagged = replace(sample, parent_labels=self._labels, n_flags=len(self._flagged))
+        return replace(flagged, parents=parents, weights=weights)

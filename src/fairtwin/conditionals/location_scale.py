@@ -42,10 +42,10 @@ class LocationScale:
     def __init__(self, sample: Sample, support: Support, basis: Basis, flexible: bool) -> None:
         design, cells = basis(sample.parents), support.cell(sample.values)
         options = warp.candidates(*cells)[: None if flexible else 1]
-        self._warp, *start = warp.choose(
+        self._warp, centre, spread = warp.choose(
             options, *cells, design, basis.terms, sample.groups, sample.n_groups
         )
-        fit = FisherScoring(self._warp.spread_over(*cells), *start, sample.weights)
+        fit = FisherScoring(self._warp.spread_over(*cells), centre, spread, sample.weights)
         # The first round only brings the fit near, so it takes few updates.
         for_centre, for_spread = _smoothers(basis, design, sample, FEW_UPDATES)
         fit.update_centre(for_centre)

@@ -147,7 +147,13 @@ class Table:
         cells = cells.copy(deep=False)
         for name in values:
             position = self.position(name)
-            new = self._spell(values[name], before[name], cells[position])
+            # A missing value stays missing, under the marker that it had.
+            gaps = before[name].isna().to_numpy()
+            old, new = (each[name].ffill().bfill() for each in (before, values))
+            new = self._spell(new, old, cells[position].where(~gaps).ffill().bfill())
+            if gaps.any():
+                written = cells[position] if new.dtype == cells[position].dtype else None
+                new = pd.Series(new, index=cells.index, dtype=new.dtype).mask(gaps, written).array
             cells[position] = pd.Series(new, index=cells.index, dtype=new.dtype)
         return replace(self, cells=cells, decimal=self.decimal_mark)
 

@@ -1,6 +1,8 @@
 """Figures from computed results. Each function takes ``ax`` and returns it."""
 
 from fairtwin.plots.diagnostics import plot_diagnostics
+from fairtwin.plots.estimates import plot_estimates, plot_gap
+from fairtwin.plots.explanation import plot_explanation, plot_rank_sensitivity
 from fairtwin.plots.graph import plot_graph
 from fairtwin.plots.group_curves import (
     plot_calibration_curves,
@@ -32,10 +34,14 @@ __all__ = [
     "plot_confusion_matrices",
     "plot_counterfactual_intervals",
     "plot_diagnostics",
+    "plot_estimates",
+    "plot_explanation",
     "plot_frontier",
+    "plot_gap",
     "plot_graph",
     "plot_methods",
     "plot_metric_frame",
+    "plot_rank_sensitivity",
     "plot_roc_curves",
     "plot_scores",
     "plot_scores_by_model",

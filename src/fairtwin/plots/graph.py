@@ -79,7 +79,7 @@ def plot_graph(
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['Sensitive', 'May change', 'Stays as it is']
     """
-    graph = CausalGraph(graph)
+    graph = CausalGraph(graph).around(sensitive)
     if not graph.nodes:
         raise ValueError("The graph has no variable to draw. Give it at least one arrow.")
     roles = _roles(graph, *map(as_list, (sensitive, outcome, resolving, hidden)))

@@ -12,6 +12,7 @@ from matplotlib.patches import Rectangle
 from fairtwin._core.checks import as_list, listing, require_choice, require_columns
 from fairtwin._core.types import Label
 from fairtwin.metrics import OUTCOMES, MetricFrame
+from fairtwin.plots.estimates import draw_estimates
 from fairtwin.plots.style import GROUP_COLOURS, PALETTE, axes, literal
 
 _MATRICES_IN_A_ROW = 3
@@ -80,17 +81,11 @@ def plot_metric_frame(
         ax = axes(None)
         ax.figure.set(figheight=min(1.1 + 0.27 * (rows[-1] + 1), 40))
     ink = PALETTE["ink"]
-    ax.hlines(rows, table["low"], table["high"], color=ink, linewidth=1.4)
+    ax.plot([], [], ":", color=ink, linewidth=0.9, label="Overall")
+    draw_estimates(ax, rows, table, f"Fewer than {frame.min_size} rows")
     spans = rows.reshape(-1, n_groups)
     ax.vlines(overall, spans[:, 0] - 0.5, spans[:, -1] + 0.5, color=ink, lw=0.9, ls=":")
-    ax.plot([], [], ":", color=ink, linewidth=0.9, label="Overall")
-    estimates, small = table["estimate"].to_numpy(), table["too_small"].to_numpy()
-    known = ~np.isnan(estimates)
-    ax.plot(estimates[known & ~small], rows[known & ~small], "o", color=ink, markersize=5.5)
-    if (known & small).any():
-        label = f"Fewer than {frame.min_size} rows"
-        shown = estimates[known & small], rows[known & small]
-        ax.plot(*shown, "o", color=ink, markerfacecolor="white", markersize=5.5, label=label)
+    known = table["estimate"].notna()
     margin: dict[str, Any] = {
         "transform": ax.get_yaxis_transform(),
         "color": GROUP_COLOURS[-1],

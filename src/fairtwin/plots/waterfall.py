@@ -52,8 +52,10 @@ def plot_waterfall(
         )
     if not chosen.any():
         raise ValueError("Nobody moves, so there is no change to draw.")
-    steps = terms[chosen].mean().to_numpy()
-    levels = decomposition.score[chosen].mean() + np.r_[0, steps.cumsum()]
+    weights = getattr(decomposition, "weights", None)
+    weights = None if weights is None or person is not None else weights[chosen]
+    steps = np.average(terms[chosen], 0, weights)
+    levels = np.average(decomposition.score[chosen], 0, weights) + np.r_[0, steps.cumsum()]
     rows = np.arange(len(steps) + 2)
 
     ax = axes(ax)

@@ -9,16 +9,20 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
+import pandas as pd
 from matplotlib import rc_context
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fairtwin import plots
 from fairtwin.auditing.findings import outcome_words
 from fairtwin.auditing.group_stage import MIN_BAND
+from fairtwin.auditing.impact import FOUR_FIFTHS
 from fairtwin.auditing.results import Results
 
 _WIDTH = 4.5
-_MOST_IN_GRAPH = 30
+_MOST_IN_GRAPH, _MOST_STEPS = 30, 10
 # Text stays text in the SVG, so the reader's own fonts draw any script.
 _STYLE: Any = plots.STYLE | {
     "svg.fonttype": "none",
@@ -36,33 +40,53 @@ class Picture(NamedTuple):
     caption: str
 
 
+def of_impact(result: Results, model: str) -> Picture | None:
+    """Draw each group's impact ratio against the four-fifths line."""
+    if (impact := result.parts.groups[model].impact) is None:
+        return None
+    others = impact.drop(index=result.parts.study.groups.cat.categories[0], errors="ignore")
+
+    def plot(ax: Axes) -> None:
+        reach = np.nanmax([1.1, *others["estimate"], *others["high"].clip(upper=2)]) * 1.05
+        shown = others.assign(high=others["high"].clip(upper=reach))
+        plots.plot_estimates(shown, lines={FOUR_FIFTHS: "Four fifths", 1: "Equal"}, ax=ax)
+        ax.set(xlim=(0, reach), xlabel="Impact ratio")
+
+    caption = "A dot is the estimate, and its line the plausible range."
+    return Picture(_draw(plot, _height(others.index), width=5.4), "Impact ratios", caption)
+
+
 def of_groups(result: Results, model: str) -> list[Picture]:
     """Draw one model's rates and calibration."""
     results = result.parts.groups[model]
     happened = outcome_words(result.parts.study, result.parts.scoring)
-    height = 1.2 + _row_height(results.means.index) * len(results.means)
+    words = {
+        "selection_rate": (
+            "Who gets a positive decision",
+            "The share of each group. The fewer people, the longer the line of plausible values.",
+        ),
+        "true_positive_rate": (
+            "Who is rightly picked",
+            f"The same share among people for whom {happened[0]}.",
+        ),
+        "false_positive_rate": (
+            "Who is wrongly picked",
+            f"The same share among people for whom {happened[1]}.",
+        ),
+        "mean_score": ("The mean prediction", "A line spans the plausible values."),
+        "mean_error": ("The mean error", "Above zero, the model predicts more than people have."),
+    }
     pictures = [
         Picture(
-            _draw(partial(plots.plot_metric_frame, results.frame, metric), height, True), *words
+            _draw(
+                partial(plots.plot_estimates, results.rates.loc[metric]),
+                _height(results.means.index),
+                shares=metric.endswith("rate"),
+            ),
+            *words[metric],
         )
-        for metric, *words in [
-            (
-                "selection_rate",
-                "Who gets a positive decision",
-                "The share of each group. A line spans the plausible values: the fewer people, "
-                "the longer it is.",
-            ),
-            (
-                "true_positive_rate",
-                "Who is rightly picked",
-                f"The same share among people for whom {happened[0]}.",
-            ),
-            (
-                "false_positive_rate",
-                "Who is wrongly picked",
-                f"The same share among people for whom {happened[1]}.",
-            ),
-        ]
+        for metric in words
+        if metric in results.rates.index.unique("metric")
     ]
     if results.calibration is not None and len(results.calibration):
         first = result.parts.study.groups.cat.categories[0]
@@ -82,7 +106,7 @@ def of_twins(result: Results, model: str) -> list[Picture]:
     study, scoring, _, twins = result.parts
     if twins is None:
         return []
-    score, steps = scoring.scores[model], twins.decompositions[model]
+    score, steps = scoring.scores[model], twins.decompositions[model].largest(_MOST_STEPS)
     moved, reference = study.groups.loc[steps.score.index].unique(), study.groups.cat.categories[0]
     scores = partial(
         plots.plot_methods,
@@ -105,16 +129,17 @@ def of_twins(result: Results, model: str) -> list[Picture]:
                 1.5 + _row_height(steps.terms) * steps.terms.shape[1],
             ),
             "Where the change comes from",
-            "From the average person's score to the average twin's: first the group alone changes, "
-            "then each column in turn.",
+            "From the average person's score to the average twin's. The direct effect is what the "
+            "model makes of the group itself. Each column's part is averaged over the orders in "
+            "which they could change.",
         ),
     ]
 
 
 def of_graph(result: Results) -> Picture | None:
-    """Draw the assumed causes, if there are few enough to see."""
+    """Draw the assumed causes, if there are few enough to see. Tiers are listed instead."""
     study = result.parts.study
-    if study.graph is None or len(study.graph.nodes) > _MOST_IN_GRAPH:
+    if study.graph is None or study.graph.tiers or len(study.graph.nodes) > _MOST_IN_GRAPH:
         return None
     roles: dict[str, Any] = {
         "sensitive": study.sensitive,
@@ -152,6 +177,10 @@ def _draw(
         figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
     data = base64.b64encode(_NOT_XML.sub("", svg.getvalue()).encode()).decode()
     return f"data:image/svg+xml;base64,{data}"
+
+
+def _height(labels: pd.Index) -> float:
+    return 1.0 + _row_height(labels) * len(labels)
 
 
 def _row_height(labels: Iterable[Any]) -> float:
