@@ -64,7 +64,7 @@ lowest: $(READY) ## Run the library's tests on the lowest versions that pyprojec
 	$(BIN)/uv pip compile -q pyproject.toml --extra dask --resolution lowest-direct --no-deps \
 		-o .venv-lowest/lowest.txt
 	$(BIN)/uv pip install -q -p .venv-lowest/bin/python -c .venv-lowest/lowest.txt \
-		-e ".[dask,test]" playwright
+		-e ".[dask,test]" playwright pypdf
 	.venv-lowest/bin/pytest -q -n $(JOBS) $(LIBRARY_TESTS)
 
 lint: $(READY)
@@ -86,7 +86,7 @@ expectations: $(READY) ## Store the chapters' numbers as expected: all of them, 
 	@$(MAKE) -s -j$(JOBS) $(patsubst %,book/chapters/%.ipynb,$(or $(NAME),$(CHAPTERS)))
 	$(RUN) expect $(or $(NAME),$(CHAPTERS))
 
-data: $(READY) ## Rebuild data/tables from the two pinned wheels
+data: $(READY) ## Rebuild data/tables from the pinned wheels
 	$(BIN)/python data/build.py
 
 lock: $(READY) ## Update requirements.txt from pyproject.toml

@@ -1,3 +1,5 @@
+import pickle
+
 import networkx as nx
 import pandas as pd
 import pytest
@@ -47,3 +49,20 @@ def test_edit_returns_a_copy():
 def test_bad_graphs_name_the_cause(edges, message):
     with pytest.raises(ValueError, match=message):
         CausalGraph(edges)
+
+
+def test_tiers_join_every_pair_and_leave_the_groups_peers_alone():
+    graph = CausalGraph.from_tiers([["sex", "age"], "school", ["job", "hours"]])
+    assert len(graph.edges) == 10 and graph.parents("hours") == ["sex", "age", "school", "job"]
+    for same in (graph, CausalGraph(graph), pickle.loads(pickle.dumps(graph))):
+        assert same.around("sex").descendants("sex") == ["school", "job", "hours"]
+    assert graph.around("job").descendants("job") == []
+
+
+@pytest.mark.parametrize(
+    ("tiers", "message"),
+    [([["a", "b"]], "two or more"), ([["a"], []], "none empty"), (["a", ["b", "a"]], "'a' twice")],
+)
+def test_bad_tiers_are_named(tiers, message):
+    with pytest.raises(ValueError, match=message):
+        CausalGraph.from_tiers(tiers)

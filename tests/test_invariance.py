@@ -9,7 +9,7 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from scipy.special import expit
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 
 import fairtwin
 from fairtwin import analysis, metrics, mitigation
@@ -122,6 +122,23 @@ EXACT = {
     "audit": audit,
     "predict_scores": lambda c: predict_scores(c.model(), c.X, **c.pos),
     "decompose": lambda c: analysis.decompose(c.method().fit(c.X), c.model(), c.X, **c.pos).terms,
+    **{
+        name: lambda c, name=name: getattr(analysis, name)(
+            c.method().fit(c.X), c.model(), c.X, **c.pos
+        )
+        for name in ("flip_probabilities", "flip_bounds", "placebo_flips")
+    },
+    "explain": lambda c: analysis.explain(
+        c.method().fit(c.X), c.model(), c.X, 0, n_resamples=10, **c.pos
+    ).curve.drop(columns="verdict"),
+    "decompose_gap": lambda c: (
+        analysis.decompose_gap(
+            c.table(c.frame.assign(y=np.asarray(c.y))), graph=EDGES, outcome="y", **c.who, **c.pos
+        ).effects
+    ),
+    "TwinRegressor": lambda c: (
+        mitigation.TwinRegressor(Ridge(), c.method()).fit(c.X, c.score).predict(c.X)
+    ),
     "diagnose": lambda c: analysis.diagnose(c.method().fit(c.X), c.X).table["value"],
     "compare_graphs": lambda c: analysis.compare_graphs(
         c.method(), {"one": EDGES}, c.model(), c.X, c.y, **c.pos
@@ -198,5 +215,6 @@ def test_every_public_estimator_and_function_is_covered():
     modules = (fairtwin, analysis, metrics, mitigation)
     names = {name for module in modules for name in module.__all__}
     without_labels = {"CausalGraph", "Decomposition", "Diagnostics", "Intervention"}
+    without_labels |= {"Explanation", "GapDecomposition", "OverlapWarning"}
     without_labels |= {"count", "mean_prediction", "UndefinedMetricWarning"}
     assert names - {*EXACT, *DRAWN} == without_labels | {"UnreachableToleranceError"}

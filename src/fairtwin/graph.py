@@ -25,11 +25,8 @@ class CausalGraph:
         square adjacency table in which a 1 in row *a* and column *b* means *a* -> *b*.
     nodes : iterable, optional
         Further variables, which may have no arrow.
-
-    Attributes
-    ----------
-    tiers : list of list
-        The tiers that :meth:`from_tiers` was given. Any other graph has none.
+    tiers : list of list, optional
+        Sets of variables whose arrows among themselves claim no order. :meth:`from_tiers` sets it.
 
     Examples
     --------
@@ -40,7 +37,9 @@ class CausalGraph:
     ['race', 'UGPA']
     """
 
-    def __init__(self, edges: GraphLike, nodes: Iterable[Hashable] = ()) -> None:
+    def __init__(
+        self, edges: GraphLike, nodes: Iterable[Hashable] = (), tiers: Iterable[Any] = ()
+    ) -> None:
         graph = _read(edges)
         graph.add_nodes_from(nodes)
         if not nx.is_directed_acyclic_graph(graph):
@@ -48,12 +47,12 @@ class CausalGraph:
             path = " -> ".join(str(node) for node in [*loop, loop[0]])
             raise ValueError(f"The graph has a cycle: {path}. Remove or reverse one of its arrows.")
         self._graph = graph
-        self.tiers: list[list[Hashable]] = edges.tiers if isinstance(edges, CausalGraph) else []
+        self.tiers: list[list[Hashable]] = [*map(list, tiers or getattr(edges, "tiers", ()))]
         # Ties go by name, so that no result depends on the order in which arrows were listed.
         self._order = list(nx.lexicographical_topological_sort(graph, key=str))
 
     def __reduce__(self) -> tuple:
-        return type(self), (self.edges, self.nodes), {"tiers": self.tiers}
+        return type(self), (self.edges, self.nodes, self.tiers)
 
     @classmethod
     def from_tiers(cls, tiers: Iterable[Any]) -> "CausalGraph":
@@ -82,9 +81,7 @@ class CausalGraph:
             raise ValueError(
                 f"The tiers list {listing(repeated)} twice. Give each column one tier."
             )
-        graph = cls(combinations(names, 2))
-        graph.tiers = listed
-        return graph
+        return cls(combinations(names, 2), tiers=listed)
 
     def around(self, sensitive: Any) -> "CausalGraph":
         """Return the graph with the ``sensitive`` variables last in their tiers, if it has any."""
@@ -124,9 +121,7 @@ class CausalGraph:
             if edge not in self._graph.edges:
                 raise ValueError(f"The graph has no arrow {edge[0]!r} -> {edge[1]!r} to remove.")
         kept = [edge for edge in self.edges if edge not in remove]
-        graph = CausalGraph([*kept, *add], nodes=self._order)
-        graph.tiers = self.tiers
-        return graph
+        return CausalGraph([*kept, *add], self._order, self.tiers)
 
     def to_networkx(self) -> nx.DiGraph:
         """Return a copy as a networkx graph."""

@@ -1,9 +1,13 @@
 import base64
+import io
 import json
 import re
+import warnings
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
+from pypdf import PdfReader
 
 MARKUP = "<img src=x onerror=alert(1)> $\\frac$ {{ 7 * 7 }}"
 
@@ -39,6 +43,8 @@ def test_the_page_works_offline_and_keeps_text_as_text(browser, awkward, awkward
     assert not errors
     assert page.title() == page.inner_text("h1") == MARKUP
     assert page.locator("h2").all_inner_texts() == [
+        "Summary",
+        "Each group",
         "Findings",
         "The groups as they are",
         "People and their twins",
@@ -49,7 +55,7 @@ def test_the_page_works_offline_and_keeps_text_as_text(browser, awkward, awkward
     assert "“<i>F</i>”" in page.inner_text("#findings")
     assert page.locator("script, i, [onerror]").count() == 0
     drawn = page.eval_on_selector_all("img", "all => all.map(img => img.naturalWidth > 0)")
-    assert drawn == [True] * 13
+    assert drawn == [True] * 15
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     page.close()
 
@@ -57,15 +63,15 @@ def test_the_page_works_offline_and_keeps_text_as_text(browser, awkward, awkward
 def test_labels_in_figures_are_not_typeset_or_dropped(awkward_path):
     drawings = re.findall(r"svg\+xml;base64,([^\"]+)", awkward_path.read_text(encoding="utf-8"))
     texts = ["".join(ElementTree.fromstring(base64.b64decode(d)).itertext()) for d in drawings]
-    assert all("_$a$ 男" in text and "<i>F</i>" in text for text in texts[:4])
+    assert all("_$a$ 男" in text and "<i>F</i>" in text for text in texts[2:6])
 
 
 def test_nobody_is_listed_unless_asked(result, page_text):
     own = result.flips["own skill"].iloc[0]
     listed = f"{abs(own):.3f}"
-    assert "Own skill" not in page_text and "person-0" not in page_text
+    assert "A typical twin" not in page_text and "person-0" not in page_text
     assert str(own) not in result.to_json()
-    assert listed in result.to_html(include_rows=True).partition("Own skill")[2]
+    assert listed in result.to_html(include_rows=True).partition("A typical twin")[2]
     assert json.loads(result.to_json(include_rows=True))["flips"][0]["own skill"] == own
     assert result.calibration["n"].min() >= 10
 
@@ -88,3 +94,47 @@ def test_a_notebook_gets_the_same_page_in_a_frame(browser, result):
 def test_a_report_is_not_saved_under_a_data_file_name(result, tmp_path):
     with pytest.raises(ValueError, match=r"must end in \.json"):
         result.to_json(tmp_path / "staff.csv")
+
+
+@pytest.fixture(scope="module")
+def five_groups(ask, staff, tmp_path_factory):
+    """Baselines on five groups with long names, one of them of six people."""
+    names = ["M", *(f"Some other group with a long name, number {n}" for n in range(3))]
+    groups = [*["Tiny"] * 20, *np.resize(names, 1180)]
+    with warnings.catch_warnings(action="ignore"):
+        found = ask(staff.assign(sex=groups), model=None, n_resamples=10, welcome=True)
+    path = tmp_path_factory.mktemp("five") / "report.html"
+    found.to_html(path, include_rows=True)
+    return found, path
+
+
+def test_the_dated_summary_fits_one_screen(browser, five_groups):
+    page = browser.new_page(viewport={"width": 1280, "height": 800})
+    page.goto(five_groups[1].as_uri())
+    box = page.locator("#summary").bounding_box()
+    assert box["y"] + box["height"] <= 800
+    assert page.get_attribute("time", "datetime") == five_groups[0].settings["date"]
+    assert page.locator("#each-group table").first.locator("tbody tr").count() == 5
+    legend = page.inner_text("#findings .caption")
+    assert all(f"{label}:" in legend for label in page.locator(".status").all_inner_texts())
+    page.close()
+
+
+@pytest.mark.parametrize("paper", ["A4", "Letter"])
+def test_every_column_is_printed(browser, five_groups, paper):
+    page = browser.new_page()
+    page.goto(five_groups[1].as_uri())
+    # Each table's last heading and last cell get a mark, which must reach the paper.
+    count = page.eval_on_selector_all(
+        "thead th:last-child, tbody tr:last-child td:last-child",
+        "all => all.map((cell, at) => cell.append(` Q${at}Z`)).length",
+    )
+    margin = dict.fromkeys(["left", "right", "top", "bottom"], "2cm")
+    printed = PdfReader(io.BytesIO(page.pdf(format=paper, margin=margin)))
+    text = "".join("".join(each.extract_text().split()) for each in printed.pages)
+    assert count > 16 and all(f"Q{at}Z" in text for at in range(count))
+    assert "Resemblance" in text
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 640, "height": 900})  # A4 less its margins.
+    assert page.evaluate("document.documentElement.scrollWidth") <= 640
+    page.close()

@@ -11,7 +11,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from fairtwin import SequentialTransport
-from fairtwin.auditing import twin_stage
+from fairtwin.analysis import flip_probabilities
+from fairtwin.auditing import methods
+from fairtwin.classifiers import fit_baselines, predict_scores
 from fairtwin.metrics import UndefinedMetricWarning
 
 NAIVE = {"methods": ["naive"]}
@@ -45,12 +47,15 @@ def test_the_known_effect_is_recovered_and_split(result):
 
 def test_twins_and_flips_are_those_of_the_library(result, staff):
     edges = result.settings["graph"]
-    twins = SequentialTransport(graph=edges, sensitive="sex", reference="M").fit_transform(staff)
-    women = staff["sex"] == "F"
+    method = SequentialTransport(graph=edges, sensitive="sex", reference="M")
+    twins, women = method.fit_transform(staff), staff["sex"] == "F"
     pd.testing.assert_series_equal(result.twins[result.method]["skill"], twins["skill"][women])
-    flipped = women & ((staff["skill"] > 2) != (twins["skill"] > 0))
-    assert sorted(result.flips.xs("model").index) == staff.index[flipped].tolist()
-    assert f"for {flipped.sum()} of the {women.sum()} people" in headline(result, "flips").headline
+    people = flip_probabilities(method, result.parts.scoring.models["model"], staff)
+    listed = result.flips.xs("model")[["score", "twin_score", "flip_probability"]].sort_index()
+    expected = people[people["flip_probability"] >= 0.05]
+    pd.testing.assert_frame_equal(listed, expected, check_names=False)
+    share = f"{people['flip_probability'].mean():.0%} of the {women.sum()} people"
+    assert share in headline(result, "flips").headline
 
 
 def test_no_flip_seen_is_not_certainty(result):
@@ -90,10 +95,9 @@ def test_baselines_are_judged_on_rows_that_they_never_saw(ask, staff):
     assert found.settings["rows_judged"] == pytest.approx(360, abs=2)
     assert found.decomposition["direct"].xs("unaware").item() == 0
     assert found.decomposition["direct"].xs("aware").item() != 0
-    # Moving the held-out people's features must leave what was learnt as it is.
-    moved = staff.assign(skill=staff["skill"] + 5 * scoring.test)
-    again = ask(moved, model=None, **NAIVE).parts.scoring
-    pd.testing.assert_series_equal(again.models["aware"](staff), scoring.models["aware"](staff))
+    seen, X = scoring.training.to_numpy(), staff[["sex", "age", "skill", "team"]]
+    alone = fit_baselines(X[seen], staff["hired"][seen], sensitive="sex")["aware"]
+    np.testing.assert_allclose(scoring.scores["aware"], predict_scores(alone, X[~seen]))
 
 
 def test_baselines_take_untyped_columns_and_numbers_for_names(ask, staff):
@@ -137,14 +141,14 @@ def test_flips_that_matching_alone_causes_are_measured(ask, staff):
         model=lambda rows: rows.filter(like="x").drop(columns="sex").sum(axis=1),
         threshold=0,
     )
-    stray = found.parts.twins.stray_flips["model"]
-    assert 0.1 < stray == pytest.approx(len(found.flips) / (staff["sex"] == "F").sum(), abs=0.07)
+    flipped, stray = found.flip_shares.iloc[0][["flipped", "placebo"]]
+    assert 0.1 < stray == pytest.approx(flipped, abs=0.07)
     assert f"{stray:.0%} of decisions flip" in headline(found, "flips").detail
 
 
 def test_samples_are_stated_and_everyone_keeps_a_twin(ask, staff, monkeypatch):
-    monkeypatch.setitem(twin_stage.FIT_ROWS, "optimal_transport", 200)
-    monkeypatch.setitem(twin_stage.REFIT_ROWS, "optimal_transport", 100)
+    monkeypatch.setitem(methods.FIT_ROWS, "optimal_transport", 200)
+    monkeypatch.setitem(methods.REFIT_ROWS, "optimal_transport", 100)
     found = ask(graph=None, n_resamples=10)
     assert len(found.twins["optimal_transport"]) == (staff["sex"] == "F").sum()
     assert sum("To save time" in note for note in found.notes) == 2
@@ -183,7 +187,7 @@ def test_intersections_and_a_group_too_small_for_twins(ask, staff):
     assert any("there are none for 'X" in note for note in found.notes)
     assert any("Fewer than 5 people" in note for note in found.notes)
     assert json.loads(found.to_json(), parse_constant=pytest.fail)["groups"]
-    assert "Each group against its twins" in found.to_html()
+    assert found.flip_shares.index.unique("group").tolist() == moved.tolist()
 
 
 def test_resolving_columns_and_ordered_labels(ask):
@@ -192,7 +196,7 @@ def test_resolving_columns_and_ordered_labels(ask):
     assert (found.flips["twin's team"] >= found.flips["own team"]).all()
 
 
-def test_missing_values_are_counted_or_dropped_and_stated(ask, staff):
+def test_rows_that_the_model_cannot_score_are_counted_or_dropped_and_stated(ask, staff):
     holed = staff.assign(skill=staff["skill"].mask(staff.index.isin([4, 9])), id=None)
     with pytest.raises(ValueError, match=r"2 of 1,200 rows \(2 in 'skill'\), first in row 4"):
         ask(holed)
@@ -221,7 +225,7 @@ def test_likely_slips_are_noted(ask, changes, note):
         ({"sensitive": "Sex"}, "Did you mean 'sex'"),
         ({"reference": "Man"}, "'Man' is not in column 'sex'"),
         ({"reference": ["M", "F"]}, "one value for each"),
-        ({"outcome": "age", "graph": None}, "needs two values but has 40"),
+        ({"outcome": "age", "positive": 30, "graph": None}, "needs two values but has 40"),
         ({"outcome": "team"}, "Set `positive`"),
         ({"outcome": "sex"}, "both the outcome and sensitive"),
         ({"features": ["skill", "hired"]}, "may not read it"),

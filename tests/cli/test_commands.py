@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import skops.io
@@ -12,6 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from typer.testing import CliRunner
 
 from fairtwin import SequentialTransport
+from fairtwin.auditing.ordering import number_rows
 from fairtwin.cli import app
 from fairtwin.datasets import load_law
 
@@ -46,7 +48,10 @@ def run(line, code=0):
 
 def expected_twins(students):
     method = SequentialTransport(graph=EDGES, sensitive="race", reference="White")
-    return method.fit_transform(students)
+    # The command draws by a number that it takes from each row's values.
+    used = students[["race", "UGPA", "LSAT"]]
+    numbered = students.set_axis(number_rows(used, ["race"], [students["id"]]))
+    return method.fit_transform(numbered).set_axis(students.index)
 
 
 def test_twins_equal_the_library_and_other_columns_are_untouched(students):
@@ -118,7 +123,7 @@ def test_the_graph_may_have_another_encoding(students):
 
 
 def test_twins_drop_incomplete_rows_only_when_asked(students):
-    students.assign(UGPA=students["UGPA"].mask(students.index == 5)).to_csv(
+    students.assign(race=students["race"].mask(students.index == 5)).to_csv(
         "people.csv", index=False
     )
     assert "first in row 7. Fill them in, or set --drop-missing" in run(TWINS, 2).stderr
@@ -145,7 +150,9 @@ def test_a_skops_file_and_a_script_give_one_audit(students):
     flips = pd.read_csv("flips.csv", dtype={"id": str})
     own = model.predict_proba(students.set_index("id").loc[flips["id"], ["UGPA", "LSAT"]])[:, 1]
     assert len(flips) and flips["audit score"].to_numpy() == pytest.approx(own)
-    assert ((flips["audit score"] > 0.5) != (flips["twin_score"] > 0.5)).all()
+    assert flips["flip_probability"].is_monotonic_decreasing
+    sure = flips[flips["flip_probability"] == 1]
+    assert len(sure) and ((sure["audit score"] > 0.5) != (sure["twin_score"] > 0.5)).all()
 
 
 def test_fail_above_sets_the_exit_code_and_still_reports(students):
@@ -221,3 +228,49 @@ def test_twins_that_fail_a_check_are_reported_even_when_quiet():
     people.assign(LSAT=people["LSAT"] / 10 + 5 * people["UGPA"]).to_csv("people.csv", index=False)
     assert "Warning: The twins failed" in (said := run(f"{TWINS} --quiet").output)
     assert "“LSAT”" in said
+
+
+@pytest.mark.parametrize("target", ["csv", "xlsx", "parquet"])
+def test_twins_keep_gaps_and_do_not_depend_on_the_order(students, target):
+    holed = students.assign(UGPA=students["UGPA"].mask(students.index % 5 == 0))
+    holed["LSAT"] = holed["LSAT"].round().astype("Int64").mask(students.index % 7 == 0)
+    found = []
+    for rows in (holed, holed[::-1]):
+        rows.to_csv("people.csv", index=False, na_rep="NA")
+        run(f"twins people.csv {ASK} --tiers race<UGPA,LSAT --out twins.{target}")
+        read = {"csv": pd.read_csv, "xlsx": pd.read_excel, "parquet": pd.read_parquet}[target]
+        found.append(read(f"twins.{target}")[["UGPA", "LSAT"]].astype(float))
+    np.testing.assert_array_equal(found[0], found[1][::-1])
+    assert found[0].isna().equals(holed[["UGPA", "LSAT"]].isna())
+    assert target != "csv" or Path("twins.csv").read_text().count("NA") == holed.isna().sum().sum()
+
+
+def test_fail_below_gates_the_impact_ratio(students):
+    low, high = (students["score"] > 0.5).groupby(students["race"]).mean()
+    run(f"{AUDIT} --scores score --fail-below impact_ratio={low / high - 0.001}")
+    done = run(f"{AUDIT} --scores score -q --fail-below impact_ratio={low / high + 0.001}", 3)
+    assert done.stderr.startswith(f"Failed: impact_ratio is {low / high:.4f}")
+    run(f"{AUDIT} --scores score --unwelcome --fail-below 0.8")
+    run(f"{AUDIT} --scores score --unwelcome --fail-below ratio_to_highest=0.8", 3)
+    assert "share such as 0.8" in run(f"{AUDIT} --fail-below 80", 2).stderr
+
+
+def test_the_flipped_gate_allows_for_the_placebo(students):
+    rng = np.random.default_rng(0)
+    alike = (
+        pd.DataFrame(rng.poisson(2, (300, 12))).add_prefix("x").join(students[["race", "passed"]])
+    )
+    alike.to_csv("people.csv", index=False)
+    Path("own.py").write_text(
+        "def score(rows):\n    return rows.filter(like='x').sum(axis=1) / 49\n"
+    )
+    run(f"{AUDIT} --model own.py:score --resamples 10 --fail-above flipped=0.05")
+    (shares,) = json.loads(Path("report.json").read_text(encoding="utf-8"))["flip_shares"]
+    assert shares["flipped"] > 0.1
+
+
+def test_one_row_of_the_file_is_explained(students):
+    row = 2 + (students["race"] == "Black").argmax()
+    done = run(f"{AUDIT} --tiers race<UGPA<LSAT -q --explain {row}")
+    assert f"Row {row} scores" in done.stdout and "Verdict:" in done.stdout
+    assert "not both" in run(f"{AUDIT} --tiers race<UGPA --graph graph.csv", 2).stderr

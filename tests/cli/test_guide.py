@@ -28,7 +28,12 @@ def test_the_guide_states_the_limits_and_gaps_in_force():
             group_stage.MIN_SHOWN,
             twin_stage.CHECKED_ROWS,
         ),
-        *(*twin_stage.FIT_ROWS.values(), *twin_stage.REFIT_ROWS.values()),
+        *methods.FIT_ROWS.values(),
+        *methods.REFIT_ROWS.values(),
+        *methods.PLACEBO_ROWS.values(),
     }
     assert set(stated) == {f"{limit:,}" for limit in in_force}
-    assert all(f"| `{gap}`" in GUIDE for gap in (*gates.GROUP_GAPS, *gates.TWIN_GAPS))
+    assert all(
+        f"| `{gap}`" in GUIDE
+        for gap in (*gates.GROUP_GAPS, *gates.TWIN_GAPS, *gates.AMOUNT_GAPS, *gates.RATIOS)
+    )

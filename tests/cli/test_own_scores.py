@@ -153,10 +153,8 @@ def test_scores_are_the_models_own_or_the_cause_is_named(
         assert done.exit_code == 2 and any(name.strip() in done.output for name in X)
         return
     size = pd.to_numeric(X.filter(like="loan").iloc[:, 0], errors="coerce")
-    kept = size.notna() | (train is function)
     means = pd.DataFrame(json.loads((tmp_path / "report.json").read_text())["means"])
-    if means["n"].sum() < len(X):
-        kept = size.notna()
+    kept = size.notna() | (means["n"].sum() == len(X))
     expected = pd.Series(own)[kept].groupby(sex).mean()
     assert means.set_index("sex" if "sex" in means else "group")["score"].to_dict() == (
         pytest.approx(expected.to_dict(), abs=1e-6)

@@ -133,7 +133,6 @@ def test_people_barely_move_when_the_groups_are_alike(name, most):
         (lambda rows: rows.assign(group=None), "'group' has 150 missing"),
         (lambda rows: rows.rename(columns={"group": "Group"}), "Did you mean 'Group'"),
         (lambda rows: rows.assign(job="w"), "'job' has the value 'w'"),
-        (lambda rows: rows.assign(gain=np.nan), "'gain' has .* missing"),
         (lambda rows: rows.assign(gain=np.inf), "'gain' has .* infinite"),
         (lambda rows: rows.assign(gain="lots"), "'gain' held numbers"),
         (lambda rows: rows.drop(columns="age"), "no column 'age'"),

@@ -191,7 +191,7 @@ def test_bad_settings_are_named(options, message):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"x": np.nan}, "'x' has .* missing"),
+        ({"x": np.inf}, "'x' has .* infinite"),
         ({"x": 1e300}, "'x' has the value 1e.300"),
         ({"job": "w"}, "'job' has the value 'w'"),
         ({"s": "c"}, "group 'c' of 's' was not seen"),

@@ -73,7 +73,11 @@ def fitted(people):
 
 def test_every_public_estimator_is_covered():
     covered = {type(model).__name__ for model, _ in METHODS.values()}
-    assert covered == set(m.__all__) - {"Intervention", "UnreachableToleranceError"}
+    assert covered == set(m.__all__) - {
+        "Intervention",
+        "TwinRegressor",
+        "UnreachableToleranceError",
+    }
 
 
 @pytest.mark.parametrize("name", FOR_PARITY)

@@ -21,16 +21,10 @@ _MOST_TRAINING_ROWS = 100_000
 
 @dataclass(frozen=True, eq=False)
 class Estimand:
-    """An estimate, and each row's share of its error: its influence function, divided by n."""
+    """An estimate, and the share of its error that comes from each row, and then each fold."""
 
     value: float
     influence: np.ndarray
-
-    @classmethod
-    def mean(cls, values: np.ndarray, weights: np.ndarray) -> Self:
-        """Estimate a weighted mean."""
-        shares = weights / weights.sum()
-        return cls(value := float(shares @ values), shares * (values - value))
 
     def __add__(self, other: Self) -> Self:
         return type(self)(self.value + other.value, self.influence + other.influence)
@@ -78,13 +72,14 @@ class Standardiser:
         keys = row_keys([[random_state], *(values for values, _ in self._columns.values()), y])
         self._order = np.lexsort([weights, keys, groups])
         self._n_folds = 5 if np.bincount(groups).min() < 5000 else 3
+        self._fold = np.argsort(self._order) % self._n_folds
         self._odds: dict[frozenset, np.ndarray] = {}
         self._known: dict[frozenset, list[Estimand]] = {}
 
     def observed(self, group: int, values: np.ndarray | None = None) -> Estimand:
         """Estimate a group's own mean of the outcome, or of ``values``."""
         values = self._y if values is None else values
-        return Estimand.mean(values, self._weights * (self._groups == group))
+        return self._mean(values, self._weights * (self._groups == group))
 
     def standardised(self, names: Sequence[Hashable], group: int) -> Estimand:
         """Estimate the reference group's mean, were it like ``group`` in the columns ``names``."""
@@ -92,15 +87,31 @@ class Standardiser:
             return self.observed(0)
         if (key := frozenset(names)) not in self._known:
             with one_thread():
-                fitted, odds = (
+                fits, odds = (
                     self._planes(key) if self._linear else (self._means(key), self.odds(key))
                 )
-            residuals, weights = self._y - fitted, self._weights * (self._groups == 0)
             self._known[key] = [
-                self.observed(each, fitted) + Estimand.mean(residuals, weights * odds[each])
-                for each in range(self._n_groups)
+                self._augmented(fits, odds[each], each) for each in range(len(odds))
             ]
         return self._known[key][group]
+
+    def _augmented(self, fits: np.ndarray, odds: np.ndarray, group: int) -> Estimand:
+        """Combine each fold's regression, evaluated at every row, with the odds."""
+        fitted = fits[self._fold % len(fits), np.arange(len(self._y))]
+        own, home = (
+            self._weights * (self._groups == group),
+            self._weights * odds * (self._groups == 0),
+        )
+        found = self._mean(fitted, own) + self._mean(self._y - fitted, home)
+        # Odds that are a little off let the regression's own error through: jackknife that.
+        leaks = fits @ (own / own.sum() - home / home.sum())
+        found.influence[-len(fits) :] += (leaks - leaks.mean()) * np.sqrt(1 - 1 / len(fits))
+        return found
+
+    def _mean(self, values: np.ndarray, weights: np.ndarray) -> Estimand:
+        shares = weights / weights.sum()
+        value = float(shares @ values)
+        return Estimand(value, np.r_[shares * (values - value), np.zeros(self._n_folds)])
 
     def odds(self, names: frozenset) -> np.ndarray:
         """Estimate, at each row, each group's density of ``names`` over the reference group's."""
@@ -118,11 +129,11 @@ class Standardiser:
 
     def _means(self, names: frozenset) -> np.ndarray:
         table, labels = self._table(names)
-        fitted = np.empty(len(table))
-        for train, test in self._folds():
-            sample = self._sample(self._y, 0, table, labels, train[self._groups[train] == 0])
-            fitted[test] = MeanFit(sample)(table[test])
-        return fitted
+        samples = (
+            self._sample(self._y, 0, table, labels, train[self._groups[train] == 0])
+            for train, _ in self._folds()
+        )
+        return np.array([MeanFit(sample)(table) for sample in samples])
 
     def _planes(self, names: frozenset) -> tuple[np.ndarray, np.ndarray]:
         """Fit least squares in the reference group, which amounts to linear odds (Kline, 2011)."""
@@ -140,7 +151,7 @@ class Standardiser:
         members = self._weights * (self._groups == np.arange(self._n_groups)[:, None])
         means = members @ design / members.sum(axis=1, keepdims=True)
         slopes = inverse @ (home * self._y @ design) / home.sum()
-        return design @ slopes, means @ inverse @ design.T
+        return (design @ slopes)[None], means @ inverse @ design.T
 
     def _table(self, names: frozenset) -> tuple[np.ndarray, tuple[int, ...]]:
         values, labels = zip(
@@ -149,7 +160,7 @@ class Standardiser:
         return np.column_stack(values), labels
 
     def _folds(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        order, folds = self._order, np.arange(len(self._order)) % self._n_folds
+        order, folds = self._order, self._fold[self._order]
         stride = 1 + len(order) // _MOST_TRAINING_ROWS
         return [(order[folds != k][::stride], order[folds == k]) for k in range(self._n_folds)]
 

@@ -4,7 +4,6 @@ from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from fairtwin._core.checks import as_frame, listing, plain, require_choice, require_columns, suggest
@@ -117,10 +116,6 @@ class Columns:
         if values is not None and values.dtype.kind in "iuf" and not values.hasnans:
             return values
         return self.table.original(name).set_axis(self.index)
-
-    def cells(self, positions: np.ndarray) -> pd.DataFrame:
-        """Return some rows as they came."""
-        return self._frame.take(positions)
 
     def with_few_values(self, most: int) -> list[Hashable]:
         """List the columns whose first rows hold at most ``most`` values."""

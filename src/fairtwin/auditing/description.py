@@ -1,6 +1,7 @@
 """One immutable description of a table, checked before any long work. Every stage reads it."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import combinations
@@ -17,10 +18,12 @@ from fairtwin._core.groups import Groups
 from fairtwin._core.model_inputs import find_columns
 from fairtwin._core.models import Scorer
 from fairtwin._core.outcomes import is_amount
+from fairtwin._core.spelling import fold
 from fairtwin._core.types import Frame, Label, Reference
 from fairtwin.auditing.bands import Bands
 from fairtwin.auditing.columns import Columns, find_label
-from fairtwin.auditing.features import choose_features
+from fairtwin.auditing.features import choose_features, holds_dates
+from fairtwin.auditing.feed import ROW
 from fairtwin.auditing.omissions import choose_rows
 from fairtwin.auditing.ordering import number_rows
 from fairtwin.auditing.question import Question
@@ -110,7 +113,8 @@ class Description:
         return None if self.weights is None else self.counts.loc[rows.index].to_numpy()
 
     def restored(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """Give people or twins the numbers that their bands stand for."""
+        """Give people or twins the numbers that their bands stand for, and only real columns."""
+        rows = rows.drop(columns=ROW, errors="ignore")
         return reduce(lambda frame, bands: bands.restore(frame), self.bands, rows)
 
     def rows(self, index: pd.Index) -> pd.Index:
@@ -150,7 +154,7 @@ def describe(
     named = partial(_group_names, sensitive, cuts)
     kept, losses, more = choose_rows(frame, columns, needed, unscorable, weights, question, named)
     frame = _as_pandas_would(frame.take(kept) if len(kept) < len(frame) else frame, columns)
-    index = number_rows(frame, special, lambda tied: columns.cells(kept[tied]))
+    index = number_rows(frame, special, (each.take(kept) for each in _unused(columns, used)))
     frame = frame.set_axis(index)
 
     def with_others(names: list[Hashable]) -> pd.DataFrame:
@@ -229,10 +233,23 @@ def _is_amount(columns: Columns, outcome: Hashable, question: Question) -> bool:
     if outcome in columns.kinds:
         return columns.kinds[outcome] == "continuous"
     # A word among many numbers is a slip in an amount, which reading it as one will name.
-    cells = columns.cells(columns.index.to_numpy())
-    values = cells[columns.table.position(outcome) if columns.table else outcome]
-    digits = pd.Series(values.dropna().unique()).astype(str).str.contains(r"\d")
+    digits = (
+        pd.Series(columns.read_anyhow(outcome).dropna().unique()).astype(str).str.contains(r"\d")
+    )
     return is_amount(np.flatnonzero(digits)) and is_amount(columns.read(outcome))
+
+
+def _unused(columns: Columns, used: list[Hashable]) -> Iterator[pd.Series]:
+    """Read the other columns one by one. Dates, which are spelt in many ways, come last."""
+    dates = []
+    for name in sorted(columns.names, key=fold):
+        with suppress(ValueError):  # A name that several columns share.
+            if columns.name(name) not in used:
+                if holds_dates(values := columns.read_anyhow(name)):
+                    dates.append(values)
+                else:
+                    yield values
+    yield from dates
 
 
 def _with_place(graph: CausalGraph, bands: Bands) -> CausalGraph:
@@ -283,8 +300,7 @@ def _match_graph(
     except ValueError as error:
         raise ValueError(f"The graph does not fit the data. {error}") from None
     tiers = [[names[node] for node in tier] for tier in graph.tiers]
-    graph = CausalGraph([(names[a], names[b]) for a, b in graph.edges], nodes=names.values())
-    graph.tiers = tiers
+    graph = CausalGraph([(names[a], names[b]) for a, b in graph.edges], names.values(), tiers)
     for name in sensitive:
         if name not in graph:
             raise ValueError(

@@ -71,6 +71,12 @@ def _gives_away(values: pd.Series, columns: Columns, outcome: Hashable) -> str |
     return None
 
 
+def holds_dates(values: pd.Series) -> bool:
+    """Tell whether a column holds dates or times, as such or as text."""
+    first = values.dropna().head(100).astype("str")
+    return values.dtype.kind in "mM" or bool(first.str.fullmatch(_DATE).all())
+
+
 def why_no_feature(values: pd.Series, *, chosen: bool) -> str | None:
     """Say why a column cannot describe a person, if it cannot.
 
@@ -88,8 +94,7 @@ def why_no_feature(values: pd.Series, *, chosen: bool) -> str | None:
         serial = distinct > rows / 2 and _SERIAL_NAME.search(str(values.name))
         suspect = distinct > 20 and (counts_rows or serial or _ID_NAME.search(str(values.name)))
         return "looks like an identifier" if suspect else None
-    first = values.dropna().head(100)
-    if values.dtype.kind in "mM" or first.astype("str").str.fullmatch(_DATE).all():
+    if holds_dates(values):
         return "holds dates or times, not a number such as days"
     if distinct > max(20, rows / 2):
         return f"looks like an identifier, with {distinct:,} different labels in {rows:,} rows"

@@ -16,6 +16,8 @@ from fairtwin.auditing.bands import Bands
 #: For each tidied label, its spellings in the user's data, with the commonest first.
 Spellings = dict[Label, list[Label]]
 
+#: The column in which a row, and any twin or copy of it, carries its label in the user's table.
+ROW = "label of the row"
 _UNHEARD_OF = "a label that no model knows"
 
 
@@ -55,6 +57,8 @@ class Feed:
         for name, spelling in self.labels.items():
             rows[name] = rows[name].astype(object).map(spelling)
         rows = rows.astype(self.dtypes).set_axis(list(self.names.values()), axis=1)
+        if ROW in frame:
+            rows.index = pd.Index(frame[ROW].array)
         try:
             return pd.Series(self.scorer(rows), frame.index, name="score")
         except Exception as error:

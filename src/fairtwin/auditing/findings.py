@@ -234,7 +234,8 @@ def _flips(
     )
     if twins.method != "naive":
         least, most = (percent(pooled[end]) for end in ("least", "most"))
-        detail += f" Whoever became which twin, {least} to {most} would flip."
+        shares = least if least == most else f"{least} to {most}"
+        detail += f" Whoever became which twin, {shares} would flip."
     beyond = beyond_placebo(pooled)
     return (
         "flips",

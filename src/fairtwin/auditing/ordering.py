@@ -1,6 +1,6 @@
 """Number rows by what they hold, so that no result depends on their order in a file."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 import pandas as pd
@@ -9,21 +9,18 @@ from fairtwin._core.draws import row_keys
 from fairtwin._core.spelling import fold
 
 
-def number_rows(
-    frame: pd.DataFrame, last: list[Hashable], other_cells: Callable[[np.ndarray], pd.DataFrame]
-) -> pd.Index:
+def number_rows(frame: pd.DataFrame, last: list[Hashable], others: Iterable[pd.Series]) -> pd.Index:
     """Give the rows the numbers 0, 1, ... in an order that looks random.
 
     It is set by the features, whatever their spelling or order. Ties go by the columns ``last``,
-    and then by ``other_cells`` of the tied positions, such as an identifier.
+    and then by as many of the ``others`` as it takes, such as an identifier.
     """
-    names = sorted(frame.columns.drop(last), key=fold)
-    keys = [_keys(frame, part) for part in (last, names)]
-    tied = np.flatnonzero(pd.Series(keys[0] + keys[1]).duplicated(keep=False))
-    rest = np.zeros(len(frame), dtype=np.uint64)
-    for _, cells in other_cells(tied).items() if len(tied) else ():
-        rest[tied] += row_keys([cells.astype(str)])
-    return pd.Index(np.argsort(np.lexsort([rest, *keys])))
+    keys = [_keys(frame, sorted(frame.columns.drop(last), key=fold)), _keys(frame, last)]
+    together, others = keys[0] + keys[1], iter(others)
+    while not pd.Index(together).is_unique and (values := next(others, None)) is not None:
+        keys.append(_keys(values.to_frame(0), [0]))
+        together = row_keys([together >> np.uint64(11)]) + keys[-1]
+    return pd.Index(np.argsort(np.lexsort(keys[::-1])))
 
 
 def _keys(frame: pd.DataFrame, names: list[Hashable]) -> np.ndarray:

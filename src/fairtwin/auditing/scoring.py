@@ -13,7 +13,7 @@ from fairtwin._core.types import Label
 from fairtwin.auditing.baselines import Baseline, fit_both
 from fairtwin.auditing.columns import find_label
 from fairtwin.auditing.description import Description
-from fairtwin.auditing.feed import make_feed
+from fairtwin.auditing.feed import ROW, make_feed
 from fairtwin.auditing.samples import hold_out
 
 
@@ -72,6 +72,9 @@ def score_rows(
     plausible = {}
     if model is not None:
         frame = frame.join(study.inputs.drop(columns=frame.columns, errors="ignore"))
+        labels = study.labels.index
+        own = study.file is None and labels.is_unique and labels.nlevels == 1
+        frame[ROW] = labels if own else study.positions
         feed = replace(make_feed(model, study.inputs, study.originals), bands=study.bands)
         if study.is_amount and model.classes:
             raise ValueError(

@@ -22,7 +22,7 @@ def fit_with_relations(sample: Sample, learn: Learner) -> Fitted:
         open_rows = np.isnan(anchors) & np.isnan(sample.parents).any(axis=1)
         if (anchor.matches(sample.values, anchors) | open_rows).all():
             identity = Identity(anchor, sample.n_labels)
-            return Partial(identity, learn(sample)) if open_rows.any() else identity
+            return Partial(identity, learn(_open(sample))) if open_rows.any() else identity
         anchor = None if sample.n_labels else anchor
     floors, caps = find_bounds(sample)
     if anchor is None and not floors and not caps:
@@ -71,7 +71,7 @@ class Partial:
 
     def refit(self, sample: Sample) -> Self:
         """Return a copy with the same identity, fitted to a resample."""
-        return replace(self, rest=self.rest.refit(sample))
+        return replace(self, rest=self.rest.refit(_open(sample)))
 
     def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Distribution:
         """Return the distribution in ``group`` for each row of ``parents``."""
@@ -218,6 +218,12 @@ class Sides(Distribution):
             self._values.take(pick(self._ends, side + step) - step, mode="clip") for step in (0, 1)
         )
         return np.where(side == _EQUAL, self._anchors, points.clip(least, most))
+
+
+def _open(sample: Sample) -> Sample:
+    """Keep the rows that lack a parent, and all those of a group that has too few such."""
+    rows = np.isnan(sample.parents).any(axis=1)
+    return sample.take(rows | (np.bincount(sample.groups, rows) < 10)[sample.groups])
 
 
 def _side(anchor: Anchor, values: np.ndarray, anchors: np.ndarray) -> np.ndarray:

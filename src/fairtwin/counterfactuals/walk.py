@@ -58,6 +58,8 @@ class Step:
     laws : ndarray
         For each group, which of the model's laws it follows. Groups that agree on the variable's
         sensitive parents share one. The reference group's is 0.
+    unaffected : ndarray
+        For each group, whether it agrees with the reference group on those parents.
     model : Conditional
         The fitted model.
     n_labels : int
@@ -68,6 +70,7 @@ class Step:
 
     parents: list[Hashable]
     laws: np.ndarray
+    unaffected: np.ndarray
     model: Conditional
     n_labels: int
     dummies: tuple[Hashable, ...]
@@ -169,10 +172,14 @@ class GraphWalk(TwinMethod):
             seen = [tuple(as_list(label)[i] for i in at) for label in self.groups_.labels]
             laws = np.array([list(dict.fromkeys(seen)).index(key) for key in seen], dtype=np.int8)
             parents = [parent for parent in parents if parent not in sensitive]
+            unaffected = laws == 0
+            # Where a cause that moves is missing, the group has to stand in for it.
+            if any(parent in causes and frame[parent].hasnans for parent in parents):
+                laws = np.arange(len(laws), dtype=np.int8)
             dummies = next((each for each in sets if each == name), ())
             n_labels = self.columns_[name].n_labels if not dummies else len(dummies)
             n_labels += bool(dummies) and not frame[list(dummies)].dropna().any(axis=1).all()
-            self.steps_[name] = Step(parents, laws, clone(template), n_labels, dummies)
+            self.steps_[name] = Step(parents, laws, unaffected, clone(template), n_labels, dummies)
         self.variables_ = [
             each for name, step in self.steps_.items() for each in step.dummies or [name]
         ]
@@ -241,9 +248,9 @@ class GraphWalk(TwinMethod):
                 laws = step.model.law(before, law, own), step.model.law(after, 0)
                 model = None if step.n_labels else step.model
                 new = carry(model, *laws, own, draws[:, rows], None if kept is None else kept[rows])
-                if not law:  # The same law and the same parents give the same value.
-                    new = np.where(((before == after) | np.isnan(before)).all(axis=1), own, new)
-                twins[name][rows] = new
+                # The same law and the same parents give the same value, to the last digit.
+                same = ((before == after) | (np.isnan(before) & (law == 0))).all(axis=1)
+                twins[name][rows] = np.where(same & step.unaffected[groups[rows]], own, new)
             for code, dummy in enumerate(step.dummies):
                 known = ~np.isnan(factual[name] + factual[dummy])
                 twins[dummy] = np.where(known, twins[name] == code, factual[dummy])

@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.model_selection import train_test_split
 
 from fairtwin._core.checks import require_choice
+from fairtwin._core.outcomes import is_amount
 from fairtwin._core.types import Label
 from fairtwin.graph import CausalGraph
 
@@ -32,7 +33,7 @@ class Dataset:
     reference : str or int
         The group into which the others are moved.
     outcome : str
-        The column to predict, coded 0 and 1.
+        The column to predict, coded 0 and 1 unless it is an amount.
     features : list of str
         The columns that the book's models read, apart from the sensitive one.
     """
@@ -56,7 +57,8 @@ class Dataset:
 
     def split(self, test_size: float = 0.3, random_state: int = 0) -> tuple[Self, Self]:
         """Divide the people into training and test sets, stratified by group and outcome."""
-        strata = self.frame.groupby([self.sensitive, self.outcome], observed=True).ngroup()
+        keys = [self.sensitive] if is_amount(self.y) else [self.sensitive, self.outcome]
+        strata = self.frame.groupby(keys, observed=True).ngroup()
         train, test = train_test_split(
             self.frame, test_size=test_size, random_state=random_state, stratify=strata
         )
@@ -70,7 +72,7 @@ class Dataset:
 
 
 def load_table(name: str) -> pd.DataFrame:
-    """Read ``"adult"``, ``"compas"``, ``"credit"`` or ``"law"`` as stored, with no recoding."""
+    """Read a table as stored: ``adult``, ``boston``, ``compas``, ``credit``, ``gss`` or ``law``."""
     return _read(DATA / "tables", name, ".csv.gz")
 
 

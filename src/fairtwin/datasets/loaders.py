@@ -1,4 +1,4 @@
-"""The four real data sets, recoded as the book uses them. ``data/README.md`` is their datasheet."""
+"""The real data sets, recoded as the book uses them. ``data/README.md`` is their datasheet."""
 
 from collections.abc import Hashable, Sequence
 from itertools import product
@@ -100,6 +100,33 @@ def load_credit() -> Dataset:
     frame["good_standing"] = 1 - frame.pop("default")
     features = list(frame.columns.drop(["sex", "good_standing"]))
     return Dataset(frame, None, "sex", "Male", "good_standing", features)
+
+
+def load_gss() -> Dataset:
+    """Load the 6,866 people who gave the General Social Survey an income from 2010 to 2018.
+
+    The outcome ``income`` is an amount, in constant dollars, reported in bands. ``prestige`` scores
+    the ``occupation``, and ``work`` is the work status in the week of the interview. Some values
+    are missing.
+    """
+    names = {
+        "gender": "sex",
+        "age": "age",
+        "year": "year",
+        "educcat": "education",
+        "maritalcat": "marital_status",
+        "childs": "children",
+        "occrecode": "occupation",
+        "prestg10": "prestige",
+        "wrkstat": "work",
+        "realrinc": "income",
+    }
+    frame = load_table("gss")[list(names)].rename(columns=names)
+    degrees = ["Less Than High School", "High School", "Junior College", "Bachelor", "Graduate"]
+    frame["education"] = pd.Categorical(frame["education"], degrees, ordered=True)
+    family, job = ["marital_status", "children"], ["occupation", "prestige", "work"]
+    graph = CausalGraph.from_tiers([["age", "year", "sex"], "education", family, job, "income"])
+    return Dataset(frame, graph, "sex", "Male", "income", list(frame.columns[1:-1]))
 
 
 def _layers(*layers: list[str]) -> CausalGraph:

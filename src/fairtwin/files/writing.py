@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fairtwin._core.spelling import STRING
+from fairtwin.files.labels import MISSING
 from fairtwin.files.numbers import matches
 from fairtwin.files.output import atomic_write, require_writable
 from fairtwin.files.table import Table
@@ -111,6 +112,7 @@ def _typed(cells: pd.Series, table: Table) -> Any:
             return pa.array(cells.astype(STRING).array)
     filled = cells.where(cells != "")
     numbers = filled.str.replace(",", ".") if table.decimal == "," else filled
+    numbers = numbers.mask(numbers.str.strip().str.lower().isin(MISSING))
     known = numbers.dropna()
     if len(known) and matches(known, r"0|-?[1-9]\d{0,14}").all():
         return pc.cast(pa.array(numbers.array), pa.int64())

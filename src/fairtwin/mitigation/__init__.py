@@ -13,7 +13,7 @@ from fairtwin.mitigation.repair import FeatureRepair, ScoreRepair
 from fairtwin.mitigation.representation import FairRepresentation
 from fairtwin.mitigation.reweighing import Reweighing
 from fairtwin.mitigation.thresholds import GroupThresholds
-from fairtwin.mitigation.twin_classifier import TwinClassifier
+from fairtwin.mitigation.twin_classifier import TwinClassifier, TwinRegressor
 from fairtwin.mitigation.unawareness import Unawareness
 
 __all__ = [
@@ -29,6 +29,7 @@ __all__ = [
     "Reweighing",
     "ScoreRepair",
     "TwinClassifier",
+    "TwinRegressor",
     "Unawareness",
     "UnreachableToleranceError",
 ]

@@ -80,6 +80,8 @@ class AdversarialDebiasing(Intervention):
 
     _reads_groups = False
 
+    _takes_weights = False
+
     def __init__(
         self,
         constraint: str = "demographic_parity",
@@ -116,6 +118,7 @@ class AdversarialDebiasing(Intervention):
         *,
         sensitive_features: Features | None = None,
         control_features: Features | None = None,
+        sample_weight: Vector | None = None,
     ) -> Self:
         """Train the network. ``control_features`` are the strata of conditional parity."""
         for name in ("strength", "alpha", "learning_rate"):
@@ -123,7 +126,7 @@ class AdversarialDebiasing(Intervention):
         for name in ("n_steps", "batch_size"):
             require_between(name, getattr(self, name), 1)
         require_between("ramp", self.ramp, 0, 1)
-        people = self._start(X, y, sensitive_features)
+        people = self._start(X, y, sensitive_features, sample_weight)
         if control_features is None and self.control is not None:
             control_features = sensitive_columns(people.X, self.control)
         elif control_features is not None:

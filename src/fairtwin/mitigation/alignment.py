@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from fairtwin.mitigation.people import People
+
 Members = dict[int, np.ndarray]
 
 
@@ -15,19 +17,21 @@ class QuantileAlignment:
     ----------
     values : ndarray
         The training values.
-    members : dict
-        The positions of each group's rows, by group number.
+    people : People
+        Their groups and weights.
     target : {"median", "barycenter"}
         How the groups' quantiles are combined: their median, or their mean weighted by size.
     """
 
-    def __init__(self, values: np.ndarray, members: Members, target: str) -> None:
-        sizes = [len(rows) for rows in members.values()]
-        self.tables = []
-        for rows, size in zip(members.values(), sizes, strict=True):
-            seen, counts = np.unique(values[rows], return_counts=True)
-            last = (counts.cumsum() - 0.5) / size
-            self.tables.append((seen, last - (counts - 1) / size, last))
+    def __init__(self, values: np.ndarray, people: People, target: str) -> None:
+        weights, self.tables = people.counts, []
+        sizes, one = np.bincount(people.groups, weights), weights[weights > 0].min()
+        for rows, size in zip(people.members.values(), sizes, strict=True):
+            rows = rows[weights[rows] > 0]
+            seen, at = np.unique(values[rows], return_inverse=True)
+            counts = np.bincount(at, weights[rows])
+            last = (counts.cumsum() - one / 2) / size
+            self.tables.append((seen, last - (counts - one) / size, last))
         knots = [np.column_stack([first, last]).ravel() for _, first, last in self.tables]
         self.ranks = np.unique(np.concatenate(knots))
         quantiles = [
@@ -62,9 +66,10 @@ class LabelAlignment:
     The arguments are those of :class:`QuantileAlignment`, with the labels coded 0, 1, ...
     """
 
-    def __init__(self, values: np.ndarray, members: Members, target: str) -> None:
+    def __init__(self, values: np.ndarray, people: People, target: str) -> None:
         codes, n_labels = values.astype(np.intp), int(values.max()) + 1
-        counts = np.array([np.bincount(codes[rows], None, n_labels) for rows in members.values()])
+        cells, size = people.groups * n_labels + codes, len(people.members) * n_labels
+        counts = np.bincount(cells, people.weights, size).reshape(-1, n_labels)
         self.shares = counts / counts.sum(axis=1, keepdims=True)
         shared = np.median(self.shares, axis=0) if target == "median" else counts.sum(axis=0)
         # With three groups or more, every label's median share can be zero.

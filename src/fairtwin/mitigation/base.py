@@ -10,13 +10,15 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
-from sklearn.metrics import accuracy_score
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import RegressorTags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from fairtwin._core.checks import as_frame, plain, require_columns
 from fairtwin._core.draws import uniform
 from fairtwin._core.groups import Groups
-from fairtwin._core.outcomes import as_outcome
+from fairtwin._core.outcomes import as_outcome, as_scores, as_weights
 from fairtwin._core.storage import Storable
 from fairtwin._core.types import Estimator, Features, Label, Matrix, Names, Vector
 from fairtwin._core.vectors import check_rows
@@ -57,10 +59,19 @@ class Intervention(Storable, ClassifierMixin, BaseEstimator):
 
     #: Whether a decision depends on the person's group.
     _reads_groups = True
+    #: Whether ``fit`` can use weights.
+    _takes_weights = True
     #: Columns of ``X`` that a fitted method does without.
     _unread: tuple[Hashable, ...] = ()
 
-    def fit(self, X: Matrix, y: Vector, *, sensitive_features: Features | None = None) -> Self:
+    def fit(
+        self,
+        X: Matrix,
+        y: Vector,
+        *,
+        sensitive_features: Features | None = None,
+        sample_weight: Vector | None = None,
+    ) -> Self:
         """Learn a rule that narrows the gap between the groups.
 
         Parameters
@@ -71,16 +82,21 @@ class Intervention(Storable, ClassifierMixin, BaseEstimator):
             The outcome, with two labels.
         sensitive_features : column, table or dict of columns, optional
             Each row's group. Several columns give their intersections.
+        sample_weight : array-like, optional
+            How many people each row stands for. An intervention that cannot use them says so.
         """
-        people = self._start(X, y, sensitive_features)
+        people = self._start(X, y, sensitive_features, sample_weight)
         self._fit(people)
         return self._finish(people)
 
     def predict(self, X: Matrix, *, sensitive_features: Features | None = None) -> np.ndarray:
-        """Decide for each row. A person's decision is the same in every call and batch."""
+        """Decide for each row, or give its amount. A person's is the same in every batch."""
+        if self._predicts_amounts():
+            return self._scores(self._read(X, sensitive_features))
         positive = self._decide(self._read(X, sensitive_features))
         return self.classes_[(positive == bool(self._positive)).astype(np.intp)]
 
+    @available_if(lambda self: not self._predicts_amounts())
     def predict_proba(self, X: Matrix, *, sensitive_features: Features | None = None) -> np.ndarray:
         """Score each row, with one column for each of ``classes_``.
 
@@ -97,10 +113,11 @@ class Intervention(Storable, ClassifierMixin, BaseEstimator):
         *,
         sensitive_features: Features | None = None,
     ) -> float:
-        """Return the accuracy of the decisions."""
+        """Return the accuracy of the decisions, or the R² of the amounts."""
         _people(X, y=y, sample_weight=sample_weight)
         decisions = self.predict(X, sensitive_features=sensitive_features)
-        return float(accuracy_score(y, decisions, sample_weight=sample_weight))
+        measure = r2_score if self._predicts_amounts() else accuracy_score
+        return float(measure(y, decisions, sample_weight=sample_weight))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "n_features_in_")
@@ -108,7 +125,13 @@ class Intervention(Storable, ClassifierMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
+        if self._predicts_amounts():
+            tags.estimator_type, tags.classifier_tags = "regressor", None
+            tags.regressor_tags = RegressorTags()
         return tags
+
+    def _predicts_amounts(self) -> bool:
+        return False
 
     def _fit(self, people: People) -> None:
         raise NotImplementedError
@@ -122,10 +145,14 @@ class Intervention(Storable, ClassifierMixin, BaseEstimator):
 
     def _learner(self, estimator: BaseEstimator) -> Learner:
         """Wrap an estimator, so that it can be taught which rows are positive."""
+        if self._predicts_amounts():
+            return Learner(estimator, None)
         return Learner(estimator, self.classes_[:: 1 if self._positive else -1].tolist())
 
     def _train(self, X: Matrix, people: People, weights: np.ndarray | None = None) -> None:
         """Fit the wrapped estimator on ``X``, and keep it as ``estimator_``."""
+        if people.weights is not None:
+            weights = people.weights if weights is None else weights * people.weights
         self._model = self._learner(self.estimator).fit(X, people.positive, weights)
         self.estimator_ = self._model.estimator_
 
@@ -139,15 +166,31 @@ class Intervention(Storable, ClassifierMixin, BaseEstimator):
         return heads
 
     def _start(
-        self, X: Matrix, y: Vector, sensitive_features: Features, *, need_y: bool = True
+        self,
+        X: Matrix,
+        y: Vector,
+        sensitive_features: Features,
+        sample_weight: Vector | None,
+        *,
+        need_y: bool = True,
     ) -> People:
         """Forget any earlier fit, and read the training rows, their groups and their labels."""
-        for name in ("n_features_in_", "feature_names_in_", "_unread"):
+        for name in ("n_features_in_", "feature_names_in_", "_unread", "classes_"):
             self.__dict__.pop(name, None)
-        people = _people(X, y=y, sensitive_features=sensitive_features)
+        people = _people(X, y=y, sensitive_features=sensitive_features, sample_weight=sample_weight)
+        if sample_weight is not None and not self._takes_weights:
+            raise ValueError(
+                f"{type(self).__name__} cannot use sample_weight. Fit it on rows drawn in "
+                "proportion to their weights, or use Reweighing or GroupThresholds, which can."
+            )
         groups, people.groups = Groups.learn(self._given(people, sensitive_features))
         self.groups_ = groups.index
-        if need_y:
+        people.weights = as_weights(sample_weight)
+        if not (totals := np.bincount(people.groups, people.weights)).all():
+            raise ValueError(f"The group {plain(self.groups_[totals.argmin()])!r} has no weight.")
+        if need_y and self._predicts_amounts():
+            people.positive = as_scores(y, "y")
+        elif need_y:
             outcome = as_outcome(y, "y", self.pos_label)
             people.positive, self.classes_ = outcome.positive, outcome.classes
             self._positive = int(outcome.classes[1] == outcome.pos_label)
@@ -193,7 +236,7 @@ class Intervention(Storable, ClassifierMixin, BaseEstimator):
     def _counts(self, people: People, outcomes: tuple[int, ...] = ()) -> np.ndarray:
         """Count each group's negatives and positives. Each must have the ``outcomes``."""
         cells = 2 * people.groups + people.positive
-        counts = np.bincount(cells, minlength=2 * len(self.groups_)).reshape(-1, 2)
+        counts = np.bincount(cells, people.weights, 2 * len(self.groups_)).reshape(-1, 2)
         for outcome in outcomes:
             if not counts[:, outcome].all():
                 label = self.classes_[self._positive if outcome else 1 - self._positive]
@@ -215,10 +258,15 @@ class Preprocessor(TransformerMixin, Intervention):
         return self._transform(self._read(X, sensitive_features))
 
     def fit_transform(
-        self, X: Matrix, y: Vector | None = None, *, sensitive_features: Features | None = None
+        self,
+        X: Matrix,
+        y: Vector | None = None,
+        *,
+        sensitive_features: Features | None = None,
+        sample_weight: Vector | None = None,
     ) -> Any:
         """Fit, then transform the same rows."""
-        self.fit(X, y, sensitive_features=sensitive_features)
+        self.fit(X, y, sensitive_features=sensitive_features, sample_weight=sample_weight)
         return self.transform(X, sensitive_features=sensitive_features)
 
     def _transform(self, people: People) -> Any:

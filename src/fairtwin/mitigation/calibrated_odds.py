@@ -79,10 +79,9 @@ class CalibratedOdds(PostProcessor):
         weights /= weights.sum()
         counts = self._counts(people, tuple(np.flatnonzero(weights)))
         scores = self._require_probabilities(self._training_scores(people))
-        errors = np.bincount(
-            2 * people.groups + people.positive, abs(people.positive - scores), counts.size
-        )
-        costs = errors.reshape(-1, 2) / np.maximum(counts, 1) @ weights
+        misses = people.counts * abs(people.positive - scores)
+        errors = np.bincount(2 * people.groups + people.positive, misses, counts.size)
+        costs = errors.reshape(-1, 2) / np.where(counts > 0, counts, 1) @ weights
         base_rates = counts[:, 1] / counts.sum(axis=1)
         blind = np.column_stack([base_rates, 1 - base_rates]) @ weights
 

@@ -27,8 +27,16 @@ class Cuts:
     selected: np.ndarray
 
     @classmethod
-    def of(cls, scores: np.ndarray, positive: np.ndarray) -> Self:
+    def of(
+        cls, scores: np.ndarray, positive: np.ndarray, weights: np.ndarray | None = None
+    ) -> Self:
         """List the cuts of one group."""
+        if weights is not None:
+            negated, at = np.unique(-scores[weights > 0], return_inverse=True)
+            steps = [
+                np.bincount(at, (weights * side)[weights > 0]) for side in (~positive, positive)
+            ]
+            return cls(-negated, np.pad(np.cumsum(steps, axis=1), [(0, 0), (1, 0)]))
         # Two plain sorts and a merge are several times faster than one argsort.
         runs = [np.sort(-scores.compress(~positive)), np.sort(-scores.compress(positive))]
         negated = np.concatenate(runs)
@@ -201,7 +209,11 @@ class _Peaks:
 
 def cuts_by_group(scores: np.ndarray, people: People) -> list[Cuts]:
     """List the cuts of each group."""
-    return [Cuts.of(scores[rows], people.positive[rows]) for rows in people.members.values()]
+    weights = people.weights
+    return [
+        Cuts.of(scores[rows], people.positive[rows], None if weights is None else weights[rows])
+        for rows in people.members.values()
+    ]
 
 
 def gain_weights(objective: str, counts: np.ndarray) -> np.ndarray:

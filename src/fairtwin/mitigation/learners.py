@@ -25,11 +25,11 @@ class Learner(BaseEstimator):
     ----------
     estimator : classifier
         Any estimator, pipeline or search.
-    labels : list
-        The negative label, then the positive one.
+    labels : list or None
+        The negative label, then the positive one. With ``None``, the outcome is an amount.
     """
 
-    def __init__(self, estimator: BaseEstimator, labels: list[Label]) -> None:
+    def __init__(self, estimator: BaseEstimator, labels: list[Label] | None) -> None:
         self.estimator = estimator
         self.labels = labels
 
@@ -43,6 +43,8 @@ class Learner(BaseEstimator):
 
     def spell(self, positive: Vector) -> np.ndarray:
         """Return the labels on which the estimator is trained."""
+        if self.labels is None:
+            return np.asarray(positive)
         labels = np.array(self.labels)
         if library(_innermost(self.estimator)) == "xgboost":
             labels = labels.argsort()

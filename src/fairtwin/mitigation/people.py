@@ -27,13 +27,21 @@ class People:
     groups : ndarray
         Each row's group number. Empty where the method does not read it.
     positive : ndarray
-        Whether each row's outcome is the positive one. Empty outside ``fit``.
+        Whether each row's outcome is the positive one, or else its amount. Empty outside ``fit``.
+    weights : ndarray or None
+        The rows' weights in ``fit``.
     """
 
     X: Any
     index: pd.Index | None
     groups: np.ndarray
     positive: np.ndarray
+    weights: np.ndarray | None = None
+
+    @property
+    def counts(self) -> np.ndarray:
+        """The weights, or ones."""
+        return np.ones(len(self.groups)) if self.weights is None else self.weights
 
     @cached_property
     def frame(self) -> pd.DataFrame:
@@ -64,7 +72,7 @@ class People:
         This is the root of the share of variance that lies between groups: the absolute
         correlation, for a number and two groups. Labels count as their indicator columns.
         """
-        sizes = np.bincount(self.groups)
+        sizes, weights = np.bincount(self.groups, self.counts), self.counts
         shares = {}
         for name, column in self.frame.items():
             if column.dtype.kind in "biuf":
@@ -72,15 +80,15 @@ class People:
                 known = np.isfinite(values)
                 # Subtracting one of the values first leaves a constant column at exactly zero.
                 values = np.where(known, values - values[known.argmax()], 0)
-                values -= known * values.sum() / max(known.sum(), 1)
-                between = (np.bincount(self.groups, values) ** 2 / sizes).sum()
-                total = values @ values
+                values -= known * (weights @ values) / (weights @ known or 1)
+                between = (np.bincount(self.groups, weights * values) ** 2 / sizes).sum()
+                total = weights @ values**2
             else:
                 codes, _ = column.factorize(use_na_sentinel=False)
-                counts = np.bincount(codes * len(sizes) + self.groups).astype(float)
-                pooled = (np.bincount(codes).astype(float) ** 2).sum() / len(codes)
+                counts = np.bincount(codes * len(sizes) + self.groups, weights)
+                pooled = (np.bincount(codes, weights) ** 2).sum() / sizes.sum()
                 between = (counts**2 / np.resize(sizes, len(counts))).sum() - pooled
-                total = len(codes) - pooled
+                total = sizes.sum() - pooled
             shares[name] = between / total if total > 0 else 0.0
         return pd.Series(shares, dtype=float, name="association").clip(0, 1).round(9) ** 0.5
 

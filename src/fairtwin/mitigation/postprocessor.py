@@ -5,18 +5,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.frozen import FrozenEstimator
-from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.metrics import r2_score, roc_auc_score
+from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
 
 from fairtwin._core.checks import as_list
 from fairtwin._core.models import Scorer
 from fairtwin._core.outcomes import as_scores
 from fairtwin._core.types import Estimator
 from fairtwin.mitigation.base import Intervention
+from fairtwin.mitigation.learners import unrouted, weight_parameter
 from fairtwin.mitigation.people import People
 
 _FOLDS = 5
-#: The lead in ROC area, on its own rows, beyond which a model counts as having memorised them.
+#: The lead in ROC area or R², on its own rows, beyond which a model has memorised them.
 _MEMORISED = 0.01
 
 
@@ -44,21 +45,28 @@ class PostProcessor(Intervention):
             return self._base_scores(people)
         self._train(people.X, people)
         own = self._base_scores(people)
-        if self._counts(people).sum(axis=0).min() < _FOLDS:
+        amounts, truth = self._predicts_amounts(), people.positive
+        if (len(truth) if amounts else min(truth.sum(), (~truth).sum())) < _FOLDS:
             return own
-        folds = StratifiedKFold(_FOLDS, shuffle=True, random_state=0)
-        scorer, y = self._model.scorer(margins=True), self._model.spell(people.positive)
-        held_out = scorer.read(
-            cross_val_predict(self.estimator, people.X, y, cv=folds, method=scorer.method)
-        )
-        lead = roc_auc_score(people.positive, own) - roc_auc_score(people.positive, held_out)
+        folds = (KFold if amounts else StratifiedKFold)(_FOLDS, shuffle=True, random_state=0)
+        scorer, y, params = self._model.scorer(margins=True), self._model.spell(truth), {}
+        if people.weights is not None:
+            params[weight_parameter(self.estimator)] = people.weights
+        with unrouted():
+            held_out = scorer.read(
+                cross_val_predict(
+                    self.estimator, people.X, y, cv=folds, method=scorer.method, params=params
+                )
+            )
+        skill = r2_score if amounts else roc_auc_score
+        lead = skill(truth, own) - skill(truth, held_out)
         self.cross_fitted_ = bool(lead > _MEMORISED)
         return held_out if self.cross_fitted_ else own
 
     def _base_scores(self, people: People) -> np.ndarray:
         if isinstance(self.estimator_, FrozenEstimator):
-            model = self.estimator_.estimator
-            return Scorer(model, self.classes_[self._positive], margins=True)(people.X)
+            positive = None if self._predicts_amounts() else self.classes_[self._positive]
+            return Scorer(self.estimator_.estimator, positive, margins=True)(people.X)
         if not isinstance(self.estimator_, str):
             return self._model.scorer(margins=True)(people.X)
         X = people.X if self.sensitive is None else people.without(as_list(self.sensitive))

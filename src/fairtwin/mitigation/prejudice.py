@@ -84,6 +84,7 @@ class PrejudiceRemover(Intervention):
             labels=[people.positive[rows] for rows in members],
             strength=self.strength,
             ridge=ridge,
+            counts=[people.counts[rows] for rows in members],
         )
 
         def whitened(point: np.ndarray) -> tuple[float, np.ndarray]:
@@ -97,7 +98,9 @@ class PrejudiceRemover(Intervention):
         self.n_iter_ = result.nit
         scores = expit(np.einsum("ij,ij->i", X, weights[people.groups]))
         sizes = counts.sum(axis=1)
-        self.information_ = _information(np.bincount(people.groups, scores) / sizes, sizes)[0]
+        self.information_ = _information(
+            np.bincount(people.groups, people.counts * scores) / sizes, sizes
+        )[0]
         warn_if_constant((scores > 0.5).mean(), "Lower the strength, or use GroupThresholds.")
 
     def _matrix(self, people: People) -> np.ndarray:
@@ -114,16 +117,19 @@ def prejudice_loss(
     labels: list[np.ndarray],
     strength: float,
     ridge: float,
+    counts: list[np.ndarray] | None = None,
 ) -> tuple[float, np.ndarray]:
     """Return the objective and its gradient, for one row of ``weights`` and one block a group."""
-    sizes = np.array([len(block) for block in blocks])
+    counts = counts or [np.ones(len(block)) for block in blocks]
+    sizes = np.array([each.sum() for each in counts])
     logits = [block @ row for block, row in zip(blocks, weights, strict=True)]
     scores = [expit(each) for each in logits]
-    information, slopes = _information(np.array([each.mean() for each in scores]), sizes)
+    means = np.array([n @ each for n, each in zip(counts, scores, strict=True)]) / sizes
+    information, slopes = _information(means, sizes)
     log_loss, gradient = 0.0, np.empty_like(weights)
-    for group, (z, p, y) in enumerate(zip(logits, scores, labels, strict=True)):
-        log_loss += np.logaddexp(0, z).sum() - z @ y
-        gradient[group] = (p - y + strength * slopes[group] * p * (1 - p)) @ blocks[group]
+    for group, (z, p, y, n) in enumerate(zip(logits, scores, labels, counts, strict=True)):
+        log_loss += n @ (np.logaddexp(0, z) - z * y)
+        gradient[group] = n * (p - y + strength * slopes[group] * p * (1 - p)) @ blocks[group]
     gradient /= sizes.sum()
     gradient[:, 1:] += ridge * weights[:, 1:]
     penalty = strength * information + ridge / 2 * (weights[:, 1:] ** 2).sum()

@@ -61,6 +61,8 @@ class Reductions(Intervention):
 
     _reads_groups = False
 
+    _takes_weights = False
+
     def __init__(
         self,
         estimator: Estimator,

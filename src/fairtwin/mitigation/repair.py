@@ -4,11 +4,13 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_regressor
 from sklearn.utils.validation import check_is_fitted
 
 from fairtwin._core.checks import as_list, require_choice, require_columns
 from fairtwin._core.draws import uniform
 from fairtwin._core.kinds import learn_columns, replace_rows
+from fairtwin._core.outcomes import is_amount
 from fairtwin._core.types import Estimator, Features, Label, Matrix, Names, Vector
 from fairtwin.mitigation.alignment import LabelAlignment, QuantileAlignment
 from fairtwin.mitigation.base import Preprocessor, require_between
@@ -80,12 +82,19 @@ class FeatureRepair(Preprocessor):
         self.random_state = random_state
 
     def fit(
-        self, X: Matrix, y: Vector | None = None, *, sensitive_features: Features | None = None
+        self,
+        X: Matrix,
+        y: Vector | None = None,
+        *,
+        sensitive_features: Features | None = None,
+        sample_weight: Vector | None = None,
     ) -> Self:
         """Learn each group's distributions, then train ``estimator`` if there is one."""
         require_between("strength", self.strength, 0, 1)
         require_choice("target", self.target, _TARGETS)
-        people = self._start(X, y, sensitive_features, need_y=self.estimator is not None)
+        people = self._start(
+            X, y, sensitive_features, sample_weight, need_y=self.estimator is not None
+        )
         frame = people.frame
         require_columns(frame, as_list(self.columns))
         self.dropped_ = people.group_columns()
@@ -95,7 +104,7 @@ class FeatureRepair(Preprocessor):
             frame, (n for n in names if n not in self.dropped_)
         ).items():
             kind = QuantileAlignment if column.levels is None else LabelAlignment
-            alignment = kind(column.encode(frame[name]), people.members, self.target)
+            alignment = kind(column.encode(frame[name]), people, self.target)
             self._repairs.append((column, alignment))
         if self.estimator is not None:
             self._train(self._transform(people), people)
@@ -132,12 +141,13 @@ class ScoreRepair(PostProcessor):
 
     This is the repair of Feldman et al. (2015) applied to the score, and it gives demographic
     parity at every threshold at once. The default target changes scores least in mean square
-    (Chzhen et al., 2020).
+    (Chzhen et al., 2020). It serves amounts too: with a regressor, or with precomputed scores of an
+    outcome that is an amount, ``predict`` gives the repaired amount.
 
     Parameters
     ----------
     estimator : estimator, FrozenEstimator or "precomputed"
-        The source of the probabilities, as for :class:`GroupThresholds`.
+        The source of the probabilities or amounts, as for :class:`GroupThresholds`.
     strength : float
         How far to move, from 0 (not at all) to 1.
     target : {"barycenter", "median"}
@@ -172,13 +182,27 @@ class ScoreRepair(PostProcessor):
         self.pos_label = pos_label
         self.random_state = random_state
 
+    def _start(self, X: Matrix, y: Vector, *others: Any, **options: Any) -> People:
+        self._amount_given = self.estimator == "precomputed" and is_amount(y, self.pos_label)
+        return super()._start(X, y, *others, **options)
+
+    def _predicts_amounts(self) -> bool:
+        if not hasattr(self.estimator, "__sklearn_tags__"):
+            return getattr(self, "_amount_given", False)
+        return is_regressor(self.estimator)
+
     def _fit(self, people: People) -> None:
         require_between("strength", self.strength, 0, 1)
         require_choice("target", self.target, _TARGETS)
-        scores = self._require_probabilities(self._training_scores(people))
-        self._alignment = QuantileAlignment(scores.round(_DIGITS), people.members, self.target)
+        scores = self._training_scores(people)
+        self._unit = 10.0 ** np.ceil(np.log10(max(np.abs(scores).max(), 1)))
+        self._alignment = QuantileAlignment(self._tidy(scores), people, self.target)
 
     def _scores(self, people: People) -> np.ndarray:
-        scores = self._require_probabilities(self._base_scores(people))
+        scores = self._tidy(self._base_scores(people))
         draws = uniform(people.keys(), self.random_state, "repair")
-        return self._alignment.move(scores.round(_DIGITS), people.members, draws, self.strength)
+        return self._alignment.move(scores, people.members, draws, self.strength)
+
+    def _tidy(self, scores: np.ndarray) -> np.ndarray:
+        scores = scores if self._predicts_amounts() else self._require_probabilities(scores)
+        return (scores / self._unit).round(_DIGITS) * self._unit

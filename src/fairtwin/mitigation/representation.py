@@ -64,6 +64,8 @@ class FairRepresentation(Preprocessor):
 
     _reads_groups = False
 
+    _takes_weights = False
+
     def __init__(
         self,
         *,

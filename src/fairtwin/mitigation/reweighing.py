@@ -59,7 +59,7 @@ class Reweighing(Intervention):
 
     def _fit(self, people: People) -> None:
         require_between("strength", self.strength, 0)
-        shares = self._counts(people, (0, 1)) / len(people.groups)
+        shares = self._counts(people, (0, 1)) / people.counts.sum()
         weights = (np.outer(shares.sum(axis=1), shares.sum(axis=0)) / shares) ** self.strength
         weights /= (weights * shares).sum()
         self.weights_ = pd.DataFrame(

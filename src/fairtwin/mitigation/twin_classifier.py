@@ -82,14 +82,16 @@ class TwinClassifier(Intervention):
     def _fit(self, people: People) -> None:
         require_between("strength", self.strength, 0, 1)
         require_trainable(self.estimator)
-        self.method_ = clone(self.method).fit(people.X)
+        self.method_ = clone(self.method).fit(people.X, sample_weight=people.weights)
         outcome = as_list(self.method.outcome)
         self._unread = tuple(outcome)
         self._hidden = [*as_list(self.method.sensitive), *people.group_columns(), *outcome]
         self._train(self._twins(people), people)
         if self.strength < 1:
             ordinary = self._learner(self.estimator)
-            self._ordinary = ordinary.fit(people.without(self._hidden), people.positive)
+            self._ordinary = ordinary.fit(
+                people.without(self._hidden), people.positive, people.weights
+            )
 
     def _twins(self, people: People) -> Any:
         return people.without(self._hidden, self.method_.transform(people.X))
@@ -100,3 +102,28 @@ class TwinClassifier(Intervention):
             return scores
         ordinary = self._ordinary.scorer()(people.without(self._hidden))
         return self.strength * scores + (1 - self.strength) * ordinary
+
+
+class TwinRegressor(TwinClassifier):
+    """Do as :class:`TwinClassifier` for an amount, such as pay, with a regressor as ``estimator``.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from fairtwin import SequentialTransport
+    >>> group, talent = np.arange(400) % 2, np.random.default_rng(0).normal(size=200).repeat(2)
+    >>> X = pd.DataFrame({"group": group, "test": talent + 2 * group})
+    >>> method = SequentialTransport(graph=[("group", "test")], sensitive="group", reference=1)
+    >>> model = TwinRegressor(LinearRegression(), method).fit(X, 50 + 10 * talent)
+    >>> model.predict(pd.DataFrame({"group": [0, 1], "test": [1.0, 1.0]})).round()
+    array([60., 40.])
+    """
+
+    def __init__(self, estimator: Estimator, method: TwinMethod, *, strength: float = 1.0) -> None:
+        self.estimator = estimator
+        self.method = method
+        self.strength = strength
+
+    def _predicts_amounts(self) -> bool:
+        return True
