@@ -17,9 +17,11 @@ parts:
     chapters:
       - file: book/chapters/adult
       - file: book/chapters/compas
+      - file: book/chapters/pay_gap
   - caption: Can twins be trusted?
     numbered: true
     chapters:
+      - file: book/chapters/how_sure
       - file: book/chapters/transport_primer
       - file: book/chapters/known_truth
       - file: book/chapters/wrong_graph
@@ -36,6 +38,7 @@ parts:
       - file: book/chapters/inprocessing
       - file: book/chapters/postprocessing
       - file: book/chapters/benchmark
+      - file: book/chapters/counterfactual_fairness
   - caption: Your own data
     numbered: true
     chapters:
@@ -44,16 +47,19 @@ parts:
     chapters:
       - file: book/guide/twins
       - file: book/guide/graph
+      - file: book/guide/analysis
       - file: book/guide/group_metrics
       - file: book/guide/interventions
       - file: book/guide/command
       - file: book/guide/report
+      - file: book/guide/law
       - file: book/guide/dask
       - file: book/guide/rerun
       - file: book/performance
   - caption: Reference
     chapters:
       - file: book/reference/notation
+      - file: book/reference/causal_model
       - file: book/reference/estimator
       - file: book/reference/glossary
       - file: book/reference/exhibits

@@ -46,11 +46,11 @@ def run(line, code=0):
     return done
 
 
-def expected_twins(students):
+def expected_twins(students, last=("race",)):
     method = SequentialTransport(graph=EDGES, sensitive="race", reference="White")
     # The command draws by a number that it takes from each row's values.
-    used = students[["race", "UGPA", "LSAT"]]
-    numbered = students.set_axis(number_rows(used, ["race"], [students["id"]]))
+    used = students[[*last, "UGPA", "LSAT"]]
+    numbered = students.set_axis(number_rows(used, list(last), [students["id"]]))
     return method.fit_transform(numbered).set_axis(students.index)
 
 
@@ -104,7 +104,7 @@ def test_twins_leave_the_outcome_alone_in_or_out_of_the_graph(students, more):
     Path("graph.csv").write_text(Path("graph.csv").read_text() + more)
     run(f"{TWINS} --outcome passed")
     found = pd.read_csv("twins.csv", dtype={"id": str})
-    pd.testing.assert_frame_equal(found, expected_twins(students))
+    pd.testing.assert_frame_equal(found, expected_twins(students, ["race", "passed"]))
 
 
 def test_twins_without_a_graph_are_real_people_of_the_reference_group(students):

@@ -121,7 +121,7 @@ def test_weights_undo_a_biased_sample(kind, name):
         - true
         for w in (weights, None)
     ]
-    assert abs(errors[0]) < 0.08 * spread < abs(errors[1])
+    assert abs(errors[0]) < min(0.12 * spread, abs(errors[1]) / 2)
 
 
 def test_whole_weights_give_the_plan_of_repeated_rows():

@@ -52,12 +52,13 @@ def test_a_card_leads_from_the_persons_score_to_the_twins(page):
         "Own score 0.300",
         "sex F → M \N{MINUS SIGN}0.050",
         "hours 30 → 80 +0.500",
-        "Twin's score 0.750",
+        "Twins' mean 0.750",
     ]
     page.select_option("[name=model]", "unaware")
-    assert steps(page, 0) == ["Own score 0.300", "sex F → M +0.000", "Twin's score 0.300"]
+    assert steps(page, 0) == ["Own score 0.300", "sex F → M +0.000", "Twins' mean 0.300"]
     assert page.inner_text(".twin-verdict").endswith(
-        "is refused. The twin is accepted under Optimal transport and other."
+        "is refused. The probability of another decision is 0% (Naive), "
+        "100% (Optimal transport) and 100% (other)."
     )
 
 
@@ -71,6 +72,18 @@ def test_buttons_wrap_round_and_find_a_disagreement(page):
     page.select_option("[name=case]", "Last")
     assert page.input_value("[name=model]") == "unaware"
     assert page.is_disabled("[name=disputed]")
+
+
+def test_the_keyboard_loosens_the_ranks(page):
+    page.select_option("[name=person]", "Row 7")
+    page.select_option("[name=model]", "unaware")
+    page.focus("[name=previous]")
+    page.keyboard.press("Shift+Tab")
+    page.keyboard.press("ArrowLeft")
+    assert page.inner_text("[name=shown]") == "0.9"
+    page.keyboard.press("Home")
+    # A free draw among the three men, two of whom are accepted.
+    assert int(page.locator(".twin-chance b").nth(1).inner_text()[:-1]) == pytest.approx(67, abs=4)
 
 
 def test_values_stay_text_and_fit_a_phone(page):

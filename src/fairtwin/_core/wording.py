@@ -16,9 +16,10 @@ def percent(share: float) -> str:
     return "over 99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
-def number(value: float, sign: str = "") -> str:
-    """Write a score, or a change of score, to a sensible precision."""
-    text = f"{value:{sign}z,.{3 if abs(value) < 10 else 1 if abs(value) < 1000 else 0}f}"
+def number(value: float, sign: str = "", beside: float = 0.0) -> str:
+    """Write a score, or a change, to a precision that suits it and a larger one ``beside`` it."""
+    size = max(abs(value), abs(beside))
+    text = f"{value:{sign}z,.{3 if size < 10 else 1 if size < 1000 else 0}f}"
     return text.replace("-", "\N{MINUS SIGN}")
 
 

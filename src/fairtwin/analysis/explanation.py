@@ -80,8 +80,8 @@ class Explanation:
         spread = f", and nine in ten score {low} to {high}" if low != high else ""
         sure = ""
         if "flip_probability_low" in kept:
-            ends = (percent(kept[f"flip_probability_{end}"]) for end in ("low", "high"))
-            sure = f" (plausibly {' to '.join(ends)})"
+            least, most = (percent(kept[f"flip_probability_{end}"]) for end in ("low", "high"))
+            sure = f" (plausibly {least} to {most})" if least != most else ", in every refit"
         lines = [
             f"Row {self.person.name} scores {number(self.score)}, so the decision is {decision}.",
             f"Their twins score {number(kept['twin_score'])} on average{spread}.",

@@ -6,7 +6,7 @@ the regression or the odds are: augmented inverse probability weighting, with cr
 """
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -21,24 +21,27 @@ _MOST_TRAINING_ROWS = 100_000
 
 @dataclass(frozen=True, eq=False)
 class Estimand:
-    """An estimate, and the share of its error that comes from each row, and then each fold."""
+    """An estimate, with the share of its error that comes from each row, and from each fold."""
 
     value: float
     influence: np.ndarray
+    leaks: np.ndarray | float = 0.0
 
     def __add__(self, other: Self) -> Self:
-        return type(self)(self.value + other.value, self.influence + other.influence)
+        return type(self)(
+            self.value + other.value, self.influence + other.influence, self.leaks + other.leaks
+        )
 
     def __sub__(self, other: Self) -> Self:
         return self + other * -1.0
 
     def __mul__(self, factor: float) -> Self:
-        return type(self)(self.value * factor, self.influence * factor)
+        return type(self)(self.value * factor, self.influence * factor, self.leaks * factor)
 
     @property
     def error(self) -> float:
-        """The standard error."""
-        return float(np.linalg.norm(self.influence))
+        """The standard error. Its two parts come from the same rows, so they are summed in full."""
+        return float(np.linalg.norm(self.influence) + np.linalg.norm(self.leaks))
 
 
 class Standardiser:
@@ -105,13 +108,12 @@ class Standardiser:
         found = self._mean(fitted, own) + self._mean(self._y - fitted, home)
         # Odds that are a little off let the regression's own error through: jackknife that.
         leaks = fits @ (own / own.sum() - home / home.sum())
-        found.influence[-len(fits) :] += (leaks - leaks.mean()) * np.sqrt(1 - 1 / len(fits))
-        return found
+        return replace(found, leaks=(leaks - leaks.mean()) * np.sqrt(1 - 1 / len(fits)))
 
     def _mean(self, values: np.ndarray, weights: np.ndarray) -> Estimand:
         shares = weights / weights.sum()
         value = float(shares @ values)
-        return Estimand(value, np.r_[shares * (values - value), np.zeros(self._n_folds)])
+        return Estimand(value, shares * (values - value))
 
     def odds(self, names: frozenset) -> np.ndarray:
         """Estimate, at each row, each group's density of ``names`` over the reference group's."""

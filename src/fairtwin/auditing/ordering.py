@@ -34,5 +34,8 @@ def _plain(values: pd.Series) -> np.ndarray:
         codes, labels = values.factorize()
     except (TypeError, NotImplementedError):  # Cells that hold lists.
         codes, labels = values.astype(str).factorize()
+    numbers = pd.to_numeric(pd.Series(labels, dtype=object), errors="coerce")
+    if numbers.notna().all():  # One format stores an identifier as text, another as a number.
+        return np.r_[np.nan, numbers.to_numpy(dtype=float)][codes + 1]
     folded = row_keys([np.array(["", *map(fold, labels)], dtype=object)])
     return (folded >> np.uint64(11))[codes + 1]

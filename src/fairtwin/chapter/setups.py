@@ -16,7 +16,7 @@ from fairtwin.counterfactuals import (
 from fairtwin.datasets import Dataset, load_law
 
 DATA_NAMES = {"law": "Law", "adult": "Adult", "compas": "COMPAS"}
-#: Plain words for the columns of Adult and COMPAS.
+#: Plain words for the columns of the tables.
 COLUMN_NAMES = {
     "native_country": "native country",
     "marital_status": "marital status",
@@ -28,6 +28,7 @@ COLUMN_NAMES = {
     "juv_other_count": "other juvenile offences",
     "priors_count": "prior offences",
     "c_charge_degree": "degree of the charge",
+    "work": "work status",
     "two_year_recid": "charged again",
 }
 

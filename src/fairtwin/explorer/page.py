@@ -1,6 +1,7 @@
 """Compute all that the explorer can show, and pack it with its style and script."""
 
 import json
+from collections import Counter
 from collections.abc import Hashable, Mapping
 from importlib.resources import files
 from typing import Any
@@ -8,10 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairtwin._core.models import Scorer
 from fairtwin._core.types import Frame
+from fairtwin._core.wording import percent
 from fairtwin.analysis import decompose, moved_rows
 from fairtwin.counterfactuals import TwinMethod
 from fairtwin.plots import METHOD_NAMES, PALETTE
+
+_CORRELATIONS = (0, 0.25, 0.5, 0.75, 0.9, 1)
+_DRAWS, _BINS = 100, 20
 
 
 def describe_twins(
@@ -23,7 +29,7 @@ def describe_twins(
     decisions: tuple[str, str] = ("refused", "accepted"),
     labels: Mapping[Hashable, str] | None = None,
 ) -> dict[str, Any]:
-    """Work out each person's twins, scores and steps, for :func:`explorer_html`.
+    """Draw each person's twins, and work out their scores and steps, for :func:`explorer_html`.
 
     Parameters
     ----------
@@ -46,31 +52,39 @@ def describe_twins(
         raise ValueError("The explorer needs at least one method and one model.")
     people = moved_rows(next(iter(methods.values())), X)
     position = people.columns.get_loc
+    copies = people.take(np.arange(len(people)).repeat(_DRAWS)).reset_index(drop=True)
     cards = []
     for key, method in methods.items():
-        levels = {}
+        drawn = [
+            method.sample(people, _DRAWS, rank_correlation=kept).reset_index(drop=True)
+            for kept in _CORRELATIONS
+        ]
+        levels, spreads = {}, {}
         for name, model in models.items():
-            steps = decompose(method, model, people)
+            steps = decompose(method, model, copies, twins=drawn[-1])
             path = np.column_stack([steps.score, steps.terms]).cumsum(axis=1)
             if path.min() < -1e-9 or path.max() > 1 + 1e-9:
                 raise ValueError(f"Model {name!r} gives scores outside 0 to 1. Rescale them.")
-            levels[name] = path.round(8).tolist()
+            levels[name] = path.reshape(len(people), _DRAWS, -1).mean(axis=1).round(6).tolist()
+            spreads[name] = [_spread(Scorer(model)(twins), threshold) for twins in drawn]
         moves = [method.groups_.columns, *([name] for name in method.variables_)]
         cards.append(
             {
                 "name": METHOD_NAMES.get(key, key),
                 "colour": PALETTE[key if key in METHOD_NAMES else "naive"],
                 "steps": [[position(name) for name in move] for move in moves],
-                "twins": _as_text(method.transform(people)),
+                "twins": _typical(drawn[-1]),
                 "levels": levels,
+                "spreads": spreads,
             }
         )
     return {
         "columns": [str((labels or {}).get(name, name)) for name in people.columns],
         "rows": [str(label) for label in people.index],
-        "people": _as_text(people),
+        "people": [list(map(_text, row)) for row in people.astype(object).to_numpy()],
         "methods": cards,
         "threshold": threshold,
+        "correlations": _CORRELATIONS,
         "decisions": decisions,
     }
 
@@ -99,10 +113,34 @@ def explorer_html(cases: Mapping[str, dict[str, Any]]) -> str:
     )
 
 
-def _as_text(frame: pd.DataFrame) -> list[list[str]]:
-    def text(value: Any) -> str:
-        if not isinstance(value, float):
-            return str(value)
-        return np.format_float_positional(value, 2 if abs(value) >= 1 else 4, trim="-")
+def _spread(scores: np.ndarray, threshold: float) -> list[list[float]]:
+    """Give each person's mean twin score, the share accepted, and then a histogram."""
+    edges = np.linspace(0, 1, _BINS + 1)
+    return [
+        [
+            round(row.mean(), 4),
+            (row > threshold).mean(),
+            *np.histogram(row.clip(0, 1), edges)[0].tolist(),
+        ]
+        for row in scores.reshape(-1, _DRAWS)
+    ]
 
-    return [[text(value) for value in row] for row in frame.astype(object).to_numpy()]
+
+def _typical(twins: pd.DataFrame) -> list[list[str]]:
+    """Sum up each person's twins: the range of nine in ten, or the commonest label."""
+
+    def describe(values: np.ndarray) -> str:
+        if values.dtype.kind in "iuf":
+            ends = np.quantile(values, [0.05, 0.95], method="nearest").tolist()
+            return " to ".join(dict.fromkeys(map(_text, ends)))
+        label, count = Counter(map(_text, values)).most_common(1)[0]
+        return label if count == _DRAWS else f"{label} ({percent(count / _DRAWS)})"
+
+    columns = [map(describe, each.to_numpy().reshape(-1, _DRAWS)) for _, each in twins.items()]
+    return [list(row) for row in zip(*columns, strict=True)]
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, float):
+        return str(value)
+    return np.format_float_positional(value, 2 if abs(value) >= 1 else 4, trim="-")

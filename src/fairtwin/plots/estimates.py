@@ -107,7 +107,7 @@ def plot_gap(
     for row, name, big, value in zip(rows, table.index, main, table["estimate"], strict=True):
         look: dict[str, Any] = {"weight": "bold"} if big else {"fontsize": 9.5}
         ax.annotate(
-            number(value),
+            number(value, beside=table["estimate"].abs().max()),
             (1, row),
             (48, 0),
             place,

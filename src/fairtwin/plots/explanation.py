@@ -31,7 +31,7 @@ def plot_explanation(explanation: Any, *, labels: Mapping[Hashable, str] | None 
     low, high = path.get_xlim()
     ends = min(low, scores.min()), max(high, scores.max())
     shares = np.full(len(scores), 1 / len(scores))
-    twins.hist(scores, 50, ends, weights=shares, color=_TWIN, label="Twins")
+    twins.hist(scores, 50, range=ends, weights=shares, color=_TWIN, label="Twins")
     twins.plot(
         explanation.score,
         0,

@@ -2,6 +2,8 @@
 
 import textwrap
 from collections.abc import Hashable, Mapping
+from itertools import pairwise, product
+from math import comb
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -56,7 +58,7 @@ def plot_graph(
 
     More than five variables are set in a column, causes above their effects. Those that have
     the same parents and the same children then share a frame, and one arrow to or from the
-    frame stands for an arrow to or from each of them.
+    frame stands for an arrow to or from each of them. Tiers are drawn as a chain of frames.
 
     Parameters
     ----------
@@ -85,11 +87,15 @@ def plot_graph(
     roles = _roles(graph, *map(as_list, (sensitive, outcome, resolving, hidden)))
     names = {node: str((labels or {}).get(node, node)) for node in graph.nodes}
     small = len(graph.nodes) in _CORNERS
+    if tiered := not small and graph.tiers and len(graph.edges) == comb(len(names), 2):
+        graph = CausalGraph(edge for pair in pairwise(graph.tiers) for edge in product(*pair))
     if ax is None:
         height = 2.7 if small else 0.5 + 0.34 * (len(names) + _GAP * len(_blocks(graph)))
         ax = plt.subplots(figsize=(6.2, height), layout="constrained")[1]
     (_draw_corners if small else _draw_column)(ax, graph, names, roles)
     ax.set_axis_off()
+    if tiered:
+        ax.set_title("Each variable may affect every later one", loc="center")
     if legend and as_list(sensitive):
         keys = [Patch(label=role, **_ROLES[role]) for role in _ROLES if role in roles.values()]
         ax.legend(

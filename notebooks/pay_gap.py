@@ -1,0 +1,372 @@
+# %% [markdown]
+# (ch-pay_gap)=
+# # The pay gap: direct, indirect and spurious effects
+#
+# In a national survey, women report lower earnings than men. One reader says that women work fewer
+# hours, in other jobs. A second says that they are paid less for the same work. A third wonders
+# whether the women surveyed are simply younger. *How much of the gap does each account for?*
+#
+# ```{admonition} Objectives
+# :class: tip
+# - Split a gap in an amount with the Oaxaca-Blinder decomposition, and see what that assumes.
+# - Run a causal mediation analysis: direct, indirect and spurious effects, and the paths.
+# - Check the result with twins, and price a predictor that is fair.
+#
+# It helps to have read {ref}`ch-adult`.
+# ```
+
+# %% tags=["parameters", "remove-cell"]
+seed = 0
+
+# %% tags=["hide-input"]
+import warnings
+from dataclasses import replace
+from functools import partial
+from textwrap import fill
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from fairtwin import SequentialTransport
+from fairtwin.analysis import decompose_gap
+from fairtwin.chapter import (
+    COLUMN_NAMES,
+    claim,
+    record,
+    show_figure,
+    show_table,
+)
+from fairtwin.classifiers import fit_baselines
+from fairtwin.datasets import load_gss, load_measured
+from fairtwin.mitigation import ScoreRepair, TwinRegressor
+from fairtwin.plots import plot_gap, plot_graph
+
+# %% [markdown]
+# ## The people
+#
+# The General Social Survey {footcite:p}`gss2018` asks adults in the United States what they earned
+# last year. We take the {glue:text}`pay_people:,.0f` who named an income from 2010 to 2018. Incomes
+# were reported in bands and are in constant dollars, far below today's. A few answers are missing,
+# and those people stay in.
+
+# %%
+gss = load_gss()
+means = gss.y.groupby(gss.X["sex"]).mean()
+
+# %% tags=["hide-input"]
+show_figure(
+    plot_graph(
+        gss.graph, sensitive="sex", outcome="income", labels=COLUMN_NAMES
+    ),
+    "fig-pay-graph",
+    "The assumed order of causes, in five tiers.",
+    alt="Five tiers: age, year and sex; education; marital status and children; occupation, prestige and work status; income.",
+)
+
+# %% tags=["remove-input"]
+record("pay_people", len(gss.frame))
+for sex, mean in means.items():
+    record(f"pay_{sex.lower()}", mean)
+
+# %% [markdown]
+# Men report {glue:text}`pay_male:,.0f` dollars on average, and women
+# {glue:text}`pay_female:,.0f`. {numref}`fig-pay-graph` sorts the other columns into two kinds. Sex
+# cannot change a person's age or the year of the survey, though the sexes may differ in them: these
+# act as *confounders*. Education, family and job come later, and may carry an effect of sex on to
+# income: these are *mediators*.
+#
+# ## Oaxaca-Blinder
+#
+# The economists' classic answer {footcite:p}`oaxaca1973,blinder1973` fits a linear regression of
+# income among men, and asks what it predicts for the women. The men's mean less that prediction is
+# the *explained* part of the gap. The prediction less the women's real mean is *unexplained*.
+
+# %%
+split = partial(
+    decompose_gap,
+    graph=gss.graph,
+    sensitive="sex",
+    reference="Male",
+    outcome="income",
+    random_state=seed,
+)
+linear = split(gss.frame, linear=True)
+
+# %% tags=["remove-input"]
+plain = linear.effects["estimate"]
+record("pay_gap", plain["total"])
+record("pay_unexplained", plain["direct"])
+record("pay_explained", plain["total"] - plain["direct"])
+
+# %% [markdown]
+# Of the gap of {glue:text}`pay_gap:,.0f` dollars, {glue:text}`pay_explained:,.0f` are explained and
+# {glue:text}`pay_unexplained:,.0f` are not. That leaves two things unsaid.
+#
+# "Explained" lumps together what sex causes, such as the job, and what merely goes with it, such as
+# age. And a linear model takes a degree to be worth the same number of dollars at 25 as at 55, in
+# part-time work as in full-time. If that is wrong, it misprices the women.
+#
+# ## Three parts
+#
+# Turn the women into the men in three moves, and watch mean income.
+#
+# 1. Pay each woman as a man with her very education, family and job is paid. The rise is the **direct
+#    effect**.
+# 2. Give her also the education, family and job of men of her age. That is the **indirect effect**.
+# 3. Give her the men's ages too. This last difference is **spurious**: sex did not cause it.
+#
+# The three add up to the gap exactly.
+#
+# ```{admonition} In formal terms
+# :class: note
+# With confounders $Z$, mediators $W$ and $S = 1$ for men, let
+# $t_W = E[E(Y \mid S{=}1, Z, W) \mid S{=}0]$ and $t_0 = E[E(Y \mid S{=}1, Z) \mid S{=}0]$. The direct
+# effect is $t_W - E(Y \mid S{=}0)$, the indirect effect $t_0 - t_W$, and the spurious effect
+# $E(Y \mid S{=}1) - t_0$. These are the effects of {footcite:t}`plecko2024` among women, with signs
+# turned so that they add. They are identified if nothing unmeasured drives two of $S$, $W$ and $Y$,
+# and if there are men like the women (*overlap*). No assumption about ranks is needed.
+# ```
+#
+# Without `linear`, each $t$ is estimated twice over: by a flexible regression, and by reweighting the
+# men to resemble the women. The two are combined so that the result is right if either is. This is a
+# *doubly robust* estimator, with cross-fitting {footcite:p}`chernozhukov2018`. Oaxaca-Blinder is the
+# case in which both are linear {footcite:p}`kline2011`.
+
+# %%
+gap = split(gss.frame)
+
+# %% tags=["hide-input"]
+both = {"Linear": linear.effects, "Flexible": gap.effects}
+show_table(
+    pd.concat(both, names=["Model", "Effect"]),
+    "tab-pay-effects",
+    "Men's mean income less women's, and its parts, in constant dollars with 95% confidence intervals.",
+    "{:,.0f}",
+)
+
+# %% tags=["remove-input"]
+parts = gap.effects["estimate"]
+for name in ("direct", "indirect"):
+    record(f"pay_{name}_share", parts[name] / parts["total"])
+for end in ("low", "high"):
+    record(f"pay_direct_{end}", round(gap.effects.at["direct", end], -2))
+record("pay_moved", round(plain["direct"] - parts["direct"], -2))
+known = load_measured("effects")
+record("pay_coverage", known["coverage"].min())
+record("pay_worlds", known["method"].nunique())
+claim(
+    gap.effects.at["spurious", "low"]
+    < 0
+    < gap.effects.at["spurious", "high"],
+    "the spurious part may be zero",
+)
+claim(
+    gap.effects.at["direct", "low"]
+    < plain["direct"]
+    < gap.effects.at["direct", "high"],
+    "the linear estimate lies within the flexible interval",
+)
+claim(not gap.overlap["poor"].any(), "there are men like the women")
+
+# %% [markdown]
+# The third reader is answered: the spurious part cannot be told from zero
+# ({numref}`tab-pay-effects`). The mediators carry {glue:text}`pay_indirect_share:.0%` of the gap, and
+# {glue:text}`pay_direct_share:.0%` is direct, or {glue:text}`pay_direct_low:,.0f` to
+# {glue:text}`pay_direct_high:,.0f` dollars. The linear model puts about {glue:text}`pay_moved:,.0f`
+# more there, which is within that interval: on this table the old method does well, and now we know
+# it. In {glue:text}`pay_worlds:.0f` simulated populations with known effects, such intervals held the
+# truth in at least {glue:text}`pay_coverage:.0%` of 200 samples.
+#
+# ## The paths
+#
+# The indirect effect splits further, by the first mediator through which it passes. These are
+# *path-specific effects*. The path through education includes what education does to the job.
+
+# %% tags=["hide-input"]
+show_figure(
+    plot_gap(
+        gap, unit="Men less women, constant dollars", labels=COLUMN_NAMES
+    ),
+    "fig-pay-paths",
+    "Most of the gap is direct. Work status is the largest path. Lines are 95% intervals, and triangles show a path when it is put first or last in its tier.",
+    alt="Bars for the total, direct, indirect and spurious effects, and for six paths. The direct bar is about three quarters of the total. Work status and occupation are the longest paths, and education is negative.",
+)
+
+# %% tags=["remove-input"]
+paths = gap.paths
+record("pay_work", round(paths.at["work", "estimate"], -2))
+claim(paths["estimate"].idxmax() == "work", "work status is the largest")
+claim(paths.at["education", "estimate"] < 0, "education favours women")
+claim(
+    paths.loc["work", ["low", "if_first", "if_last"]].min() > 0,
+    "work status matters in any order",
+)
+
+# %% [markdown]
+# Work status, which tells full-time work from part-time, carries about {glue:text}`pay_work:,.0f`
+# dollars ({numref}`fig-pay-paths`). Education leans the other way: with the men's degrees, these women
+# would earn less. Most other paths are too uncertain to rank.
+#
+# The graph does not say whether occupation comes before work status or after. The triangles show
+# what that choice is worth. Where it matters, treat the tier as one block, as Exercise 1 does.
+#
+# ## Twins as a check
+#
+# Twins reach the same quantity by another road. Let sequential transport move income along with the
+# rest. A twin keeps her age, so the mean rise should equal the direct and indirect effects together.
+
+# %%
+method = SequentialTransport(
+    graph=gss.graph, sensitive="sex", reference="Male", random_state=seed
+)
+women = gss.frame[gss.frame["sex"] == "Female"]
+twins = method.fit(gss.frame).sample(women, 20)
+rise = twins["income"].mean() - women["income"].mean()
+
+# %% tags=["remove-input"]
+caused = parts["direct"] + parts["indirect"]
+record("pay_rise", round(rise, -2))
+record("pay_caused", round(caused, -2))
+men = gss.frame[gss.frame["sex"] == "Male"]
+claim(
+    rise < caused
+    and (twins["income"] > 1e5).mean() < (men["income"] > 1e5).mean(),
+    "twins have too few high incomes",
+)
+claim(
+    abs(rise - caused) < gap.effects.at["total", "high"] - parts["total"],
+    "the two roads agree within sampling error",
+)
+
+# %% [markdown]
+# The twins earn about {glue:text}`pay_rise:,.0f` dollars more, and the two effects come to
+# {glue:text}`pay_caused:,.0f`. They agree within sampling error. The twins are the lower, because
+# their fitted distribution holds too few of the highest incomes. Both figures rest on one graph, so
+# this checks the estimators and not the assumptions.
+#
+# ## A fair predictor, and its price
+#
+# Suppose that someone must predict income, to set a credit limit. We compare two ordinary
+# regressions with two repairs, on the rows that are complete.
+# `TwinRegressor` learns from, and predicts for, everyone's male twin.
+# `ScoreRepair` gives the predictions one distribution for both sexes, their *Wasserstein barycentre*,
+# which is the cheapest way to demographic parity {footcite:p}`chzhen2020`.
+
+# %%
+complete = replace(gss, frame=gss.frame.dropna())
+train, test = complete.split(random_state=seed)
+models = fit_baselines(train.X, train.y, sensitive="sex")
+on_features = clone(method).set_params(outcome="income")
+models["trained on twins"] = TwinRegressor(
+    clone(models["unaware"]), on_features
+).fit(train.X, train.y)
+models["repaired scores"] = ScoreRepair(
+    clone(models["aware"]), sensitive="sex"
+).fit(train.X, train.y)
+
+# %% tags=["hide-input"]
+predicted = pd.DataFrame(
+    {name: model.predict(test.X) for name, model in models.items()},
+    test.X.index,
+)
+by_sex = predicted.groupby(test.X["sex"]).mean()
+price = pd.DataFrame(
+    {
+        "Gap in predictions": by_sex.loc["Male"] - by_sex.loc["Female"],
+        "Root mean squared error": np.sqrt(
+            predicted.sub(test.y, axis=0).pow(2).mean()
+        ),
+    }
+)
+show_table(
+    price.rename_axis("Model"),
+    "tab-pay-price",
+    "Four predictors of income, on held-out people, in constant dollars.",
+    "{:,.0f}",
+)
+
+# %% tags=["remove-input"]
+gaps, errors = (price[column] for column in price)
+record("pay_price", errors.iloc[2:].max() / errors["aware"] - 1)
+claim(gaps["unaware"] < gaps["aware"] / 2, "hiding sex removes most")
+claim(
+    gaps.iloc[2:].abs().max() < gaps["unaware"],
+    "both repairs narrow the gap further",
+)
+
+# %% [markdown]
+# Most of this gap is direct, so hiding sex removes most of it from the predictions
+# ({numref}`tab-pay-price`), which it did not for Law or Adult. The repairs narrow what is left. The
+# error rises by at most {glue:text}`pay_price:.1%`, because income is hard to predict in any case.
+# That error is measured against incomes as they are, with the gap in them.
+#
+# ## What "direct" cannot mean
+#
+# It is tempting to call the direct effect discrimination. But it holds every path whose mediator the
+# table lacks. We can watch that happen, by hiding the job.
+
+# %%
+job = ["occupation", "prestige", "work"]
+kept = [edge for edge in gss.graph.edges if not set(edge) & set(job)]
+jobless = split(gss.frame, graph=kept)
+
+# %% tags=["remove-input"]
+share = jobless.effects.at["direct", "estimate"] / parts["total"]
+record("pay_jobless_share", share)
+claim(share > parts["direct"] / parts["total"] + 0.1, "direct grows")
+
+# %% [markdown]
+# The direct share rises from {glue:text}`pay_direct_share:.0%` to
+# {glue:text}`pay_jobless_share:.0%`, and nobody has been treated differently. Our table has no hours,
+# years of experience, industry or employer, and with those it would change again.
+#
+# Nor is the indirect effect innocent. If women are steered away from some jobs, that is
+# discrimination too, and it is counted under occupation. And the table holds only people with
+# earnings, who are a selected part of each sex. We have no survey weights, so the figures describe
+# these respondents.
+#
+# ## Conclusions
+#
+# - A gap splits exactly into direct, indirect and spurious parts. Oaxaca-Blinder is the linear case.
+# - Here most of the gap is direct, and work status is the largest measured path.
+# - "Direct" means "through nothing that we measured".
+#
+# ## Exercises
+#
+# **Exercise 1.** Treat family and job as two blocks. Why do the triangles vanish?
+
+# %% tags=["solution", "hide-cell"]
+blocks = {"family": ["marital_status", "children"], "job": job}
+split(gss.frame, blocks=blocks).paths.round(-2)
+
+# %% [markdown]
+# ```{admonition} Solution
+# :class: dropdown
+# Each tier is now one path, so no order is left to choose. A block's effect is the sum of its members'
+# in any order.
+# ```
+#
+# **Exercise 2.** Make women the reference group. Do the parts only change sign?
+
+# %% tags=["solution", "hide-cell"]
+with warnings.catch_warnings(record=True) as caught:
+    reverse = split(gss.frame, reference="Female")
+print(*(fill(str(each.message)) for each in caught))
+reverse.effects.round(-2)
+
+# %% [markdown]
+# ```{admonition} Solution
+# :class: dropdown
+# The total does, but not the parts. We now price men's jobs at women's rates, and a job need not pay
+# off equally for both. Overlap is also worse, since some men have few women like them. Say which
+# direction you report.
+# ```
+#
+# ## Further reading
+#
+# {footcite:t}`plecko2024` is the full account of causal fairness analysis, and
+# {footcite:t}`pearl2009` of the direct and indirect effects on which it builds.
+#
+# ```{footbibliography}
+# ```
