@@ -10,6 +10,7 @@ READY := $(VENV)/.ready
 INSTALL := $(BIN)/uv pip install -q -p $(BIN)/python
 NEW_ENOUGH := 'import sys; sys.version_info >= (3, 11) or sys.exit("fairtwin needs Python 3.11 \
 	or later, and this is %d.%d. Name another: make PYTHON=python3.11" % sys.version_info[:2])'
+PACK := $(BIN)/python -m hatchling build
 RUN := $(BIN)/python -m book._tools.run
 
 files = $(shell find $(1) -type f -not -path '*/__pycache__/*' -not -path '*/.*')
@@ -21,7 +22,7 @@ LIBRARY_TESTS := tests/test_classifiers.py tests/test_dask.py tests/test_graph.p
 	tests/test_invariance.py $(addprefix tests/,analysis auditing cli conditionals core \
 	counterfactuals datasets files metrics mitigation plots)
 INCLUDED := CITATION.cff data/README.md $(wildcard benchmarks/results.md)
-STATE := $(shell git describe --always --dirty 2>/dev/null) $(PAGES)
+STATE := $(shell git describe --always --dirty 2>/dev/null) $(FAIRTWIN_REPOSITORY) $(PAGES)
 
 # One thread a chapter keeps sums in the same order, and so the numbers the same.
 export OMP_NUM_THREADS = 1
@@ -31,7 +32,7 @@ export JUPYTER_PREFER_ENV_PATH = 1
 unexport PYTHONDONTWRITEBYTECODE PARAMS ONLY
 MAKEFLAGS += --no-print-directory
 .DELETE_ON_ERROR:
-.PHONY: help book chapters chapter lab pdf test lowest lint bench flow expectations data lock clean always
+.PHONY: help book chapters chapter lab pdf links test lowest lint bench flow expectations data lock clean always
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-14s%s\n", $$1, $$2}' Makefile
@@ -54,6 +55,9 @@ lab: $(READY) ## Open the chapters in JupyterLab
 
 pdf: book ## Print the whole book to _build/fairtwin.pdf (needs Chromium)
 	@$(BIN)/python -m book._tools.pdf
+
+links: book ## Check the book's links to other sites (needs the network)
+	$(BIN)/jupyter-book build . --builder linkcheck
 
 test: lint book ## Run ruff, mypy, the unit tests, and the checks of the chapters and the site
 	$(BIN)/pytest -q -n $(JOBS)
@@ -111,6 +115,7 @@ _build/html/.built: $(EXECUTED) $(PAGES) $(INCLUDED) _config.yml _toc.yml _build
 	rm -rf _build/html book/generated
 	echo "Building the site"
 	$(BIN)/jupyter-book build . --all -W --keep-going -q >/dev/null
+	$(PACK) -d _build/html/install >/dev/null
 	touch $@
 
 # A new commit, or a page that is removed, changes the site without making any file newer.

@@ -1,4 +1,4 @@
-title: fairtwin
+title: "fairtwin: counterfactual fairness, with twins"
 author: The fairtwin authors
 copyright: "2027"
 only_build_toc_files: true
@@ -20,11 +20,14 @@ sphinx:
     nb_code_prompt_show: Show the code
     nb_code_prompt_hide: Hide the code
     suppress_warnings: [myst.footnote]  # MyST takes each footcite for a footnote with no text
-    html_show_search_summary: false  # excerpts fail when the site is opened from disk
+    html_show_search_summary: false  # ranking.js shows excerpts, from disk too
     html_context: {default_mode: auto}
     html_theme_options: {navbar_persistent: []}  # otherwise the phone menu does not open
     html_static_path: [book/_static]
     html_css_files: [custom.css]
+    html_js_files: [drawer.js]
+    linkcheck_retries: 2
+    linkcheck_ignore: ["^\\.\\./"]  # the tests check links within the site
     autodoc_typehints: none
     autodoc_member_order: bysource
     toc_object_entries_show_parents: hide

@@ -2,7 +2,7 @@
 # (ch-adult)=
 # # Adult: sex and income
 #
-# The woman in row 8 of a census extract is 31 years old, unmarried, and works 50 hours a week in a
+# The woman in row 8 of a national survey is 31 years old, unmarried, and works 50 hours a week in a
 # profession. A lender's model guesses whether she earns more than 50,000 dollars a year. *What
 # would it guess, had she been a man?*
 #
@@ -23,7 +23,7 @@
 
 # %% tags=["parameters", "remove-cell"]
 seed = 0
-n_resamples = 40
+n_resamples = 100
 
 # %% tags=["hide-input"]
 from dataclasses import replace
@@ -35,8 +35,15 @@ from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 
 from fairtwin import FairAdapt, Naive, OptimalTransport, SequentialTransport
-from fairtwin.analysis import counterfactual_intervals, decompose, diagnose
+from fairtwin.analysis import (
+    counterfactual_intervals,
+    decompose,
+    decompose_gap,
+    diagnose,
+    flip_probabilities,
+)
 from fairtwin.chapter import (
+    COLUMN_NAMES,
     beside_published,
     claim,
     record,
@@ -53,16 +60,16 @@ from fairtwin.plots import (
     PALETTE,
     plot_counterfactual_intervals,
     plot_diagnostics,
+    plot_gap,
     plot_graph,
     plot_scores_by_model,
-    plot_waterfall,
 )
 from fairtwin.replication import published_table
 
 # %% [markdown]
 # ## The people
 #
-# The Adult data were drawn from the 1994 United States census {footcite:p}`becker1996`. The outcome
+# The Adult data were drawn from the United States Census Bureau's Current Population Survey of 1994 {footcite:p}`becker1996`. The outcome
 # `income` is 1 above 50,000 dollars. We move women, and men are the reference group.
 #
 # The published analysis uses a sample of 2,000 people. We draw two samples of our own with the
@@ -227,7 +234,9 @@ show_table(
 # %% [markdown]
 # On the Law School data the methods agreed about nearly everyone. Here they need not: optimal
 # transport gives her a twin of another age, and a twin who is married scores far above one who is
-# not. Read any single twin as an illustration. Averages over many people are much firmer.
+# not. Read any single twin as one draw: under sequential transport, the unaware model
+# accepts her twin with a probability of {glue:text}`her_chance:.0%`. {ref}`ch-how_sure` follows her further.
+#
 # ## Four methods on the sample
 #
 # So we turn to all the women of the held-out sample, and score their twins.
@@ -261,6 +270,10 @@ claim(
     abs(stay - p1 / p0) < 0.02,
     "her copies keep their label as the rule says",
 )
+chances = flip_probabilities(
+    sequential, models["unaware"], her, n_draws=500
+)
+record("her_chance", chances["flip_probability"].item())
 record("transport_aged", (aged["optimal_transport"] >= 1).mean())
 record("transport_years", aged["optimal_transport"].mean())
 record("age_gap", men["age"].mean() - women["age"].mean())
@@ -356,6 +369,7 @@ record(
     "tpr_margin",
     1.96 * np.sqrt(tpr * (1 - tpr) / published_counts["Female", 1]),
 )
+record("printed_transport", printed["optimal_transport"])
 record("printed_fairadapt", printed["fairadapt"])
 record("printed_sequential", printed["sequential_transport"])
 record("aware_gap", gaps["aware"])
@@ -376,7 +390,7 @@ claim(
 # change. Do not expect the rates to match. These are other people, and with 54 high-earning women,
 # a true positive rate is uncertain by about {glue:text}`tpr_margin:.2f` either way.
 #
-# One difference is more than chance. The published demographic parity for the aware model is
+# Two differences are more than chance. First, the published demographic parity for the aware model is
 # {glue:text}`printed_fairadapt:.2f` by fairadapt and {glue:text}`printed_sequential:.2f` by
 # sequential transport, where we find {glue:text}`aware_fairadapt_parity:.2f` and
 # {glue:text}`aware_sequential_transport_parity:.2f`. For scale, the whole gap between our women and
@@ -384,6 +398,11 @@ claim(
 # less than that. The published sequential recipe also moves age and native country, and draws each
 # label afresh. {ref}`ch-replication` reproduces it, and changes one rule at a time. We have not
 # traced the difference in fairadapt.
+#
+# Second, optimal transport gives {glue:text}`aware_optimal_transport_parity:.2f` here and
+# {glue:text}`printed_transport:.2f` there. Ours closes about the whole gap, as it must. The published recipe
+# measures plain distance in each column's own units, and gives each twin the label with the largest
+# standardised share of her plan, which favours rare labels. Its twins therefore need not resemble the men.
 #
 # ## Everyone
 #
@@ -406,34 +425,41 @@ method = clone(sequential).fit(train.X)
 all_women, all_men = (rows for _, rows in test.frame.groupby("sex"))
 
 # %% [markdown]
-# Where does the change in score come from? As in {ref}`ch-sequential_transport`, we change one
-# column at a time, and average each step over the women.
+# Where does the gap in score come from? `decompose_gap` runs a *mediation analysis*. It splits the gap
+# into a direct effect, an indirect effect by path, and a spurious part that comes with what sex does not
+# cause. {ref}`ch-pay_gap` explains how.
 
 # %%
-steps = {
-    name: decompose(method, model, test.X)
-    for name, model in full_models.items()
-}
+gap = decompose_gap(
+    test.frame,
+    graph=adult.graph,
+    sensitive="sex",
+    reference="Male",
+    outcome="income",
+    model=full_models["aware"],
+    random_state=seed,
+)
 
 # %% tags=["hide-input"]
-fig, panels = plt.subplots(
-    1, 2, sharex=True, sharey=True, figsize=(6.8, 3.7)
-)
-for ax, name in zip(panels, steps, strict=True):
-    plot_waterfall(steps[name], ax=ax)
-    ax.set(
-        title=f"Model: {name}", xlim=(0.08, 0.36), xticks=[0.1, 0.2, 0.3]
-    )
 show_figure(
-    fig,
+    plot_gap(
+        gap, unit="Men's mean score less women's", labels=COLUMN_NAMES
+    ),
     "fig-adult-waterfall",
-    "From the women's mean score to their twins'. Marital status carries most of the change, under both models.",
-    alt="Two waterfalls. The bar for marital status is by far the longest. Hours come "
-    "next. The direct effect is small in the aware model and zero in the unaware one.",
+    "Marital status carries most of the gap in the aware model's scores. Lines are 95% intervals.",
+    alt="Bars for the total gap and its parts. The path through marital status is by far the longest. "
+    "The spurious part comes next. The direct effect and the path through hours are small.",
 )
 
 # %% tags=["remove-input"]
-shares = steps["aware"].mean() / steps["aware"].mean().sum()
+total = gap.effects.at["total", "estimate"]
+parts = pd.concat([gap.effects, gap.paths]) / total
+shares = parts["estimate"]
+record("gap_total", total)
+record("spurious_share", shares["spurious"])
+for end in ("low", "high"):
+    record(f"marriage_{end}", parts.at["marital_status", end])
+change = decompose(method, full_models["unaware"], test.X)
 married = (
     (adult.X["marital_status"] == "Married").groupby(adult.X["sex"]).mean()
 )
@@ -453,14 +479,16 @@ claim(
 )
 
 # %% [markdown]
-# The answer is a surprise ({numref}`fig-adult-waterfall`). In the aware model, sex itself accounts
-# for {glue:text}`direct_share:.0%` of the change. Education and occupation add little. **Marital
-# status accounts for {glue:text}`marriage_share:.0%`.** The models have learnt that married people
-# earn more, and in this table {glue:text}`men_married:.0%` of the men are married, against
-# {glue:text}`women_married:.0%` of the women.
+# The answer is a surprise ({numref}`fig-adult-waterfall`). Under the aware model, the women's mean
+# score is {glue:text}`gap_total:.3f` below the men's. Sex itself accounts for {glue:text}`direct_share:.0%` of that, and the
+# groups' different ages and countries for {glue:text}`spurious_share:.0%`. **The path through marital status accounts
+# for {glue:text}`marriage_share:.0%`** (95% confidence interval {glue:text}`marriage_low:.0%` to {glue:text}`marriage_high:.0%`).
+# The graph puts it first among the mediators, so it includes what marriage does to hours and jobs.
+# The models have learnt that married people earn more, and in this table {glue:text}`men_married:.0%` of the men
+# are married, against {glue:text}`women_married:.0%` of the women.
 #
 # Pause over those two figures. In the country at large there were about as many wives as husbands,
-# so most wives must be missing from the table. The largest step in our waterfall owes much to *who
+# so most wives must be missing from the table. The largest path owes much to *who
 # was included*. It is a true account of how these models treat these women, and a poor guide to why
 # women earned less.
 #
@@ -507,7 +535,7 @@ claim(
 # model scores a woman's twin {glue:text}`full_estimate:.3f` higher on average
 # ({glue:text}`full_low:.3f` to {glue:text}`full_high:.3f`). It places {glue:text}`full_up:.0%` of
 # the women below the line and their twins above it, and {glue:text}`full_down:.1%` the other way
-# round.
+# round. Those shares rest on ranks being kept; {numref}`tab-sure-bounds` gives bounds that do not.
 #
 # ## Are the twins possible people?
 #
@@ -635,7 +663,7 @@ claim(
 )
 claim(ours["Negative gain"] == 0, "no twin has a negative gain")
 claim(
-    abs(richer_change["unaware"] - steps["unaware"].mean().sum()) < 0.015,
+    abs(richer_change["unaware"] - change.mean().sum()) < 0.015,
     "the repair barely moves the mean change",
 )
 
@@ -647,6 +675,12 @@ claim(
 #
 # Under the repaired graph the unaware model's mean change is {glue:text}`richer_change:.3f`, much
 # as before. The missing arrows made individual twins less lifelike, and left the verdict standing.
+#
+# ```{admonition} In formal terms
+# :class: note
+# {eq}`eq-adult-label` is the *maximal coupling* of two distributions of labels: optimal transport when
+# every change costs the same. The twins' distribution is identified, but no one twin is.
+# ```
 #
 # ## Conclusions
 #
@@ -669,10 +703,14 @@ claim(
 # %% tags=["solution", "hide-cell"]
 held = clone(method).set_params(resolving=["marital_status"]).fit(train.X)
 left = decompose(held, full_models["unaware"], test.X).mean().sum()
-print(f"{left:.3f} is left, of {steps['unaware'].mean().sum():.3f}.")
-print("One judgement about one arrow outweighs all the sampling error.")
+print(f"{left:.3f} is left, of {change.mean().sum():.3f}.")
 
 # %% [markdown]
+# ```{admonition} Solution
+# :class: dropdown
+# Very little. One judgement about one arrow outweighs all the sampling error.
+# ```
+#
 # **Exercise 2.** By {eq}`eq-adult-label`, can a married woman have an unmarried twin? Predict the
 # table of own status against twin's status, then compute it.
 
@@ -680,23 +718,37 @@ print("One judgement about one arrow outweighs all the sampling error.")
 wed = method.transform(all_women)["marital_status"] == "Married"
 for status, rows in wed.groupby(all_women["marital_status"]):
     print(f"{status}: {rows.sum():,} of {len(rows):,} have a married twin.")
-print("She could, but only at an age when women are more often married.")
 
 # %% [markdown]
+# ```{admonition} Solution
+# :class: dropdown
+# She could, but only at an age when women are more often married than men. Elsewhere married women
+# all stay so, and some unmarried ones join them.
+# ```
+#
 # **Exercise 3.** How much of a twin is chance? Draw the twins again with another `random_state`.
 # Compare the change in each woman's twin score with the change in the mean.
 
 # %% tags=["solution", "hide-cell"]
 redrawn = clone(method).set_params(random_state=seed + 1).fit(train.X)
 again = decompose(redrawn, full_models["unaware"], test.X).twin_score
-shift = again - steps["unaware"].twin_score
+shift = again - change.twin_score
 print(
     f"One woman's twin score moves by {shift.abs().mean():.3f} on average."
 )
 print(f"The mean over all women moves by {abs(shift.mean()):.3f}.")
 
 # %% [markdown]
-# ## References
+# ```{admonition} Solution
+# :class: dropdown
+# One woman's twin score moves a great deal, and the mean hardly at all. `flip_probabilities`
+# averages over these draws.
+# ```
+#
+# ## Further reading
+#
+# {footcite:t}`ding2021` trace how Adult was made, and offer replacements. {footcite:t}`plecko2020` adapt
+# it with the same graph.
 #
 # ```{footbibliography}
 # ```

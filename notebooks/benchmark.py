@@ -1,6 +1,6 @@
 # %% [markdown]
 # (ch-benchmark)=
-# # Benchmark
+# # A benchmark of interventions
 #
 # A Black applicant is turned down by a hiring model. The firm replies that the model has been
 # repaired, and now hires Black and White applicants at the same rate. Which repair should the firm
@@ -24,6 +24,7 @@ seed = 0
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
 
 from fairtwin import SequentialTransport
 from fairtwin import mitigation as mit
@@ -41,7 +42,7 @@ from fairtwin.chapter import (
     sweep,
 )
 from fairtwin.chapter.group_figures import draw_flips, draw_frontiers
-from fairtwin.datasets import make_recruiting
+from fairtwin.datasets import make_population, make_recruiting
 from fairtwin.plots import INTERVENTIONS
 from fairtwin.replication import (
     published_network,
@@ -120,7 +121,7 @@ def retrained(study):
     twins = mit.TwinClassifier(network, transport(study, seed))
     yield from sweep("twins", twins, strength=[1])
     remover = mit.PrejudiceRemover()
-    yield from sweep("kamishima", remover, strength=[1, 3, 10, 20, 100])
+    yield from sweep("kamishima", remover, strength=[1, 3, 10, 25, 100])
     yield from adversaries()
     for notion in (PARITY, ODDS, OPPORTUNITY):
         game = mit.Reductions(small_booster(seed), notion)
@@ -131,7 +132,7 @@ def retrained(study):
 def adjusted(scores="precomputed"):
     repair, withhold = mit.ScoreRepair(scores), mit.CalibratedOdds(scores)
     yield from sweep("feldman_scores", repair, strength=[0.5, 1])
-    gaps = [0.005, 0.01, 0.02, 0.04, 0.07, 0.12]
+    gaps = [0.005, 0.01, 0.02, 0.04, 0.05, 0.07, 0.12]
     for notion in (PARITY, ODDS, OPPORTUNITY):
         band = mit.RejectOption(scores, notion)
         yield from sweep("kamiran_reject_option", band, tolerance=gaps)
@@ -164,7 +165,7 @@ trials["recruiting", "sex"] = benches["recruiting", "sex"].trials(
 # source *printed*. For each we now choose one setting, **on the validation data alone**. We aim for
 # the printed gap and for the printed loss of accuracy against the baseline, and take the setting
 # that does best on whichever of the two it finds harder. For the two methods that lose most in the
-# source, prototypes and the prejudice remover, the aim is half the printed loss. Where the source
+# source, fair representation and the prejudice remover, the aim is half the printed loss. Where the source
 # prints no gap, or the method did not help there, the aim is a gap of 0.02.
 
 # %%
@@ -223,8 +224,8 @@ show_table(
 # A row is *reached* if both our gap and our accuracy are as good as the printed ones, with an
 # allowance. In Adult it is 0.01 for the gap and 0.005 for accuracy; in the smaller recruiting sample,
 # 0.02 and 0.015. Rows in which the source found that the method did not help, or printed no gap, get
-# no verdict. *Withholding* is the method of Pleiss and colleagues, and *mixed* thresholds are drawn
-# at random ({ref}`ch-postprocessing`).
+# no verdict. *Mixed* thresholds are drawn at random ({ref}`ch-postprocessing`). Each method bears the
+# name of its class in {ref}`the guide <guide-interventions>`.
 
 # %% tags=["hide-input"]
 rows = []
@@ -286,12 +287,18 @@ def beside(rows):
     return pd.DataFrame(columns).set_index([rows["method"], aim])
 
 
+# %% tags=["hide-input"]
+PRINTED = {"after": "printed_gap", "accuracy_after": "printed_accuracy"}
+NUMBERS = ["method", "aim", "setting", *PRINTED.values(), "verdict"]
+NUMBERS += ["our_gap", "gap_low", "gap_high"]
+NUMBERS += ["accuracy", "accuracy_low", "accuracy_high"]
 for data, rows in results.groupby("dataset"):
     show_table(
         beside(rows),
         f"tab-benchmark-{data}",
         f"{data.capitalize()}: the published results and ours, with 95% intervals for the test rows. "
         "A method's name is followed by its attribute where that is not the usual one.",
+        data=rows.rename(columns=PRINTED)[NUMBERS].reset_index(drop=True),
     )
 
 # %% tags=["remove-input"]
@@ -315,10 +322,41 @@ claim(
     "every miss is within sampling error",
 )
 
+
+# %% tags=["remove-input"]
+def source_setting(row):
+    return {
+        "unawareness": "tolerance 1",
+        "feldman": "strength 1",
+        "kamiran_calders_reweighing": "strength 1",
+        "kamishima": f"strength {10 if row.dataset == 'adult' else 25}",
+        "kamiran_reject_option": f"tolerance {0.05 if row.notion == PARITY else 0.01}",
+        "pleiss": "false_positive_cost 0",
+    }.get(row.intervention)
+
+
+untuned = []
+for row in helped.itertuples():
+    own = tested[row.dataset, row.attribute]
+    own = own[
+        (own["intervention"] == row.intervention)
+        & (own["setting"] == source_setting(row))
+        & own["notion"].isin(["any", row.notion])
+    ]
+    if source_setting(row):
+        good = own[row.notion] <= row.most_gap
+        untuned.append(any(good & (own["accuracy"] >= row.least_accuracy)))
+record("benchmark-comparable", len(untuned))
+record("benchmark-untuned", sum(untuned))
+
 # %% [markdown]
-# We reach {glue:text}`benchmark-reached:.0f` of the {glue:text}`benchmark-helped:.0f` rows in which
-# the method helped ({numref}`tab-benchmark-adult` and {numref}`tab-benchmark-recruiting`).
-# {numref}`tab-benchmark-misses` measures the rest.
+# With tuning, we reach {glue:text}`benchmark-reached:.0f` of the {glue:text}`benchmark-helped:.0f` rows in which the method
+# helped ({numref}`tab-benchmark-adult` and {numref}`tab-benchmark-recruiting`). That makes this a
+# benchmark, and not a replication: it says what our implementations can do, and a row near its allowance
+# may fall either way with another seed. At the source's own settings, where they carry over to our code, we
+# reach {glue:text}`benchmark-untuned:.0f` of {glue:text}`benchmark-comparable:.0f` rows. The source's full feature repair,
+# for one, narrowed the gap far less than ours does, and so lost less accuracy.
+# {numref}`tab-benchmark-misses` measures the rows that we miss even with tuning.
 
 # %% tags=["hide-input"]
 by_gap = missed["our_gap"] > missed["most_gap"]
@@ -364,7 +402,7 @@ record("benchmark-positives", women.y[women.groups == "Female"].sum())
 #
 # ### The two costly methods
 #
-# In the source, prototypes and the prejudice remover lose so much accuracy that it judges them
+# In the source, fair representation and the prejudice remover lose so much accuracy that it judges them
 # probably impractical, though it notes that tuning might help. {numref}`tab-benchmark-losses` reads our loss *at the printed gap* off each method's
 # curve of settings. Beside it stands the least that any pair of thresholds on the baseline's scores
 # could lose, even with the test outcomes in hand.
@@ -532,9 +570,9 @@ fig = draw_flips(audits)
 show_figure(
     fig,
     "fig-benchmark-twins",
-    "Parity balances the decisions that differ between a person and their twin. It does not remove them.",
+    "Parity evens out, in part, the decisions that differ between a person and their twin. It does not remove them.",
     alt="Bars to the left and right for each method. The baseline has one long bar to the right; methods "
-    "that reach parity have shorter bars of about equal length on both sides.",
+    "that reach parity have shorter bars, on both sides.",
 )
 
 # %% tags=["remove-input"]
@@ -546,7 +584,9 @@ for data, audit in audits.items():
         ("least", fair.min()),
         ("most", fair.max()),
         ("odds", differ["Thresholds, for odds"]),
-        ("twins", differ["Twins"]),
+        ("twin-only", audit["twin_only"][fair.index].mean()),
+        ("person-only", audit["person_only"][fair.index].mean()),
+        ("twins", differ["Twin classifier"]),
     ]:
         record(f"benchmark-flips-{data}-{name}", value)
     claim(
@@ -563,7 +603,10 @@ claim(
     > audit.loc["Thresholds, for odds", "person_only"],
     "equalised odds leaves twins favoured",
 )
-bench, own = benches["recruiting", "race"], audited["recruiting"]["Twins"]
+bench, own = (
+    benches["recruiting", "race"],
+    audited["recruiting"]["Twin classifier"],
+)
 claim(
     bench.flips(
         own, bench.study.test, own.method_.transform(bench.study.test.X)
@@ -575,14 +618,15 @@ claim(
 # %% [markdown]
 # Under the baseline, {glue:text}`benchmark-flips-recruiting-baseline:.0%` of Black applicants get a
 # different decision from their twin, and it is nearly always the twin who is hired
-# ({numref}`fig-benchmark-twins`). The models whose parity gap is under 0.05 remove that *direction*,
+# ({numref}`fig-benchmark-twins`). The models whose parity gap is under 0.05 weaken that *direction*,
 # yet between {glue:text}`benchmark-flips-recruiting-least:.0%` and
 # {glue:text}`benchmark-flips-recruiting-most:.0%` of applicants still differ from their twin. In
 # Adult the range is {glue:text}`benchmark-flips-adult-least:.0%` to
-# {glue:text}`benchmark-flips-adult-most:.0%`. The two kinds of case cancel in the rates, which is no
-# comfort to the applicant who is refused.
+# {glue:text}`benchmark-flips-adult-most:.0%`. In recruiting, on average over those models, only the twin is hired for
+# {glue:text}`benchmark-flips-recruiting-twin-only:.0%`, and only the applicant for
+# {glue:text}`benchmark-flips-recruiting-person-only:.0%`. So the two kinds of case offset each other in part.
 #
-# Equalised odds does not even remove the direction: {glue:text}`benchmark-flips-recruiting-odds:.0%`
+# Equalised odds leaves the direction as it was: {glue:text}`benchmark-flips-recruiting-odds:.0%`
 # of applicants differ, mostly to the twin's benefit. It compares people with the same outcome, and
 # race has already affected the outcome.
 #
@@ -590,12 +634,62 @@ claim(
 # like the other models with parity.
 # Against its *own* twins it never does, so an audit with those would prove nothing. But grades and
 # referrals are discrete. A CV tells us that she was not referred, and not whether she would have been
-# had she been White, so the model must guess. No method recovers what the data do not hold.
+# had she been White, so the model must guess. No method recovers what the data do not hold. So on
+# these data, about that share is a **floor**, and says nothing against the models with parity.
 #
 # The same doubt is in Adult's estimated twins, whose family status and occupation are partly drawn by
 # chance. The twin model, audited with a second set of draws, differs for
 # {glue:text}`benchmark-flips-adult-twins:.0%` of women. Read the other Adult bars against that
 # figure, and not against zero.
+#
+# ### Without the floor
+#
+# To see past the floor, we repeat the audit on a simulated population in which everything is continuous.
+
+# %%
+past, new = (make_population("linear", 20_000, seed + k) for k in (0, 1))
+luck = np.random.default_rng([1, seed]).logistic(size=len(past.frame))
+hired = past.frame["grade"] + past.frame["test"] + luck > 1
+walk = SequentialTransport(graph=past.graph, sensitive="s", reference=1)
+logit = LogisticRegression()
+smooth = {
+    "Baseline": logit,
+    "Reweighing": mit.Reweighing(logit, sensitive="s"),
+    "Feature repair": mit.FeatureRepair(logit, sensitive="s"),
+    "Group thresholds": mit.GroupThresholds(logit, sensitive="s"),
+    "Twin classifier": mit.TwinClassifier(logit, walk),
+}
+differing = {}
+for name, model in smooth.items():
+    own = model.fit(past.frame, hired).predict(
+        new.frame.loc[new.twins.index]
+    )
+    differing[name] = np.mean(own != model.predict(new.twins))
+
+# %% tags=["hide-input"]
+show_table(
+    pd.Series(differing)
+    .rename_axis("Model")
+    .to_frame("Decisions that differ"),
+    "tab-benchmark-continuous",
+    "The share of unseen people whose true twin gets another decision, in a continuous population.",
+    "{:.1%}",
+)
+
+# %% tags=["remove-input"]
+for name, share in differing.items():
+    record(f"benchmark-smooth-{name.split()[0].lower()}", share, 0.002)
+claim(
+    differing["Twin classifier"] < 0.015
+    and differing["Group thresholds"] < differing["Baseline"] / 4,
+    "without draws, the twin classifier is nearly fair, and parity goes most of the way",
+)
+
+# %% [markdown]
+# Now the twin classifier differs for only {glue:text}`benchmark-smooth-twin:.1%` of people, and group thresholds
+# for {glue:text}`benchmark-smooth-group:.1%`, against the baseline's {glue:text}`benchmark-smooth-baseline:.0%`
+# ({numref}`tab-benchmark-continuous`). Where people roughly keep their order of scores, parity goes most of
+# the way. {ref}`ch-counterfactual_fairness` shows where it does not.
 #
 # ## Choosing a method
 #
@@ -603,23 +697,30 @@ claim(
 #
 # | If you | Use |
 # |:--|:--|
-# | may use the group when deciding | `GroupThresholds`: exact, and the cheapest to fit |
-# | may use it only in training | `Reductions` or `Reweighing`, with the group left out of `X` |
-# | pass on a score rather than a decision | `ScoreRepair` |
-# | hand over data rather than a model | `FeatureRepair` or `FairRepresentation` |
-# | need parity within legitimate strata | `AdversarialDebiasing` |
-# | need a model that can be read | `PrejudiceRemover` |
-# | must keep scores calibrated | `CalibratedOdds`, and check what it does to decisions |
-# | trust a graph, and accept some paths but not others | `TwinClassifier` |
+# | may use the group when deciding | {class}`~fairtwin.mitigation.GroupThresholds`: exact, and the cheapest to fit |
+# | may use it only in training | {class}`~fairtwin.mitigation.Reductions` or {class}`~fairtwin.mitigation.Reweighing`, with the group left out of `X` |
+# | pass on a score rather than a decision | {class}`~fairtwin.mitigation.ScoreRepair` |
+# | hand over data rather than a model | {class}`~fairtwin.mitigation.FeatureRepair` or {class}`~fairtwin.mitigation.FairRepresentation` |
+# | need parity within legitimate strata | {class}`~fairtwin.mitigation.AdversarialDebiasing` |
+# | need a model that can be read | {class}`~fairtwin.mitigation.PrejudiceRemover` |
+# | must keep scores calibrated | {class}`~fairtwin.mitigation.CalibratedOdds`, and check what it does to decisions |
+# | trust a graph, and accept some paths but not others | {class}`~fairtwin.mitigation.TwinClassifier` |
 #
 # The {ref}`guide <guide-interventions>` has the details.
+#
+# ```{admonition} In formal terms
+# :class: note
+# Each point estimates one place on a method's trade-off between accuracy and a gap. The frontier is the
+# *Pareto front* of those tried. Settings are chosen on validation rows, so each point's test figures are
+# unbiased, and the front's are not.
+# ```
 #
 # ## Conclusions
 #
 # - Well fitted, very different methods buy parity at much the same price.
 # - Differences of a hundredth between methods are mostly noise, above all in true positive rates.
-# - Fairness between groups is not fairness to each person. Parity leaves many people with a
-#   different decision from their twin.
+# - Equalised odds leaves people at a disadvantage to their twins. Parity removes most of that here. With
+#   discrete features, many decisions differ from the twin's under any of these methods.
 # - These are two data sets, one of them simulated, and one seed. The intervals cover the draw of the
 #   test rows, and not the luck of training. The Adult twins are only as good as our graph.
 #
@@ -674,7 +775,9 @@ print(f"Accuracy: {model.score(study.test.X[safe], study.test.y):.3f}")
 # real data, the most that an audit can give her is a probability.
 # ```
 #
-# ## References
+# ## Further reading
+#
+# The {footcite:t}`cdei2020` discusses each of these results.
 #
 # ```{footbibliography}
 # ```

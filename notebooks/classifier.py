@@ -1,6 +1,6 @@
 # %% [markdown]
 # (ch-classifier)=
-# # Two classifiers
+# Two classifiers, aware and unaware
 #
 # Student 501 applies to law school, and a model scores her chance of a good first year. Suppose
 # that the school wants the score to be fair, and takes the obvious step: it deletes race from the
@@ -55,7 +55,8 @@ from fairtwin.plots import plot_scores_by_model
 # say that the model then *accepts* the student, and otherwise *refuses* her.
 #
 # The **aware** model learns all four coefficients. The **unaware** model is trained without the
-# race column, so that $\beta_S = 0$. One call fits both, and `score_all` asks each for its scores.
+# race column, so that $\beta_S = 0$. The hope that this suffices is called
+# *fairness through unawareness*. One call fits both, and `score_all` asks each for its scores.
 
 # %%
 law = load_law()
@@ -248,6 +249,13 @@ claim(
 # it: the weight of the test rises by {glue:text}`lsat_growth:.0%`. Part of the deleted effect has
 # simply moved house.
 #
+# ```{admonition} In formal terms
+# :class: note
+# A model is unaware if $m(0, x) = m(1, x)$ for all $x$. That rules out *disparate treatment* by the
+# model. It leaves *disparate impact*: $E[m \mid S = 0] \ne E[m \mid S = 1]$ wherever the groups differ in
+# $X$. Both can be checked without any causal assumption.
+# ```
+#
 # ## Conclusions
 #
 # - The aware model treats students with equal marks very differently.
@@ -270,9 +278,13 @@ fewer = fit_baselines(train.X[["race", "UGPA"]], train.y, sensitive="race")
 score = score_all(fewer, test.X)["unaware"]
 print(f"Gap: {score[~is_black].mean() - score[is_black].mean():.2f}")
 print(f"AUC: {roc_auc_score(test.y, score):.2f}")
-print("Both fall, yet a gap remains: grades are a proxy too.")
 
 # %% [markdown]
+# ```{admonition} Solution
+# :class: dropdown
+# Both fall, and yet a gap remains, because grades are a proxy too.
+# ```
+#
 # **Exercise 2.** A model is *calibrated* in a group if its scores there match the share who
 # succeed. Which model in {numref}`tab-classifier-groups` is closer to that for Black students? Does
 # that make it the fairer one?
@@ -306,7 +318,16 @@ for model, points in needed.items():
 print(f"The highest score in the data is {law.X['LSAT'].max():.0f}.")
 
 # %% [markdown]
-# ## References
+# ```{admonition} Solution
+# :class: dropdown
+# The unaware model asks for a few points more than she has. The aware model asks for more than the
+# highest score in the data.
+# ```
+#
+# ## Further reading
+#
+# {footcite:t}`hardt2016` and {footcite:t}`kusner2017` each explain why unawareness is not enough, and draw
+# different lessons.
 #
 # ```{footbibliography}
 # ```

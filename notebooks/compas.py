@@ -36,7 +36,10 @@ from fairtwin.analysis import (
     compare_graphs,
     counterfactual_intervals,
     decompose,
+    decompose_gap,
     diagnose,
+    flip_probabilities,
+    placebo_flips,
 )
 from fairtwin.chapter import (
     COLUMN_NAMES,
@@ -57,8 +60,8 @@ from fairtwin.plots import (
     METHOD_NAMES,
     plot_counterfactual_intervals,
     plot_diagnostics,
+    plot_gap,
     plot_graph,
-    plot_waterfall,
 )
 from fairtwin.replication import published_table
 
@@ -196,6 +199,8 @@ his_scores = score_all(
     models, pd.concat([him, his_twin], ignore_index=True)
 )["unaware"]
 by_hand = method.law("priors_count", his_twin).quantile(np.array([rank]))
+chances = flip_probabilities(method, models["unaware"], him, n_draws=500)
+record("his_chance", chances["flip_probability"].item())
 record("his_rank", rank)
 record("twin_priors", his_twin["priors_count"].item())
 record("his_score", his_scores[0])
@@ -208,7 +213,9 @@ claim(
 # %% [markdown]
 # His eight priors put him at rank {glue:text}`his_rank:.2f` among Non-White men of his age and
 # juvenile record. A White man at that rank has {glue:text}`twin_priors:.0f`. The unaware model
-# scores him {glue:text}`his_score:.2f`, and his twin {glue:text}`twin_score:.2f`.
+# scores him {glue:text}`his_score:.2f`, and his twin {glue:text}`twin_score:.2f`. That is one draw.
+# Over all of them, the probability that his twin gets the other decision is {glue:text}`his_chance:.0%`, if
+# ranks are kept.
 #
 # Do the twins have believable records? {numref}`tab-compas-counts` compares them with real White
 # defendants. Since twins keep their age and sex, we add a fairer yardstick: the White defendants
@@ -404,11 +411,12 @@ claim(
 # rules does.
 # ## Where the change comes from, and how sure it is
 #
-# From here on we use sequential transport. We split the change in score into its steps, and refit
-# the map on resamples to get intervals.
+# From here on we use sequential transport. We refit the map on resamples to get confidence
+# intervals, and split the gap in score into direct, indirect and spurious effects, as
+# {ref}`ch-pay_gap` explains.
 
 # %%
-steps = decompose(method, models["aware"], test.X)
+parts = decompose_gap(test.frame, **groups, **causal, model=models["aware"])
 intervals = counterfactual_intervals(
     method,
     models,
@@ -421,16 +429,14 @@ intervals = counterfactual_intervals(
 
 # %% tags=["hide-input"]
 show_figure(
-    plot_waterfall(
-        steps,
-        labels={
-            name: text.capitalize() for name, text in COLUMN_NAMES.items()
-        },
+    plot_gap(
+        parts, unit="White mean score less Non-White", labels=COLUMN_NAMES
     ),
     "fig-compas-waterfall",
-    "From the Non-White defendants' mean score to their twins', under the aware model. "
-    "Prior offences carry nearly all of the fall.",
-    alt="A waterfall with one long falling bar, for prior offences. The direct effect is small. The other bars are tiny.",
+    "About half of the gap in the aware model's scores is spurious, and prior offences carry most of the rest. "
+    "Lines are 95% intervals.",
+    alt="Bars for the total gap and its parts. The spurious part and the indirect effect are each about half. "
+    "Prior offences are the longest path. The direct effect is small.",
 )
 show_figure(
     plot_counterfactual_intervals(intervals),
@@ -442,14 +448,22 @@ show_figure(
 )
 
 # %% tags=["remove-input"]
-record("direct", steps.mean()["direct"])
-record("priors_fall", -steps.mean()["priors_count"])
+effects = parts.effects["estimate"]
+record("direct", effects["direct"])
+for name in ("indirect", "spurious"):
+    record(f"{name}_share", effects[name] / effects["total"])
+placebo = placebo_flips(
+    method, models["unaware"], test.X, fit_on=train.X, random_state=seed
+)
+record("placebo", placebo["placebo"].item())
 for end, value in intervals.loc[("unaware", "flipped_to_negative")].items():
     record(f"spared_{end}", value)
-claim(abs(steps.mean()["direct"]) < 0.015, "the direct effect is small")
+claim(abs(effects["direct"]) < 0.015, "the direct effect is small")
 claim(
-    steps.mean()["priors_count"] < 0.85 * steps.mean().sum() < 0,
-    "priors carry nearly all of the fall",
+    parts.paths.at["priors_count", "estimate"]
+    < effects["indirect"] / 2
+    < 0,
+    "priors carry most of the indirect effect",
 )
 claim(
     intervals.xs("demographic_parity", level=1)["high"].max() < 0,
@@ -457,14 +471,15 @@ claim(
 )
 
 # %% [markdown]
-# One variable does nearly all the work ({numref}`fig-compas-waterfall`): fewer priors lower the
-# mean score by {glue:text}`priors_fall:.3f`. The direct effect is only {glue:text}`direct:+.3f`, so
-# small that another split of the data can change its sign. A naive audit would have cleared even
-# the aware model.
+# Under the aware model, {glue:text}`spurious_share:.0%` of the gap is spurious: it comes with age and sex, which act as
+# *confounders* ({numref}`fig-compas-waterfall`). The indirect effect is {glue:text}`indirect_share:.0%`, mostly along
+# the path through prior offences. The direct effect is only {glue:text}`direct:+.3f`, so small that
+# another split of the data can change its sign. A naive audit would have cleared even the aware model.
 #
 # The fall is not due to chance ({numref}`fig-compas-intervals`). The unaware model labels
 # {glue:text}`spared_estimate:.0%` of Non-White defendants high risk while sparing their twins (95%
-# interval {glue:text}`spared_low:.0%` to {glue:text}`spared_high:.0%`).
+# interval {glue:text}`spared_low:.0%` to {glue:text}`spared_high:.0%`). Between groups dealt at random,
+# {glue:text}`placebo:.0%` of decisions flip, counting both directions.
 #
 # ## What could change the verdict
 #
@@ -554,6 +569,12 @@ claim(
 # who thinks that priors mainly record unequal policing will not. The data cannot settle this. What
 # twins can do is show that the argument is about this one variable.
 #
+# ```{admonition} In formal terms
+# :class: note
+# {eq}`eq-compas-band` is the *randomised probability integral transform*. For a count, rank preservation
+# identifies the distribution of a person's twin, and not its value.
+# ```
+#
 # ## Conclusions
 #
 # - A model that never sees race gives Non-White defendants higher risk scores than their twins,
@@ -577,6 +598,11 @@ left = decompose(held, models["unaware"], test.X).mean().sum()
 print(f"{left:.3f} is left, of {assumed:.3f}.")
 
 # %% [markdown]
+# ```{admonition} Solution
+# :class: dropdown
+# Next to nothing. Whoever accepts priors as a fair ground has accepted nearly the whole change.
+# ```
+#
 # **Exercise 2.** Defendants are not a random sample of a county, so race may be tied to the age at
 # which people come before a court. Add an arrow from `race` to `age`. Which method's answer do you
 # expect to get?
@@ -602,6 +628,12 @@ claim(
 )
 
 # %% [markdown]
+# ```{admonition} Solution
+# :class: dropdown
+# About that of optimal transport. Once age may move, the twins take on the White defendants' ages,
+# and the spurious part becomes an indirect effect.
+# ```
+#
 # **Exercise 3.** Ask optimal transport for matched twins in place of averaged ones. Are the counts
 # whole? Is the trouble with age cured too?
 
@@ -613,10 +645,17 @@ print(f"Fractional counts: {describe(matched)['Fractional count']:.0%}")
 print(
     f"Mean change in age: {(matched['age'] - moved['age']).mean():+.1f} years"
 )
-print("Each twin is now a real person, but still an older one.")
 
 # %% [markdown]
-# ## References
+# ```{admonition} Solution
+# :class: dropdown
+# The counts are whole, since each twin is now a real person. But he is still an older one.
+# ```
+#
+# ## Further reading
+#
+# {footcite:t}`larson2016` report the original audit, and {footcite:t}`chouldechova2017` shows why
+# calibration and equal error rates conflict on these data.
 #
 # ```{footbibliography}
 # ```

@@ -66,7 +66,7 @@ from fairtwin.replication import (
 # The data describe credit card holders in Taiwan {footcite:p}`yeh2009`: their limit, age, sex,
 # education and marriage, and six months of bills and payments. The outcome is $Y = 1$ for someone
 # who stays in good standing the next month, and $Y = 0$ for someone who defaults. We prepare them
-# as the classroom activity *Fairness Live* does {footcite:p}`comsc2026`.
+# as the classroom activity *Fairness Live*, of Mount Holyoke College, does {footcite:p}`comsc2026`.
 #
 # ```{admonition} One feature is synthetic
 # :class: warning
@@ -445,7 +445,8 @@ claim(
 #
 # ### Try it yourself
 #
-# Drag the slider to set the threshold for women, while men stay at 0.5. Find a setting that levels
+# Drag the slider, or tab to the figure and use the arrow keys, to set the threshold for women, while
+# men stay at 0.5. It moves in steps of 0.01, so its figures differ a little from those above. Find a setting that levels
 # the true positive rates, and one that levels the false positive rates. Can you level both?
 
 # %% tags=["hide-input"]
@@ -563,6 +564,13 @@ claim(
 # Over {glue:text}`credit_seeds:.0f` seeds, every published figure lies within
 # {glue:text}`credit_largest_z:.1f` standard deviations of our mean. The activity finds its
 # threshold of 0.37 by trial on the test rows; ours, chosen without them, is close.
+#
+# ```{admonition} In formal terms
+# :class: note
+# Equalised odds, also called *separation*, is $\hat Y \perp S \mid Y$. Equal opportunity asks the same only
+# for $Y = 1$. Calibration within groups implies *sufficiency*, $Y \perp S \mid m$. All three are
+# *observational* criteria: the data identify them, with no causal assumption.
+# ```
 #
 # ## Conclusions
 #
@@ -693,7 +701,10 @@ claim(
 )
 
 # %% [markdown]
-# ## References
+# ## Further reading
+#
+# {footcite:t}`hardt2016` introduce both criteria, and {footcite:t}`chouldechova2017` proves their conflict
+# with reliable approvals.
 #
 # ```{footbibliography}
 # ```

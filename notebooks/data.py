@@ -1,6 +1,6 @@
 # %% [markdown]
 # (ch-data)=
-# # The students
+# The students: data and causal graph
 #
 # A law school wants to know which applicants will do well, so it trains a model on its past
 # students. One applicant has good undergraduate grades and a middling admission test. She is Black,
@@ -212,7 +212,8 @@ show_figure(
 #
 # Write $S$ for the **sensitive attribute**, with $S = 0$ for the group that we move (Black
 # students) and $S = 1$ for the **reference group** (White students). Write $X_1$ for `UGPA` and
-# $X_2$ for `LSAT`. The graph is shorthand for two equations:
+# $X_2$ for `LSAT`. The graph is shorthand for two equations, which make up a *structural
+# causal model*:
 #
 # $$
 # \begin{aligned}
@@ -248,10 +249,12 @@ show_figure(
 #    the same. If you agree, read a twin more modestly, as *the person who stands in the same place
 #    in the other group*. The computations do not change.
 # 2. **Everything else is alike in the two groups.** The terms $U$ are taken to be independent of
-#    race and of each other. So the whole gap between the groups is credited to race and its
+#    race and of each other. In the field's words, there is no unobserved *confounder*.
+#    So the whole gap between the groups is credited to race and its
 #    consequences. That is a premise of the analysis, and must not be mistaken for its finding.
-# 3. **People keep their place.** A student who does better than most of her peers has a twin who
+# 3. **People keep their place,** which is called *rank preservation*. A student who does better than most of her peers has a twin who
 #    does better than most of hers. Since nobody is seen in both groups, no data can confirm this.
+#    {ref}`ch-how_sure` shows what hangs on it.
 # 4. **The graph is right.** It is a simplification at best: grades and the test surely share causes
 #    that it omits. {ref}`ch-wrong_graph` measures the damage.
 #
@@ -285,12 +288,19 @@ record("admitted_gap", gap(admitted))
 claim(gap(admitted) < gap(True) / 3, "admission hides most of the gap")
 
 # %% [markdown]
-# Most of the gap has vanished, although nobody's mark changed. Under another admission rule it
+# Most of the gap has vanished, although nobody's mark changed. This is *selection bias*. Under another admission rule it
 # could have grown. Our twins therefore compare admitted students with admitted students, and say
 # nothing about applicants at large.
 #
 # The outcome is no neutral yardstick either. First-year grades were given by the same institutions
 # whose fairness is in question. And the study is decades old, with race recorded as one label.
+#
+# ```{admonition} In formal terms
+# :class: note
+# A twin is the *counterfactual* $X_{S \leftarrow 1}(u)$ of a structural causal model. It is *identified*,
+# which means that endless data would fix it, if the graph is right, the terms $U$ are independent, and
+# each $f$ rises with its $U$. {ref}`causal-model` states this in full.
+# ```
 #
 # ## Conclusions
 #
@@ -314,11 +324,14 @@ claim(gap(admitted) < gap(True) / 3, "admission hides most of the gap")
 lower = law.frame["LSAT"] < law.frame.loc[501, "LSAT"]
 for race, share in lower.groupby(law.frame["race"]).mean().items():
     print(f"{share:.0%} of {race} students scored less.")
-print(
-    "The same score is a high rank in one group and a low one in the other."
-)
 
 # %% [markdown]
+# ```{admonition} Solution
+# :class: dropdown
+# The same score is a high rank among Black students and a low one among White students. Whether her
+# twin keeps the score or the rank is the question of the next chapters.
+# ```
+#
 # **Exercise 2.** Real tables have blemishes. Look at the lowest grade averages. Which do you not
 # believe, and how much do they move their group's mean?
 
@@ -329,9 +342,14 @@ shift = (plausible - means["UGPA"]).abs().max()
 print(
     f"Zero probably means unknown. Without it a mean moves by {shift:.4f}."
 )
-print("We keep those rows, as the published analysis does.")
 
 # %% [markdown]
+# ```{admonition} Solution
+# :class: dropdown
+# An average of zero probably means "unknown". Such rows are too few to move a mean visibly, and we
+# keep them, as the published analysis does.
+# ```
+#
 # **Exercise 3.** A colleague removes the arrow from `race` to `LSAT`, "because the test is marked
 # by a machine". What does the new graph claim, and do the data agree? Compare the two groups' test
 # scores among students with the same grades.
@@ -340,11 +358,17 @@ print("We keep those rows, as the published analysis does.")
 same_grades = law.frame[law.frame["UGPA"] == 3.3]
 for race, mean in same_grades.groupby("race")["LSAT"].mean().items():
     print(f"Mean LSAT of {race} students with a UGPA of 3.3: {mean:.1f}")
-print("The new graph claims that these are equal, so the data refute it.")
-print("The arrow covers all that precedes the test, not just its marking.")
 
 # %% [markdown]
-# ## References
+# ```{admonition} Solution
+# :class: dropdown
+# The new graph claims that the two means are equal, so the data refute it. The arrow covers all
+# that precedes the test, and not just its marking.
+# ```
+#
+# ## Further reading
+#
+# {footcite:t}`pearl2009` is the standard account of causal graphs and counterfactuals.
 #
 # ```{footbibliography}
 # ```

@@ -1,6 +1,6 @@
 # %% [markdown]
 # (ch-disaggregated_metrics)=
-# # Metrics by group
+# Group fairness metrics, disaggregated
 #
 # A Black woman applies for a loan and is refused. The lender points out that its model scores well
 # on thousands of past applicants. But how does it treat Black applicants, or women, or Black women
@@ -47,7 +47,7 @@ SIX = "{:.6f}"
 #
 # We follow the example *Metrics with Multiple Features* from the documentation of fairlearn
 # {footcite:p}`weerts2023`, whose figures we shall reproduce before going beyond them. It takes the
-# Adult census data {footcite:p}`becker1996` and pretends that they are loan applications: a high
+# Adult survey data {footcite:p}`becker1996` and pretends that they are loan applications: a high
 # income stands for a loan repaid, and a logistic regression decides whom to approve.
 #
 # Two columns are **invented**. The credit score is marital status under another name (Medium for
@@ -174,7 +174,7 @@ claim(
 #
 # With `method="to_overall"`, each group is compared with $r$ instead, and the furthest is reported.
 # Equal groups give a difference of 0 and a ratio of 1. For the selection rate, the difference is
-# known as the *demographic parity difference*.
+# known as the *demographic parity difference*, and the ratio as the *disparate impact* ratio.
 
 # %%
 summaries = {
@@ -348,7 +348,7 @@ claim(
 #
 # Take five applicants, all refused. Their selection rate is 0, but the rate for people like them
 # need not be. If it were $p$, five refusals in a row would have probability $(1 - p)^5$. A 95%
-# interval rules out only the values that make this rarer than 2.5%, so it reaches up to
+# *confidence interval* rules out only the values that make this rarer than 2.5%, so it reaches up to
 #
 # $$
 # p = 1 - 0.025^{1/5}.
@@ -618,6 +618,12 @@ claim(
 # of {numref}`tab-loans-members` are not failures of the model. The gap in their strata is now NaN
 # too, since it depends on a value that does not exist.
 #
+# ```{admonition} In formal terms
+# :class: note
+# Demographic parity, or *independence*, is $\hat Y \perp S$. Conditional demographic parity is
+# $\hat Y \perp S \mid C$, for control features $C$. The intervals assume independent rows and a fixed model.
+# ```
+#
 # ## Conclusions
 #
 # - An overall metric can hide large differences between groups, and metrics by race and by sex can
@@ -653,6 +659,12 @@ for n in (needed - 1, needed):
     )
 
 # %% [markdown]
+# ```{admonition} Solution
+# :class: dropdown
+# Solve $1 - 0.025^{1/n} < p$ for $n$, where $p$ is the overall rate. It takes well over a dozen
+# refusals in a row.
+# ```
+#
 # **Exercise 2.** Predict whether the gap in selection rate between the sexes grows or shrinks when
 # it is averaged within credit scores, which is called *conditional demographic parity*. Should the
 # lender be reassured?
@@ -718,7 +730,10 @@ claim(
 # group is "served worse" can turn on the metric, so choose it before looking.
 # ```
 #
-# ## References
+# ## Further reading
+#
+# {footcite:t}`buolamwini2018` is the classic intersectional audit, and {footcite:t}`weerts2023` describe
+# the library whose interface ours follows.
 #
 # ```{footbibliography}
 # ```

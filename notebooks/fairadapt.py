@@ -7,7 +7,7 @@
 # standing?
 #
 # The naive twin kept the number. **Fair data adaptation**, or fairadapt, keeps the standing
-# {footcite:p}`plecko2020`.
+# {footcite:p}`plecko2020`. Its authors call this *quantile preservation*; we say *rank preservation*.
 #
 # ```{admonition} Objectives
 # :class: tip
@@ -32,6 +32,7 @@ from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 
 from fairtwin import FairAdapt
+from fairtwin.analysis import flip_probabilities
 from fairtwin.chapter import (
     beside_twins,
     claim,
@@ -158,12 +159,17 @@ show_table(
     {"UGPA": "{:.1f}", "LSAT": "{:.1f}"},
 )
 
+# %% tags=["remove-input"]
+chances = flip_probabilities(adapt, models["unaware"], students)
+record("chance_501", chances.at[501, "flip_probability"])
+
 # %% [markdown]
 # The forests give student 501 a twin with a grade average of {glue:text}`twin_ugpa:.1f` and a test
 # score of {glue:text}`twin_lsat:.0f` ({numref}`tab-fairadapt-students`), close to what we counted.
 # They need not agree exactly: where people tie, the library draws a rank within the tie instead of
-# taking its middle, and the draw is fixed by the person's row. This time *both* models score her
-# twin above the threshold.
+# taking its middle, and the draw is fixed by the person's row. This time *both* models score her twin above the
+# threshold. Over all such draws, the unaware model accepts it with a probability of
+# {glue:text}`chance_501:.0%`, provided that ranks are kept.
 #
 # Does keeping ranks find the true twin? We can ask the simulation of {ref}`ch-naive`, where the
 # truth is known. The error is the mean distance from the true twin, in standard deviations.
@@ -224,7 +230,7 @@ show_figure(
 # It does. The mean score rises by {glue:text}`aware_change:.2f` under the aware model, and by
 # {glue:text}`unaware_change:.2f` under the unaware one, which the naive audit had cleared.
 # {glue:text}`flipped:.0%` of the Black students are refused by the unaware model while their twin
-# is accepted. Neither model is counterfactually fair.
+# is accepted; {numref}`tab-sure-bounds` puts bounds on such shares. Neither model is counterfactually fair.
 #
 # Nothing obliges us to move Black students rather than White ones. Name the other reference group,
 # and the question becomes what a White student would have scored had she been Black.
@@ -375,6 +381,13 @@ claim(
 # {glue:text}`starved_error:.2f`. A milder form of this happens at the edges of any data set, where
 # all of a person's peers lie to one side of her.
 #
+# ```{admonition} In formal terms
+# :class: note
+# If each variable is an increasing function of its own independent noise, given its parents and $S$, then
+# the ranks of {eq}`eq-fairadapt-walk` recover that noise, and the twin is the model's counterfactual
+# ({ref}`causal-model`). Holding resolving variables fixed gives a *path-specific* counterfactual.
+# ```
+#
 # ## Conclusions
 #
 # - fairadapt walks down the causal graph and keeps each person's rank among her peers.
@@ -384,7 +397,8 @@ claim(
 # - Resemblance does not prove that each student got the right twin. That rests on the
 #   {ref}`assumptions <sec-data-assumptions>`.
 #
-# The library's `FairAdapt` is written from the paper. It is not the authors' R package, and its
+# The library's `FairAdapt` is written from the paper. It is not the authors' R package
+# {footcite:p}`plecko2024b`, and its
 # numbers differ somewhat. Next, {ref}`ch-optimal_transport` does without the graph.
 #
 # ## Exercises
@@ -398,9 +412,13 @@ claim(
 dean = clone(adapt).set_params(resolving=["UGPA"]).fit(train.X)
 remaining = (score_all(models, dean.transform(black)) - before).mean()
 print(f"{remaining['unaware']:.2f} of {change['unaware']:.2f} remains.")
-print("Most of the change runs through the test, not through the grades.")
 
 # %% [markdown]
+# ```{admonition} Solution
+# :class: dropdown
+# Most of it. The change runs mainly through the test, and not through the grades.
+# ```
+#
 # **Exercise 2.** What if both marks are resolving? Name the method that results, then check.
 
 # %% tags=["solution", "hide-cell"]
@@ -409,6 +427,11 @@ same = both.transform(black).equals(black.assign(race="White"))
 print(f"These are the naive twins: {same}.")
 
 # %% [markdown]
+# ```{admonition} Solution
+# :class: dropdown
+# Nothing is left to move but race, so these are the naive twins.
+# ```
+#
 # **Exercise 3.** Send the Black students to the White group and back again. Should they come home
 # to their own marks? Do they?
 
@@ -419,10 +442,17 @@ for mark in ["UGPA", "LSAT"]:
     print(
         f"{mark}: off by {miss:.2f}, where one s.d. is {black[mark].std():.2f}."
     )
-print("Nearly. Each trip through a tie draws a new rank within it.")
 
 # %% [markdown]
-# ## References
+# ```{admonition} Solution
+# :class: dropdown
+# They should, and they nearly do. Each trip through a tie draws a new rank within it.
+# ```
+#
+# ## Further reading
+#
+# {footcite:t}`plecko2020` give the theory, and {footcite:t}`plecko2024b` the software, with more on
+# resolving variables.
 #
 # ```{footbibliography}
 # ```

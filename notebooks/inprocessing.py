@@ -1,6 +1,6 @@
 # %% [markdown]
 # (ch-inprocessing)=
-# # Changing the training
+# In-processing: changing the training
 #
 # A woman is refused a loan by a model that was told to do one thing: make as few mistakes as
 # possible. Nobody told it that refusing women more often than men was a fault. What if we did, and
@@ -8,7 +8,7 @@
 #
 # ```{admonition} Objectives
 # :class: tip
-# - Put fairness into training in three ways: as a penalty, as an opponent and as a constraint.
+# - Put fairness into training, which is called *in-processing*, in three ways: as a penalty, as an opponent and as a constraint.
 # - Aim at demographic parity, conditional parity or equalised odds.
 # - See two ways in which a model satisfies its objective without becoming fair.
 #
@@ -52,11 +52,11 @@ benches = Rehearsal(seed)
 adult, recruiting = benches["adult"], benches["recruiting"]
 
 # %% [markdown]
-# ## A penalty
+# ## The prejudice remover: a penalty
 #
 # If a model selects one group more than another, then learning someone's decision tells you
 # something about their group. {footcite:t}`kamishima2012` call that information *prejudice*, and
-# charge for it. Each group gets its own logistic regression, and together they minimise
+# charge for it. In {class}`~fairtwin.mitigation.PrejudiceRemover`, each group gets its own logistic regression, and together they minimise
 #
 # $$
 # \text{log loss} + \eta\, I(\hat Y; S),
@@ -119,7 +119,7 @@ claim(
 
 # %% tags=["hide-input"]
 train = adult.study.train
-path = {}
+path, spread = {}, []
 for strength in np.geomspace(0.1, 1000, 9):
     model = adult.fit(PrejudiceRemover(strength=strength))
     score = model.predict_proba(train.X, sensitive_features=train.groups)[
@@ -128,6 +128,7 @@ for strength in np.geomspace(0.1, 1000, 9):
     rates = pd.DataFrame(
         {"Mean score": score, "Share selected": score > 0.5}, train.groups
     )
+    spread.append(score.std())
     path[strength] = rates.groupby(level=0).mean().diff().iloc[-1]
 path = pd.DataFrame(path).T
 
@@ -148,6 +149,9 @@ show_figure(
 )
 
 # %% tags=["remove-input"]
+record("in-spread-first", spread[0])
+record("in-spread-last", spread[-1])
+claim(spread[0] / 2 < spread[-1] < spread[0], "scores are mildly squeezed")
 record("in-floor", path["Share selected"].iloc[-1])
 claim(
     path.iloc[-1, 0] < 0.002 < 0.015 < path.iloc[-1, 1],
@@ -159,16 +163,21 @@ claim(
 # {glue:text}`in-floor:.3f`, because two groups can have the same mean score and different shares
 # above 0.5. The model has done what it was asked, which is not quite what we wanted.
 #
-# ## An opponent
+# The source warns of a cheaper way to please this penalty: squeeze all the scores together. That
+# happens here too, though mildly. From the weakest penalty to the strongest, the standard deviation of
+# the scores falls from {glue:text}`in-spread-first:.2f` to {glue:text}`in-spread-last:.2f`.
+#
+# ## Adversarial debiasing: an opponent
 #
 # {footcite:t}`zhang2018` train two models at once. The *predictor* is a neural network that scores
 # people. The *adversary* sees only the score, and guesses the group. The predictor minimises
 #
 # $$
-# \text{its own loss} - \alpha \cdot \text{the adversary's loss},
+# \text{its own loss} - \lambda \cdot \text{the adversary's loss},
 # $$
 #
-# so it gains by leaving the adversary no better than a coin. Our adversary looks at a smoothed
+# so it gains by leaving the adversary no better than a coin. In {class}`~fairtwin.mitigation.AdversarialDebiasing`
+# the weight $\lambda$ is `strength`; the paper calls it $\alpha$. Our adversary looks at a smoothed
 # version of the decision, which avoids the gap between scores and decisions that we just met.
 
 # %%
@@ -284,7 +293,7 @@ show_table(
 # equalised odds worse than the baseline did. The same method gives very different models, so
 # choose the notion with care.
 #
-# ## A constraint
+# ## Reductions: a constraint
 #
 # A penalty leaves us to find the right strength by trial. {footcite:t}`agarwal2018` let us state the
 # result: minimise the error, *subject to* a gap of at most $\varepsilon$. They give the gap a price
@@ -296,7 +305,7 @@ show_table(
 #
 # At any fixed price, that is ordinary classification with weighted rows, so any model that accepts
 # weights will do: hence the name *reductions*. The price rises while the gap is too large. The
-# answer $L$ is a lottery among the models fitted on the way. We build on fairlearn's version
+# answer $L$ is a lottery among the models fitted on the way. {class}`~fairtwin.mitigation.Reductions` builds on fairlearn's version
 # {footcite:p}`weerts2023`, and since it fits tens of models, we give it small boosted trees.
 
 # %%
@@ -350,6 +359,12 @@ claim(
 # On new applicants the errors return, and so does the gap. Limit the model's capacity, and always
 # measure on rows that it has not seen.
 #
+# ```{admonition} In formal terms
+# :class: note
+# All three minimise the empirical risk subject to a gap, or its Lagrangian relaxation. They differ in the
+# stand-in for the gap: mutual information, an adversary's loss, or the rates themselves.
+# ```
+#
 # ## Conclusions
 #
 # - A penalty is fast and its model is easy to read, but it equalises mean scores and not decisions.
@@ -376,6 +391,12 @@ for ramp in (0, 0.5):
     print("  gap     ", runs[ODDS].round(3).tolist())
 
 # %% [markdown]
+# ```{admonition} Solution
+# :class: dropdown
+# It does. With the gradual rise the models are more accurate, and their gaps vary less from seed to
+# seed.
+# ```
+#
 # **Exercise 2.** Ask the reductions for a tolerance of 0.1, and then 0.2, on the recruiting data.
 # Predict which costs more accuracy: going from 0.2 to 0.1, or from 0.1 to almost nothing.
 
@@ -392,6 +413,12 @@ for tolerance, model in models.items():
     )
 
 # %% [markdown]
+# ```{admonition} Solution
+# :class: dropdown
+# The second step costs more. The first decisions to be changed are the close calls, and later ones
+# are ever more clearly wrong.
+# ```
+#
 # **Exercise 3.** Conditional parity treats hours worked as legitimate. What does that assume?
 #
 # ```{admonition} Solution
@@ -401,7 +428,9 @@ for tolerance, model in models.items():
 # through. It is the same judgement as declaring a variable resolving, and data cannot make it for us.
 # ```
 #
-# ## References
+# ## Further reading
+#
+# {footcite:t}`agarwal2018` bound the error and the gap on new rows, in terms of the model's capacity.
 #
 # ```{footbibliography}
 # ```

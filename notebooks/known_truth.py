@@ -1,6 +1,6 @@
 # %% [markdown]
 # (ch-known_truth)=
-# # When the truth is known
+# When the truth is known: a benchmark of twins
 #
 # An auditor tells a woman that her twin would have been given the loan. How far off might that twin
 # be? On real data nobody can say, because nobody is seen in both groups. In a simulation we can: keep
@@ -14,28 +14,21 @@
 # - Measure each method's distance from the truth, and see whether more rows reduce it.
 # - See where our default loses, and why some error remains even with endless data.
 # - Check that twins pass for real members of the reference group, on real tables.
-# - Check that 95% intervals cover the truth 95% of the time.
-#
-# Read {ref}`ch-metrics` first, or at least {ref}`ch-transport_primer`.
+# # Read {ref}`ch-metrics` first, or at least {ref}`ch-transport_primer`.
 # ```
 
 # %% tags=["parameters", "remove-cell"]
 seed = 0
 n_large = 10000
-n_samples = 60
-n_resamples = 39
 
 # %% tags=["hide-input"]
-import warnings
 
 import matplotlib.pyplot as plt
-import numpy as np
 import pandas as pd
 from scipy import stats
-from scipy.special import expit
 
 from fairtwin import FairAdapt, Naive, OptimalTransport, SequentialTransport
-from fairtwin.analysis import counterfactual_intervals, diagnose
+from fairtwin.analysis import diagnose
 from fairtwin.chapter import claim, record, show_figure, show_table
 from fairtwin.chapter.accuracy_figures import (
     CONTESTANTS,
@@ -43,8 +36,7 @@ from fairtwin.chapter.accuracy_figures import (
     draw_growth,
 )
 from fairtwin.datasets import load_measured, make_population
-from fairtwin.metrics import UndefinedMetricWarning, counterfactual_metrics
-from fairtwin.plots import METHOD_NAMES, PALETTE, TWIN_METRIC_NAMES
+from fairtwin.plots import METHOD_NAMES, PALETTE
 from fairtwin.replication import published_sequential_transport
 
 groups = {"sensitive": "s", "reference": 1}
@@ -276,7 +268,7 @@ claim(
 #
 # With point masses, counts and categories, even the best method's error stays high. The cause is ties. Someone with a gain of
 # zero might have been just short of a gain or nowhere near one, and her record does not say which. A
-# method can only draw her rank.
+# twin can only draw her rank.
 #
 # Take a variable that is 1 for 30% of one group and 70% of the other. Of those with a 0, four in seven
 # truly change. A draw picks the right *number* of them, but disagrees with the truth for
@@ -289,18 +281,20 @@ method = SequentialTransport(graph=people.graph, **groups)
 drawn = method.fit_transform(people.frame).loc[people.twins.index, "x"]
 
 wrong = (drawn != people.twins["x"]).mean()
-unavoidable = 0.7 * 2 * (4 / 7) * (3 / 7)
+expected = 0.7 * 2 * (4 / 7) * (3 / 7)
 
 # %% tags=["remove-input"]
 record("wrong", wrong)
-record("unavoidable", unavoidable)
+record("drawn_error", expected)
+record("unavoidable", 0.7 * 3 / 7)
 record("drawn_share", drawn.mean())
-claim(abs(wrong - unavoidable) < 0.03, "the error is the unavoidable one")
+claim(abs(wrong - expected) < 0.03, "the error is that of a draw")
 
 # %% [markdown]
 # The twins are wrong for {glue:text}`wrong:.0%` of the group, where the calculation above predicts
-# {glue:text}`unavoidable:.0%`. Yet {glue:text}`drawn_share:.0%` of them have a 1, as they should.
-# Where a variable has ties, read one person's twin as a plausible twin, and trust averages more.
+# {glue:text}`drawn_error:.0%`. Giving everyone their most likely value would be wrong for {glue:text}`unavoidable:.0%`, the
+# least possible, but then every twin would have a 1. With draws {glue:text}`drawn_share:.0%` do, as they should.
+# Where a variable has ties, ask for a probability and not for one twin ({ref}`ch-how_sure`).
 #
 # ## Do twins pass for real people?
 #
@@ -360,88 +354,22 @@ claim(
 #
 # ## Do the intervals keep their promise?
 #
-# A 95% interval should contain the true value in 95% of samples. We fix a model in the linear world,
-# and compute its true metrics from a million true twins. Then we draw many small samples, put
-# bootstrap intervals on each, and count.
-
-
-# %%
-def model(rows):
-    return expit(0.5 * rows["s"] + rows["test"] - 0.5)
-
-
-def sample(size, random_state):
-    people = make_population("linear", size, random_state)
-    luck = np.random.default_rng([1, random_state]).random(size)
-    return people, luck < expit(people.frame["test"])
-
-
-crowd, y = sample(2_000_000, seed)
-moved = crowd.twins.index
-true = counterfactual_metrics(
-    y[moved], model(crowd.frame)[moved], model(crowd.twins)
-)
-
-# %% tags=["hide-input"]
-shown = [
-    "demographic_parity",
-    "equal_opportunity",
-    "class_balance_fpr",
-    "class_balance_fnr",
-    "flipped_to_positive",
-]
-method = SequentialTransport(graph=crowd.graph, **groups)
-tables = []
-with warnings.catch_warnings():
-    # Equal treatment divides by a rate that is sometimes zero here.
-    warnings.simplefilter("ignore", UndefinedMetricWarning)
-    for run in range(seed + 1, seed + 1 + n_samples):
-        people, y = sample(500, run)
-        table = counterfactual_intervals(
-            method,
-            model,
-            people.frame,
-            y,
-            n_resamples=n_resamples,
-            random_state=run,
-        )
-        tables.append(table.loc[shown])
-
-# %% tags=["hide-input"]
-covered = sum(true[shown].between(t["low"], t["high"]) for t in tables)
-limits = [stats.binomtest(k, n_samples).proportion_ci() for k in covered]
-coverage = pd.DataFrame(
-    {
-        "True value": true[shown],
-        "Mean width": sum(t["high"] - t["low"] for t in tables) / n_samples,
-        "Coverage": covered / n_samples,
-        "Margin": [f"{low:.0%} to {high:.0%}" for low, high in limits],
-    }
-)
-show_table(
-    coverage.rename(index=TWIN_METRIC_NAMES).rename_axis("Metric"),
-    "tab-truth-coverage",
-    f"Coverage of 95% intervals in {n_samples} samples of 500 people, with {n_resamples} refits each. The margin is a 95% interval for the coverage itself.",
-    {"Coverage": "{:.0%}"},
-)
-
-# %% tags=["remove-input"]
-record("least_coverage", coverage["Coverage"].min())
-record("most_coverage", coverage["Coverage"].max())
-claim(
-    all(high >= 0.95 for _, high in limits),
-    "no coverage is clearly below 95%",
-)
-
-# %% [markdown]
-# Coverage runs from {glue:text}`least_coverage:.0%` to {glue:text}`most_coverage:.0%`, and for no
-# metric is it clearly below the promise ({numref}`tab-truth-coverage`). This is the kindest world.
-# The bootstrap measures the luck of the sample, and not the bias of a model that fits badly.
+# A 95% confidence interval should contain the true value in 95% of samples. {numref}`tab-sure-coverage`
+# counts how often ours do, in a linear, a curved and a discrete world. The bootstrap measures the luck of
+# the sample, and not the bias of a model that fits badly.
+#
+# ```{admonition} In formal terms
+# :class: note
+# Every world is a structural causal model with independent noise and, for numbers, increasing equations.
+# So its counterfactuals are identified up to ties ({ref}`causal-model`), and what we measure is the error
+# of estimation alone.
+# ```
 #
 # ## Conclusions
 #
 # - With the right graph, the default's twins approach the true ones as rows grow, in easy worlds and
-#   in hard ones. It leads clearly in the first, and runs close to a normalizing flow in the second.
+#   in hard ones. It is the estimator that matters: fairadapt aims at the same map.
+#   Ours leads clearly in the first, and runs close to a normalizing flow in the second.
 # - On real tables its twins are hard to tell from real people, though not impossible.
 # - Ties and labels leave an error for each person that no method removes, although the twins are right
 #   as a group.
@@ -457,9 +385,14 @@ spread = {"x": lambda u, s: (1 + s) * stats.norm.ppf(u)}
 people = make_population(spread, 4000, random_state=seed)
 for name, estimate in all_twins(people).items():
     print(f"{names[name]:21} {people.error(estimate):.2f}")
-print("The true twin is 2x, so the naive one misses by E|x| / 2, or 0.4.")
 
 # %% [markdown]
+# ```{admonition} Solution
+# :class: dropdown
+# The true twin of $x$ is $2x$, so the naive one misses by $E|x|/2$ standard deviations, which is
+# about 0.4.
+# ```
+#
 # **Exercise 2.** Break the assumption that ranks are kept: let the noise raise the variable in one
 # group and lower it in the other. Does the classifier notice?
 
@@ -469,10 +402,16 @@ people = make_population(flipped, 4000, random_state=seed)
 method = SequentialTransport(graph=people.graph, **groups).fit(people.frame)
 print(f"Error: {people.error(method.transform(people.frame)):.2f}")
 print(f"AUC:   {diagnose(method, people.frame).auc:.2f}")
-print("The groups look identical, so nobody moves and no test can object.")
 
 # %% [markdown]
-# ## References
+# ```{admonition} Solution
+# :class: dropdown
+# No. The groups look identical, so nobody moves, every twin is wrong, and no test can object.
+# ```
+#
+# ## Further reading
+#
+# {footcite:t}`javaloy2023` and {footcite:t}`blobaum2024` describe the flow and DoWhy.
 #
 # ```{footbibliography}
 # ```

@@ -1,6 +1,6 @@
 # %% [markdown]
 # (ch-metrics)=
-# # Measuring unfairness
+# Counterfactual fairness metrics
 #
 # We know what happens to student 501. A dean or a regulator will want to know about all the
 # students, in a few numbers, and whether those numbers depend on how the twins were made. This
@@ -202,6 +202,18 @@ claim(
     "the aware model's false positive rate is zero",
 )
 
+# %% tags=["remove-input"]
+plain = scores["unaware"].to_frame().eval("accepted = unaware > 0.5")
+plain = plain.loc[white.index].mean() - plain.loc[black.index].mean()
+record("unaware_gap", plain["unaware"])
+record("unaware_accept_gap", plain["accepted"])
+causal = tables["unaware"]["sequential_transport"]
+claim(
+    abs(plain["unaware"] - causal["demographic_parity"]) < 0.015
+    and abs(plain["accepted"] - causal["flipped_to_positive"]) < 0.05,
+    "the counterfactual figures are the plain gaps",
+)
+
 # %% [markdown]
 # **The aware model** ({numref}`tab-metrics-aware`) accepts no Black student, and
 # {glue:text}`aware_flipped:.0%` of their twins. Demographic parity is
@@ -218,6 +230,19 @@ claim(
 # twin is judged against the *real* student's outcome, although by our own graph the twin's first
 # year would have gone differently too. Starred rates say how decisions would shift among those who
 # did and did not succeed. They do not measure how accurate the model would be.
+#
+# ## What twins add, and what they do not
+#
+# Compare the counterfactual figures with the plain gaps between the real groups. Under the unaware model
+# the mean change is {glue:text}`unaware_sequential_transport_parity:.2f`, and the gap in mean score
+# {glue:text}`unaware_gap:.2f`. The share flipped, {glue:text}`unaware_flipped:.0%`, is likewise close to the gap in
+# acceptance, {glue:text}`unaware_accept_gap:.0%`.
+#
+# That is no accident. Every input of these models descends from race, so the twins are distributed like
+# the White students. **Here twins add nothing to the group's figures.** Twins with random ranks would
+# give the same mean. The two part only when the groups also differ in something that race does not cause,
+# such as age in {ref}`ch-compas`. What twins add here is who is affected, by how much, and through which
+# input. {ref}`ch-how_sure` says how sure those statements are, and bounds the share of flips.
 #
 # ## Do the methods agree about people?
 #
@@ -378,6 +403,14 @@ claim(
 # students. Counterfactual fairness is a promise to each person, so always read the mean absolute
 # change and the flips beside the mean.
 #
+# ```{admonition} In formal terms
+# :class: note
+# {eq}`eq-metrics-parity` estimates $E[m(1, X^\star) - m(0, X) \mid S = 0]$, the total effect of $S$ on the
+# score in the moved group. The graph alone identifies it. The mean absolute change, the flips and the
+# starred rates also need rank preservation. A zero mean is necessary for counterfactual fairness,
+# {eq}`eq-cf-definition`, and not sufficient.
+# ```
+#
 # ## Conclusions
 #
 # - Under every method that lets the marks move, both models are far from counterfactually fair.
@@ -400,30 +433,14 @@ for threshold in [0.3, 0.5, 0.7]:
     found = counterfactual_metrics(truth, factual, ours, threshold)
     parity, flipped = found[["demographic_parity", "flipped_to_positive"]]
     print(f"At {threshold}: parity {parity:.2f}, flipped {flipped:.0%}")
-print("A bar that almost nobody clears flips almost nobody.")
 
 # %% [markdown]
-# **Exercise 2.** Compare counterfactual demographic parity with the plain gap between the two
-# groups' mean scores. Why are they so close here? When would they differ?
-
-# %% tags=["solution", "hide-cell"]
-gap = scores.loc[white.index].mean() - scores.loc[black.index].mean()
-for model, table in tables.items():
-    parity = table.loc["demographic_parity", "sequential_transport"]
-    print(
-        f"{model}: gap {gap[model]:.3f}, counterfactual parity {parity:.3f}"
-    )
-
-# %% [markdown]
-# ```{admonition} Why
+# ```{admonition} Solution
 # :class: dropdown
-# Every input of these models descends from race, so the twins are distributed like the White
-# students, and have their mean score. The two figures part when the groups also differ in something
-# that race does not cause, such as age in {ref}`ch-compas`. On the Law School data, then, the twins
-# add nothing to the mean. What they add is who is affected, by how much, and through which input.
+# Only the share of flips does. A bar that almost nobody clears flips almost nobody.
 # ```
 #
-# **Exercise 3.** Design a score from `UGPA`, `LSAT` and race that is counterfactually fair for
+# **Exercise 2.** Design a score from `UGPA`, `LSAT` and race that is counterfactually fair for
 # every student, and not constant.
 #
 # ```{admonition} Solution
@@ -433,7 +450,10 @@ for model, table in tables.items():
 # one such score. It has to read race in order not to depend on it.
 # ```
 #
-# ## References
+# ## Further reading
+#
+# {footcite:t}`kusner2017` define counterfactual fairness, and {footcite:t}`plecko2024` relate such
+# measures to the plain gap.
 #
 # ```{footbibliography}
 # ```

@@ -58,7 +58,8 @@ students = law.X.loc[[351, 501, 505]]
 # m(1, x) - m(0, x),
 # $$ (eq-naive-direct)
 #
-# which is called the **direct effect**, since it passes through no other variable.
+# which is called the **direct effect**, since it passes through no other variable. What passes
+# through the marks, the *mediators*, is the *indirect effect*.
 #
 # All four methods in this book are used in the same way. Name the sensitive column and the
 # reference group, `fit` on the training rows, and `transform` anyone into their twin.
@@ -78,8 +79,8 @@ show_table(
 
 # %% [markdown]
 # In {numref}`tab-naive-students`, one word takes student 501's aware score from
-# {glue:text}`own_501:.2f` to {glue:text}`twin_501:.2f`. Her unaware score does not move, and nor
-# does anyone else's.
+# {glue:text}`own_501:.2f` to {glue:text}`twin_501:.2f`. Her unaware score does not move, and nor does anyone
+# else's. Nothing here is drawn or estimated, so for these models the figures are exact.
 #
 # We can check this by hand. In {eq}`eq-classifier-score`, changing $s$ from 0 to 1 adds $\beta_S$
 # to the log odds, whoever the student is. So every student's log odds should rise by the same
@@ -211,6 +212,12 @@ claim(
 # naive audit reports exactly zero ({numref}`fig-naive-blind`). More data would not help. *Every*
 # model that omits the sensitive column passes this test, even one that reads a near copy of it.
 #
+# ```{admonition} In formal terms
+# :class: note
+# The mean of {eq}`eq-naive-direct` over the moved group is the *natural direct effect* of $S$ on the
+# score, in that group. The model is known and its inputs can be set at will, so this needs no assumption.
+# ```
+#
 # ## Conclusions
 #
 # - The naive twin measures the direct effect: what the model does with the sensitive column itself.
@@ -232,11 +239,14 @@ gain = after["aware"] - before["aware"]
 for name, row in {"Least": gain.idxmin(), "Most": gain.idxmax()}.items():
     ugpa, lsat = black.loc[row, ["UGPA", "LSAT"]]
     print(f"{name}: {gain[row]:.2f}, with UGPA {ugpa} and LSAT {lsat}.")
-print(
-    "The curve is steepest at one half, which strong students are nearest."
-)
 
 # %% [markdown]
+# ```{admonition} Solution
+# :class: dropdown
+# A student with strong marks. The curve is steepest at a score of one half, and she is nearest to
+# it.
+# ```
+#
 # **Exercise 2.** Add a column `club` that matches race for all but one student in a hundred, and
 # train the unaware model with it. How large is the gap between the groups' mean scores, and what does the naive audit find?
 
@@ -252,9 +262,14 @@ print(f"Gap: {own[white.index].mean() - own[black.index].mean():.2f}")
 print(
     f"Largest change under the naive audit: {(twin - own).abs().max():.2f}"
 )
-print("This is nearly the aware model under another name, and it passes.")
 
 # %% [markdown]
+# ```{admonition} Solution
+# :class: dropdown
+# The gap is nearly that of the aware model, and the naive audit finds no change at all. This is the
+# aware model under another name, and it passes.
+# ```
+#
 # **Exercise 3.** Is there a question to which the naive twin is the right answer?
 #
 # ```{admonition} Solution
@@ -266,10 +281,10 @@ print("This is nearly the aware model under another name, and it passes.")
 # blame for the first and not for the second, and still wish to know about both.
 # ```
 #
-# ## References
+# ## Further reading
 #
-# This chapter retraces the naive approach in the companion book of
-# {footcite:t}`fernandesmachado2024`.
+# This chapter retraces the naive approach in the companion book of {footcite:t}`fernandesmachado2024`.
+# {footcite:t}`pearl2009` defines direct and indirect effects.
 #
 # ```{footbibliography}
 # ```

@@ -6,8 +6,8 @@
 # student 501 a twin without one?
 #
 # Here is a way. Pair off the Black students with the White students, so that everybody has a
-# partner and the partners are, on the whole, as alike as possible. Her twin is her partner. This is
-# the proposal of {footcite:t}`delara2024`, and the mathematics of such pairings is called **optimal
+# partner and the partners are, on the whole, as alike as possible. Her twin is her partner. {footcite:t}`black2020` proposed
+# this audit as *FlipTest*, and {footcite:t}`delara2024` gave it a causal footing. The mathematics of such pairings is called **optimal
 # transport** {footcite:p}`peyre2019`.
 #
 # ```{admonition} Objectives
@@ -34,6 +34,7 @@ from scipy.stats import norm
 from sklearn.base import clone
 
 from fairtwin import OptimalTransport
+from fairtwin.analysis import flip_probabilities
 from fairtwin.chapter import (
     beside_twins,
     claim,
@@ -125,7 +126,7 @@ claim(
 #
 # The training set has {glue:text}`n_black:,.0f` Black and {glue:text}`n_white:,.0f` White students,
 # so they cannot pair off. Think of each group as one unit of sand instead, spread evenly over its
-# members. A **plan** $P$ says how much sand goes from Black student $i$, with marks $x_i$, to White
+# members. A **plan**, or *coupling*, $P$ says how much sand goes from Black student $i$, with marks $x_i$, to White
 # student $k$, with marks $x'_k$. We want the cheapest plan that empties each of the $n_0$ sources
 # and fills each of the $n_1$ targets:
 #
@@ -136,16 +137,18 @@ claim(
 # \end{gathered}
 # $$ (eq-transport-plan)
 #
-# This is a linear programme, and we solve it exactly with POT {footcite:p}`flamary2021`. Each Black
-# student is now shared among several White ones. Her twin is their average:
+# This linear programme is the *Kantorovich problem*, and its least cost is the squared *Wasserstein
+# distance* between the groups. We solve it exactly with POT {footcite:p}`flamary2021`. Each Black
+# student is now shared among several White ones. Her twin is their average, the *barycentric projection*:
 #
 # $$
 # x_i^\star = n_0 \sum_k P_{ik}\, x'_k .
 # $$ (eq-transport-twin)
 #
 # A plan speaks only of the people in it, and student 501 is in the test set. Happily, the solution
-# comes with a *subsidy* $v_k$ for each target, just large enough that even remote ones get their
-# share. In the best plan, everyone goes where distance less subsidy is least,
+# comes with a *dual potential* $v_k$ for each target. Think of it as a subsidy, just large
+# enough that even remote ones get their
+# share. In the best plan, everyone goes where distance less potential is least,
 # $\lVert x - x'_k \rVert^2 - v_k$. A new student follows the same rule.
 
 # %%
@@ -160,10 +163,15 @@ show_table(
     {"UGPA": "{:.2f}", "LSAT": "{:.1f}"},
 )
 
+# %% tags=["remove-input"]
+chances = flip_probabilities(transport, models["unaware"], students)
+record("chance_501", chances.at[501, "flip_probability"])
+
 # %% [markdown]
 # Student 501's twin has a grade average of {glue:text}`twin_ugpa:.1f` and a test score of
 # {glue:text}`twin_lsat:.0f` ({numref}`tab-transport-students`). That is very near her twin in
-# {numref}`tab-fairadapt-students`, although we have used no graph and no ranks.
+# {numref}`tab-fairadapt-students`, although we have used no graph and no ranks. Of the real
+# students behind that average, the unaware model accepts {glue:text}`chance_501:.0%`.
 # {numref}`fig-transport-moves` suggests why: the two groups are clouds of much the same shape, so
 # that any sensible method slides one onto the other.
 
@@ -358,6 +366,13 @@ claim(ageing.corr(moved["pay"]) > 0.5, "the well paid are made older")
 # {glue:text}`ageing:.1f` years. Getting the group right is not the same as getting each person
 # right.
 #
+# ```{admonition} In formal terms
+# :class: note
+# Among all couplings of the two groups' distributions, {eq}`eq-transport-plan` picks the one of least
+# cost. The data identify it. It is the causal counterfactual only if the true map is the gradient of a
+# convex function, as a common shift is {footcite:p}`delara2024`.
+# ```
+#
 # ## Conclusions
 #
 # - Optimal transport moves one group onto the other at the least cost, and needs no graph.
@@ -375,9 +390,14 @@ claim(ageing.corr(moved["pay"]) > 0.5, "the well paid are made older")
 # %% tags=["solution", "hide-cell"]
 line = clone(transport).set_params(columns=["UGPA"]).fit(train.X)
 print(f"Her twin has {line.transform(students).loc[501, 'UGPA']:.2f}.")
-print("On a line, transport keeps ranks: this is fairadapt's first step.")
 
 # %% [markdown]
+# ```{admonition} Solution
+# :class: dropdown
+# About the grade that counting gave her in the last chapter. On a line, transport keeps ranks, so
+# this is fairadapt's first step.
+# ```
+#
 # **Exercise 2.** Set `scale=False`, so that a test point costs as much as a whole grade point, as
 # in the published analysis. Do the students get other twins? Does the mean score of the twins
 # change?
@@ -390,9 +410,14 @@ print(
     f"{differ.mean():.0%} of twins differ by over 0.05 in UGPA or 0.5 in LSAT."
 )
 print(f"The mean score changes by {shift:.4f} at most.")
-print("The cost decides who goes where. The destination is the same.")
 
 # %% [markdown]
+# ```{admonition} Solution
+# :class: dropdown
+# Many students get another twin, and the mean score hardly moves. The cost decides who goes where,
+# but the destination is the same.
+# ```
+#
 # **Exercise 3.** Why must the outcome stay out of the cost?
 #
 # ```{admonition} Solution
@@ -403,7 +428,10 @@ print("The cost decides who goes where. The destination is the same.")
 # marks would carry a hint of the answer. That is why we fit on `train.X`, which has no outcome.
 # ```
 #
-# ## References
+# ## Further reading
+#
+# {footcite:t}`peyre2019` is the textbook. {footcite:t}`black2020` show how to read the set of people
+# whose decision flips.
 #
 # ```{footbibliography}
 # ```

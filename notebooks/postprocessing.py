@@ -1,6 +1,6 @@
 # %% [markdown]
 # (ch-postprocessing)=
-# # Changing the decisions
+# Post-processing: changing the decisions
 #
 # A Black applicant scores 0.45, and the firm hires above 0.5. The model was bought from a vendor, and
 # the firm can neither see inside it nor retrain it. All that it controls is what it does with the
@@ -10,7 +10,7 @@
 # :class: tip
 # - Choose the most accurate thresholds that keep a gap within a tolerance.
 # - See when one threshold for each group is not enough, and what randomness buys.
-# - Try three other ways to adjust scores: favour close calls, match distributions, and withhold.
+# - Try three other *post-processing* methods: the reject option, score repair and calibrated odds.
 #
 # The data, the baseline network and the pictures are those of {ref}`ch-preprocessing`. ROC curves
 # are explained in {ref}`ch-credit_thresholds`.
@@ -51,7 +51,7 @@ from fairtwin.mitigation import (
 PARITY, _, ODDS, OPPORTUNITY = NOTIONS
 
 # %% [markdown]
-# ## A threshold for each group
+# ## Group thresholds
 #
 # We begin with a perfect model: in the recruiting simulation, we know each applicant's true chance
 # of being hired. With `"precomputed"` in place of a model, a post-processor takes such scores
@@ -112,7 +112,7 @@ claim(thresholds["Black"] < 0.45, "our applicant is hired")
 # \sum_s P(S = s)\, t_s = \tfrac12.
 # $$
 #
-# The library found {glue:text}`post-threshold-Black:.2f` for Black applicants and
+# {class}`~fairtwin.mitigation.GroupThresholds` found {glue:text}`post-threshold-Black:.2f` for Black applicants and
 # {glue:text}`post-threshold-White:.2f` for White ones, which average
 # {glue:text}`post-average:.2f`. Our applicant is hired. The search is exact: on the rows that it is
 # given, no other thresholds within the tolerance are more accurate.
@@ -178,7 +178,7 @@ record("post-lottery", np.mean((chances > 0) & (chances < 1)))
 # with the same group and score may be treated differently. That is why fixed thresholds are the
 # default. When you do mix, `predict_proba` gives each person's chance, and their draw never changes.
 #
-# ## Favour the close calls
+# ## The reject option: favour the close calls
 #
 # {footcite:t}`kamiran2012b` start from the model's doubt. Near the threshold $t$ it can hardly
 # tell who will succeed, so little is lost by deciding those cases for the disadvantaged group:
@@ -192,7 +192,7 @@ record("post-lottery", np.mean((chances > 0) & (chances < 1)))
 # $$
 #
 # Here $S = 0$ is the disadvantaged group, and $[\, m > t \,]$ is 1 if the score exceeds $t$ and 0 if
-# not. They call this the *reject option*. The library picks the most accurate margin within the tolerance.
+# not. They call this the *reject option*. {class}`~fairtwin.mitigation.RejectOption` picks the most accurate margin within the tolerance.
 
 # %%
 close_calls = benches.fit(
@@ -217,7 +217,7 @@ claim(close_calls["recruiting"].margin_ > 0.2, "the band is wide")
 # is the pair of thresholds $t \pm \text{margin}$ under another description. It is easy to explain,
 # but it cannot beat the best pair.
 #
-# ## Match the distributions
+# ## Score repair: match the distributions
 #
 # Thresholds give parity for one decision. If the score is passed on, to rank people or to set a
 # price, we can apply the repair of {footcite:t}`feldman2015` to the score itself. Someone at rank
@@ -227,7 +227,8 @@ claim(close_calls["recruiting"].margin_ > 0.2, "the band is wide")
 # \sum_s P(S = s)\, Q_s(u),
 # $$
 #
-# which changes scores as little as possible in mean square {footcite:p}`chzhen2020`.
+# which changes scores as little as possible in mean square {footcite:p}`chzhen2020`. The shared
+# distribution is the groups' *Wasserstein barycentre*, and the class is {class}`~fairtwin.mitigation.ScoreRepair`.
 
 # %%
 matched = benches.fit(ScoreRepair("precomputed"))
@@ -252,7 +253,7 @@ claim(
 # 0.6 meant a 60% chance of success in either group. The new scores are not: a 0.6
 # now means a different chance of success in each group.
 #
-# ## Withhold some scores
+# ## Calibrated odds: withhold some scores
 #
 # Can error rates be made equal while keeping calibration? {footcite:t}`pleiss2017` show that, where
 # the groups' *base rates* (their shares of positive outcomes) differ and prediction is imperfect, only
@@ -266,8 +267,8 @@ claim(
 # $$
 #
 # The weight $a$ is the cost of a false positive, and $b$ that of a false negative.
-# In the group with the lower cost, a random share of people have their score replaced by their
-# group's base rate. That score is calibrated but useless, and it raises the group's cost until the
+# In the group with the lower cost, {class}`~fairtwin.mitigation.CalibratedOdds` withholds the score of a
+# random share of people, and gives them their group's base rate. That score is calibrated but useless, and it raises the group's cost until the
 # two match. With $a = 0$, this is the counterpart of equal opportunity.
 
 # %%
@@ -379,11 +380,17 @@ claim(
 # counts is the number of positives in the smaller group, and a tolerance below the standard error of
 # their rate is a promise about the sample only.
 #
+# ```{admonition} In formal terms
+# :class: note
+# A post-processor is a *derived predictor*: a possibly random function of $(m, S)$ alone. Unless base rates
+# are equal or prediction is perfect, none can have both calibration within groups and equalised odds.
+# ```
+#
 # ## Conclusions
 #
 # - Thresholds are cheap, exact and work with any model. Try them first.
 # - Equalised odds may need a lottery, or else cost extra accuracy.
-# - Score repair gives parity at every threshold, and gives up calibration. Withholding keeps
+# - Score repair gives parity at every threshold, and gives up calibration. Calibrated odds keeps
 #   calibration, and does nothing for the disadvantaged group.
 # - Every method here needs each person's group at the moment of decision, which the law may not allow.
 #
@@ -400,7 +407,12 @@ both.fit(score, hired, sensitive_features=data.X[["race", "sex"]])
 print(both.thresholds_["threshold"].round(2).to_string())
 
 # %% [markdown]
-# **Exercise 2.** Let withholding count false positives only. Whose scores are withheld now, and can
+# ```{admonition} Solution
+# :class: dropdown
+# Black women, whom the recruiter disfavours twice over. White men get the highest.
+# ```
+#
+# **Exercise 2.** Let calibrated odds count false positives only. Whose scores are withheld now, and can
 # the costs be made equal at all? The library raises an error if they cannot.
 
 # %% tags=["solution", "hide-cell"]
@@ -414,6 +426,12 @@ for key, bench in benches.items():
         print(key, error)
 
 # %% [markdown]
+# ```{admonition} Solution
+# :class: dropdown
+# Those of the disadvantaged group, and it is not enough. Even with every such score withheld the
+# costs differ, and the error gives the smallest gap within reach.
+# ```
+#
 # **Exercise 3.** A White applicant who scores 0.6 is refused, and our applicant, at 0.45, is hired.
 # What can the firm say to him?
 #
@@ -425,7 +443,10 @@ for key, bench in benches.items():
 # measures how far the average is from the individual.
 # ```
 #
-# ## References
+# ## Further reading
+#
+# {footcite:t}`hardt2016` give the geometry of the ROC plane, and {footcite:t}`pleiss2017` the impossibility
+# result.
 #
 # ```{footbibliography}
 # ```

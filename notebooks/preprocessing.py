@@ -1,6 +1,6 @@
 # %% [markdown]
 # (ch-preprocessing)=
-# # Changing the data
+# Pre-processing: changing the data
 #
 # A Black applicant is as able as a White one, but went to a worse school and knows nobody who can
 # refer her. A model trained on past hiring turns her down. The firm cannot rewrite its history, but
@@ -8,7 +8,7 @@
 #
 # ```{admonition} Objectives
 # :class: tip
-# - Try five ways to change the data before training: hide the group, repair the features, weight
+# - Try five *pre-processing* methods, which change the data before training: hide the group, repair the features, weight
 #   the rows, replace people by prototypes, and replace them by their twins.
 # - See what each does to the gap between groups, and to accuracy.
 # - Learn why features that look fair one by one can still give the group away.
@@ -56,7 +56,7 @@ COLOURS = [PALETTE["moved"], PALETTE["reference"]]
 # This chapter and the next three follow the comparison of interventions by the
 # {footcite:t}`cdei2020`, which we call the *source*. It uses two data sets.
 #
-# - **Adult** {footcite:p}`becker1996` is from the US census. The model predicts an income above
+# - **Adult** {footcite:p}`becker1996` is from a US population survey. The model predicts an income above
 #   50,000 dollars, as a lender might, and we compare women with men.
 # - **Recruiting** is simulated, by `make_recruiting`. The model predicts who is hired, and we
 #   compare Black with White applicants. Race affects grades, referrals and experience, and the
@@ -106,9 +106,9 @@ for data in benches:
 # {glue:text}`pre-baseline-adult:.2f` in Adult and {glue:text}`pre-baseline-recruiting:.2f` in
 # recruiting.
 #
-# ## Hide the group
+# ## Unawareness: hide the group
 #
-# The obvious remedy is *unawareness*: drop $S$, and train $m(x)$ in place of $m(s, x)$.
+# The obvious remedy is {class}`~fairtwin.mitigation.Unawareness`: drop $S$, and train $m(x)$ in place of $m(s, x)$.
 
 # %%
 unaware = benches.fit(Unawareness(network))
@@ -133,6 +133,22 @@ claim(
     "unawareness leaves most of the gap",
 )
 
+# %% tags=["remove-input"]
+rows = benches["recruiting"].study.test
+overrated = {}
+for name, score in {
+    "baseline": benches["recruiting"].scores(rows),
+    "unaware": unaware["recruiting"].predict_proba(rows.X)[:, 1],
+}.items():
+    excess = pd.Series(np.asarray(score) - np.asarray(rows.y))
+    excess = excess.groupby(np.asarray(rows.groups)).mean()
+    overrated[name] = excess["Black"] - excess["White"]
+    record(f"pre-overrated-{name}", overrated[name])
+claim(
+    overrated["unaware"] > abs(overrated["baseline"]) + 0.02,
+    "unawareness loses calibration",
+)
+
 # %% [markdown]
 # Every method will get a picture like {numref}`fig-pre-unaware`. Demographic parity holds when the
 # two filled marks in the top row line up; equalised odds, when they do in both other rows.
@@ -143,7 +159,12 @@ claim(
 # with sex, on a scale from 0 to 1, is {glue:text}`pre-proxy:.2f`. Given a `tolerance`, `Unawareness`
 # also drops each proxy whose association reaches it, and with it whatever else the proxy knew.
 #
-# ## Repair each feature
+# Hiding the group can also cost *calibration*, as the source notes. In recruiting, where the recruiter
+# looks at race directly, the unaware model overrates Black applicants relative to White ones by
+# {glue:text}`pre-overrated-unaware:.2f`, against {glue:text}`pre-overrated-baseline:z.2f` for the baseline. The
+# same score no longer means the same chance of being hired.
+#
+# ## Feature repair
 #
 # {footcite:t}`feldman2015` keep the features, but remove what each says about the group. Someone
 # who beats 84% of their own group gets the same value whichever group that is. Take a test on
@@ -207,7 +228,7 @@ claim(
 
 # %% [markdown]
 # They do, up to sampling error. Real features are less smooth: many people work exactly 40 hours,
-# and an occupation has no rank. The paper keeps tied people together, and does not change categories. `FeatureRepair`
+# and an occupation has no rank. The paper keeps tied people together, and does not change categories. {class}`~fairtwin.mitigation.FeatureRepair`
 # spreads tied people over the ranks that they share, and relabels just enough people to even out
 # the categories, each by a draw that is fixed for that person.
 
@@ -233,9 +254,9 @@ claim(
 # positive outcomes, so selecting it equally often tends to give it the *higher* true and false
 # positive rates. Parity and equalised odds pull in different directions.
 #
-# ## Weight the rows
+# ## Reweighing
 #
-# {footcite:t}`kamiran2012` change no value at all. They count some rows more than others, so that
+# {footcite:t}`kamiran2012` change no value at all. With {class}`~fairtwin.mitigation.Reweighing`, they count some rows more than others, so that
 # in the weighted table the outcome is independent of the group:
 #
 # $$
@@ -278,7 +299,7 @@ claim(
 # ({numref}`fig-pre-weights`): the weights even out the labels, but the features still differ, and
 # nothing constrains the decisions. A `strength` above 1 raises the weights to that power.
 #
-# ## Replace people by prototypes
+# ## Fair representation: replace people by prototypes
 #
 # {footcite:t}`zemel2013` describe each person only by how much they resemble a few *prototypes*
 # $v_k$. The membership $M_k(x)$ is proportional to $e^{-d(x, v_k)}$, for a distance $d$ that is
@@ -317,14 +338,14 @@ claim(
 # The gaps are {glue:text}`pre-prototypes-adult:.2f` in Adult and {glue:text}`pre-prototypes-recruiting:.2f` in recruiting,
 # at accuracies of {glue:text}`pre-prototypes-adult-accuracy:.3f` and
 # {glue:text}`pre-prototypes-recruiting-accuracy:.3f` ({numref}`fig-pre-prototypes`). This loss has
-# a trap: merging all prototypes into one is perfectly fair, and useless. The library starts them
+# a trap: merging all prototypes into one is perfectly fair, and useless. {class}`~fairtwin.mitigation.FairRepresentation` starts them
 # spread out between the two outcomes, and warns if everyone ends with the same decision.
 #
-# ## Replace people by their twins
+# ## The twin classifier
 #
 # So far, nothing has asked *why* the groups differ. With a causal graph, we can replace each person
 # by their twin in the reference group, and both train and predict on twins
-# {footcite:p}`plecko2020`. The score is $m(x^\star)$, and a member of the reference group is their
+# {footcite:p}`plecko2020`. The score of a {class}`~fairtwin.mitigation.TwinClassifier` is $m(x^\star)$, and a member of the reference group is their
 # own twin, so a person and their estimated twin score alike. The recruiting graph is known;
 # that of Adult is our assumption, in which sex affects family status, education, work and capital.
 
@@ -425,10 +446,18 @@ claim(guessed > 0.8, "the repaired features reveal the group")
 # the group of {glue:text}`pre-guessed:.0%` of people. Twins avoid this by moving each variable
 # *given its causes*, at the price of needing a graph.
 #
+# ```{admonition} In formal terms
+# :class: note
+# Each method transforms $(X, Y)$, or weights it, so as to weaken a dependence on $S$: of each feature
+# (repair), of the outcome (reweighing), of a learnt representation, or of all the features given the
+# graph's roots (twins). None guarantees $\hat Y \perp S$ on new rows.
+# ```
+#
 # ## Conclusions
 #
 # - Hiding the group does little, because other features stand in for it.
-# - Reweighing is gentle and goes part of the way. Repair, prototypes and twins go most of the way.
+# - Reweighing is gentle and goes part of the way. Feature repair, fair representation and the twin
+#   classifier go most of the way.
 # - None of them bounds the gap in decisions: measure it afterwards, on new rows.
 # - Accuracy here is agreement with past outcomes. In recruiting those come from a prejudiced
 #   recruiter, so some of the loss is the purpose.
@@ -438,7 +467,7 @@ claim(guessed > 0.8, "the repaired features reveal the group")
 # ## Exercises
 #
 # **Exercise 1.** Drop every column of Adult whose association with sex is at least 0.3. Which go,
-# and is the result a better bargain than prototypes?
+# and is the result a better bargain than fair representation?
 
 # %% tags=["solution", "hide-cell"]
 adult = benches["adult"]
@@ -446,7 +475,7 @@ strict = adult.fit(Unawareness(network, tolerance=0.3))
 print("Dropped:", ", ".join(strict.dropped_))
 for name, model in [
     ("Strict", strict),
-    ("Prototypes", prototypes["adult"]),
+    ("Fair representation", prototypes["adult"]),
 ]:
     found = adult.measure(model)
     print(
@@ -454,6 +483,12 @@ for name, model in [
     )
 
 # %% [markdown]
+# ```{admonition} Solution
+# :class: dropdown
+# Relationship and marital status go, along with sex. The result is a worse bargain: less accurate,
+# and with a wider gap.
+# ```
+#
 # **Exercise 2.** Predict what reweighing does to the recruiting gap at strengths 0, 2 and 4. Can it
 # go too far?
 
@@ -465,6 +500,12 @@ for strength in (0, 2, 4):
     print(strength, selected.groupby(level=0).mean().round(2).to_dict())
 
 # %% [markdown]
+# ```{admonition} Solution
+# :class: dropdown
+# At 0 the weights do nothing, and at 2 most of the gap is gone. At 4 it has gone too far, and Black
+# applicants are selected more often than White ones.
+# ```
+#
 # **Exercise 3.** Feature repair makes the group unreadable from any one feature. Does that mean that
 # the decision no longer uses the group?
 #
@@ -475,7 +516,10 @@ for strength in (0, 2, 4):
 # training. Where the law forbids using the group in a decision, that difference may settle the choice.
 # ```
 #
-# ## References
+# ## Further reading
+#
+# {footcite:t}`kamiran2012` compare several ways to change labels and weights. The {footcite:t}`cdei2020`
+# discusses each method for a general reader.
 #
 # ```{footbibliography}
 # ```

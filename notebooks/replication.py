@@ -219,9 +219,12 @@ show_table(
 record("rep_cells", len(cells))
 record("rep_runs", n_runs)
 record("rep_slow_runs", n_slow_runs)
-record("rep_reproduced", summary["reproduced"].sum())
-record("rep_noise", summary["within noise"].sum())
-record("rep_different", summary["different"].sum())
+recipes = summary.loc[["optimal_transport", "sequential_transport"]].sum()
+for verdict, count in recipes.items():
+    record(f"rep_recipe_{verdict.split()[-1]}", count)
+record("rep_recipe_cells", recipes.sum())
+record("rep_fairadapt_cells", summary.loc["fairadapt"].sum())
+record("rep_fairadapt_different", summary.at["fairadapt", "different"])
 gaps = (cells["ours"] - cells["printed"]).abs()
 fixed = ["factual", "naive", "reference"]
 by_column = cells["verdict"].unstack("Column")
@@ -235,11 +238,13 @@ claim(
 )
 
 # %% [markdown]
-# Of the {glue:text}`rep_cells:.0f` cells, {glue:text}`rep_reproduced:.0f` are reproduced,
-# {glue:text}`rep_noise:.0f` are within noise and {glue:text}`rep_different:.0f` are different
-# ({numref}`tab-replication-verdicts`). That is from {glue:text}`rep_runs:.0f` runs, or
-# {glue:text}`rep_slow_runs:.0f` for the slower fairadapt. The cells of one column are computed from
-# one another, so they tend to stand or fall together.
+# Many of the {glue:text}`rep_cells:.0f` cells are group sizes or need no transport, and so test only the rows and
+# the models ({numref}`tab-replication-verdicts`). The test of a method is in the other three columns. Of
+# the {glue:text}`rep_recipe_cells:.0f` cells of the two transport recipes, {glue:text}`rep_recipe_reproduced:.0f` are reproduced,
+# {glue:text}`rep_recipe_noise:.0f` are within noise and {glue:text}`rep_recipe_different:.0f` are different. Our own
+# `FairAdapt` differs from the R package in {glue:text}`rep_fairadapt_different:.0f` of its
+# {glue:text}`rep_fairadapt_cells:.0f`. That is from {glue:text}`rep_runs:.0f` runs, or {glue:text}`rep_slow_runs:.0f` for the slower
+# fairadapt. The cells of one column are computed from one another, so they tend to stand or fall together.
 #
 # ## The tables, cell by cell
 #
@@ -284,7 +289,8 @@ claim(
 # and those cells round to the printed figures too. We have not found what tipped them over.
 #
 # The printed fairadapt twins score a little higher than ours, and higher than the White students
-# whom they should resemble. We have not traced that difference either.
+# whom they should resemble. Giving tied people the top rank of their tie has that effect, as we shall see
+# below. We did not run the R package, so we cannot confirm that it is the cause.
 #
 # ### COMPAS
 
@@ -695,7 +701,10 @@ claim(
 # the printed figure deserves an interval too.
 # ```
 #
-# ## References
+# ## Further reading
+#
+# The companion book of {footcite:t}`fernandesmachado2024` has the original code beside its results.
+# {footcite:t}`plecko2024b` describe the R package fairadapt.
 #
 # ```{footbibliography}
 # ```

@@ -34,7 +34,12 @@ import pandas as pd
 from sklearn.base import clone
 
 from fairtwin import FairAdapt, SequentialTransport
-from fairtwin.analysis import counterfactual_intervals, decompose, diagnose
+from fairtwin.analysis import (
+    counterfactual_intervals,
+    decompose,
+    diagnose,
+    flip_probabilities,
+)
 from fairtwin.chapter import (
     beside_twins,
     claim,
@@ -254,7 +259,7 @@ show_figure(
 # $$ (eq-sequential-steps)
 #
 # The first line is the direct effect, which is the naive twin's change, {eq}`eq-naive-direct`. The
-# others are what it missed: $d_1$ comes through grades, and $d_2$ through the test.
+# others are the *indirect effects* that it missed: $d_1$ comes through grades, and $d_2$ through the test.
 
 # %%
 steps = {
@@ -283,12 +288,21 @@ show_figure(
     "step, then LSAT, then UGPA. Under the unaware model the direct effect is zero, and LSAT is the largest.",
 )
 
+# %% tags=["remove-input"]
+for name, kept in {"chance_501": 1, "free_501": 0}.items():
+    chances = flip_probabilities(
+        method, models["unaware"], her, rank_correlation=kept, n_draws=500
+    )
+    record(name, chances["flip_probability"].item())
+
 # %% [markdown]
 # Now we can answer her ({numref}`fig-sequential-waterfall`). The aware model gives her
 # {glue:text}`own_501:.2f` and her twin {glue:text}`twin_501:.2f`. Of that change,
 # {glue:text}`direct_501:.2f` is the model's use of race itself, {glue:text}`UGPA_501:.2f` comes
 # through her grades, and {glue:text}`LSAT_501:.2f` through the test. The unaware model has no
-# direct effect, but the other two steps still carry her over the threshold.
+# direct effect, but the other two steps still carry her over the threshold. Ties leave her twin
+# slightly to chance. The unaware model accepts it with a probability of {glue:text}`chance_501:.0%` if ranks
+# are kept, and {glue:text}`free_501:.0%` if they mean nothing ({ref}`ch-how_sure`).
 #
 # Averaging each step over the group gives {numref}`fig-sequential-mean`.
 
@@ -380,7 +394,7 @@ claim(
 )
 
 # %% [markdown]
-# The mean change is {glue:text}`aware_estimate:.3f` under the aware model (95% interval
+# The mean change is {glue:text}`aware_estimate:.3f` under the aware model (95% confidence interval
 # {glue:text}`aware_low:.3f` to {glue:text}`aware_high:.3f`), and {glue:text}`unaware_estimate:.3f`
 # under the unaware one ({glue:text}`unaware_low:.3f` to {glue:text}`unaware_high:.3f`). Chance does
 # not explain either ({numref}`fig-sequential-intervals`). These intervals take the graph and the
@@ -462,9 +476,17 @@ claim(
 
 # %% [markdown]
 # The group's mean move is the same, a twin is on average more than twice as far from the truth,
-# and no check notices ({numref}`tab-sequential-reversed`). Both graphs fit the data equally well.
+# and no check notices ({numref}`tab-sequential-reversed`). Both graphs fit the data equally well: they are
+# *Markov equivalent*.
 # Only knowledge of the world, such as which came first, can choose between them.
 # {ref}`ch-wrong_graph` pursues this.
+#
+# ```{admonition} In formal terms
+# :class: note
+# {eq}`eq-sequential-map` is the Knothe–Rosenblatt rearrangement along the graph. It is the true
+# counterfactual if the graph is right, there is no unobserved confounder, the groups overlap, and ranks
+# are preserved. The mean change needs only the first three. See {ref}`causal-model`.
+# ```
 #
 # ## Conclusions
 #
@@ -473,7 +495,7 @@ claim(
 # - The change in score splits exactly into a direct effect and one term for each variable. Here the
 #   admission test carries most of what is not direct.
 # - Intervals measure the luck of the sample, and checks catch a poor fit. Neither covers a wrong
-#   graph, which harms statements about one person more than statements about the group.
+#   graph, which can harm statements about one person even where it spares the group's mean.
 #
 # {ref}`ch-metrics` sets the four methods side by side, and {ref}`ch-explorer` lets you pick a
 # student of your own.
@@ -491,9 +513,13 @@ ugpa, lsat = swapped.transform(her).loc[501, ["UGPA", "LSAT"]]
 moves = (score_all(models, swapped.transform(black)) - after)["aware"].abs()
 print(f"Her twin has UGPA {ugpa} and LSAT {lsat}.")
 print(f"Twins' aware scores differ by {moves.mean():.3f} on average.")
-print("The marks are only weakly related, so their order matters little.")
 
 # %% [markdown]
+# ```{admonition} Solution
+# :class: dropdown
+# No. The two marks are only weakly related, so their order matters little.
+# ```
+#
 # **Exercise 2.** The steps of {eq}`eq-sequential-steps` change race first. Change it last instead.
 # Is student 501's direct effect the same? Is her total?
 
@@ -503,11 +529,14 @@ almost = whole.assign(race="Black")
 last = (score_all(models, whole) - score_all(models, almost))["aware"]
 print(f"Race first: {her_steps['aware'].terms.loc[501, 'direct']:.3f}.")
 print(f"Race last:  {last[501]:.3f}.")
-print(
-    "The total is fixed. Its split depends on the order: the score is curved."
-)
 
 # %% [markdown]
+# ```{admonition} Solution
+# :class: dropdown
+# Her total is the same, and her direct effect is not, because the score is curved. `decompose(...,
+# split="shapley")` averages over all the orders.
+# ```
+#
 # **Exercise 3.** If the groups were alike, twins should barely differ from the people themselves.
 # Shuffle the race column, so that it means nothing, and measure the mean change in the unaware
 # score.
@@ -522,7 +551,14 @@ print(f"With race shuffled: {placebo.mean().sum():+.3f}.")
 print(f"With race as it is: {steps['unaware'].mean().sum():+.3f}.")
 
 # %% [markdown]
-# ## References
+# ```{admonition} Solution
+# :class: dropdown
+# It is close to zero, as it should be. Such a *placebo* is worth running on any method.
+# ```
+#
+# ## Further reading
+#
+# {footcite:t}`fernandesmachado2025` introduce the method. {ref}`estimator` describes our estimator in full.
 #
 # ```{footbibliography}
 # ```

@@ -1,11 +1,11 @@
 # %% [markdown]
 # (ch-transport_primer)=
-# # A primer on transport
+# A primer on transport maps
 #
 # A student has a grade of 0.5, which is good for her group. Had she been in the other group, where
 # grades run higher, what would she have had? The data hold two crowds of strangers, and nobody who
-# was in both. Any answer is a rule for pairing the people of one crowd with those of the other. Such
-# a rule is called a **transport map**.
+# was in both. Any answer is a pairing, or *coupling*, of the people of one crowd with those of the other. A
+# rule that gives each person one partner is a **transport map**.
 #
 # This chapter builds the maps behind the book's methods on simulated data, where each step can be
 # checked by hand.
@@ -160,7 +160,7 @@ claim(line_error < 0.05, "the estimate agrees with the Gaussian map")
 # \end{aligned}
 # $$ (eq-primer-conditional)
 #
-# This is the map of {footcite:t}`knothe1957` and {footcite:t}`rosenblatt1952`. Take a student with a
+# This *triangular* map is that of {footcite:t}`knothe1957` and {footcite:t}`rosenblatt1952`. Take a student with a
 # grade of 1 and a test score of 1.5. Her twin's grade is $2 + 0.8 \times 1$. Her test score is
 # $1.5 - 0.8 \times 1$ above what her grade predicts, and the spread is the same in both groups, so
 # her twin's is as far above what the *twin's* grade predicts.
@@ -193,7 +193,8 @@ claim(
 #
 # and give twins with the right distribution whenever $A \Sigma_0 A^\top = \Sigma_1$. That equation
 # has infinitely many solutions. Grade first picks the lower triangular one, test first the upper
-# triangular one, and optimal transport the symmetric one.
+# triangular one, and optimal transport the symmetric one, whose mean squared move is the squared
+# *Wasserstein distance*.
 
 # %% tags=["hide-input"]
 columns = ["grade", "test"]
@@ -293,6 +294,13 @@ claim(maps.loc["Grade first", "Miss"] < 1e-9, "the causal order is exact")
 # That is what the causal graph is for. It gives the order, and it says which earlier variables each
 # step must take into account, so that a long list of variables does not need a huge sample.
 #
+# ```{admonition} In formal terms
+# :class: note
+# A map $T$ *pushes forward* one distribution to another if $T(X)$ has the second whenever $X$ has the
+# first. The data identify that property, and not $T$. For continuous variables in a given order, just one
+# such map is triangular and increasing: the Knothe–Rosenblatt map.
+# ```
+#
 # ## Conclusions
 #
 # - On a line, keeping ranks is both the cheapest map and, if a person's rank would be the same in
@@ -317,11 +325,14 @@ for name, ranks in [
 ]:
     cost = np.mean((other.ppf(ranks) - grades) ** 2)
     print(f"{name} ranks: mean squared move {cost:.2f}")
-print(
-    "The best student would have been the worst. Only sense rules it out."
-)
 
 # %% [markdown]
+# ```{admonition} Solution
+# :class: dropdown
+# It says that the best student would have been the worst, and it costs far more. The data cannot
+# rule it out; only sense does.
+# ```
+#
 # **Exercise 2.** Remove the arrow from the grade to the test score in the simulation, so that the two
 # are independent within each group. Does the order still matter?
 
@@ -333,9 +344,13 @@ for edge in [("grade", "test"), ("test", "grade")]:
     method.set_params(graph=apart.graph.edit(add=[edge]))
     error = apart.error(method.fit_transform(apart.frame))
     print(f"{edge[0]} first: error {error:.3f}")
-print("No. Conditioning on an unrelated variable changes no rank.")
 
 # %% [markdown]
+# ```{admonition} Solution
+# :class: dropdown
+# No. Conditioning on an unrelated variable changes no rank.
+# ```
+#
 # **Exercise 3.** A variable is 1 for 30% of one group and 70% of the other, and otherwise 0. What is
 # the twin of someone with a 0?
 #
@@ -346,7 +361,10 @@ print("No. Conditioning on an unrelated variable changes no rank.")
 # a rank for each, and always the same one for the same person. Everyone with a 1 keeps it.
 # ```
 #
-# ## References
+# ## Further reading
+#
+# {footcite:t}`peyre2019` treat transport on a line and between Gaussians. The companion book of
+# {footcite:t}`fernandesmachado2024` also introduces transport before it applies it.
 #
 # ```{footbibliography}
 # ```

@@ -6,7 +6,7 @@
 # low. Both statements rest on a causal graph that somebody drew. Suppose that they drew it
 # wrongly. Which statement fails, and would anyone find out?
 #
-# We make four mistakes on purpose, in a simulation where the true twins are known.
+# We make mistakes on purpose, in a simulation where the true twins are known.
 #
 # ```{admonition} Objectives
 # :class: tip
@@ -119,8 +119,8 @@ missing = world.graph.edit(remove=[edge])
 behind = world.graph.edit(add=[("wealth", "s"), ("wealth", "school")])
 
 fig, panels = plt.subplots(2, 2, figsize=(6.8, 4.4))
-draw(world.graph, "The truth", panels[0, 0])
-draw(backwards, "We reverse an arrow", panels[0, 1])
+draw(world.graph, "The truth: school → skill", panels[0, 0])
+draw(backwards, "We reverse an arrow: skill → school", panels[0, 1])
 draw(missing, "We miss an arrow", panels[1, 0])
 draw(behind, "The world has a hidden cause", panels[1, 1], hidden="wealth")
 show_figure(
@@ -183,7 +183,52 @@ claim(
 # ({numref}`fig-wrong-reversed`), and the model's decision on the twin is now wrong for
 # {glue:text}`reversed_decisions:.0%` of the group.
 #
-# No check fails, and none could. Both graphs describe the data perfectly.
+# No check fails, and none could. The two graphs are *Markov equivalent*: they join the same pairs of
+# variables, and agree on where two unjoined causes meet {footcite:p}`verma1990`. So they describe the data
+# equally well. The mean is spared for a second reason too: under both, the same variables move.
+#
+# Take away either condition, and a reversal does more. First, in a chain from school to skill to pay, we
+# reverse the last arrow. That claims that school and pay are unrelated within a group.
+
+# %%
+chain = make_population(
+    equations | {"pay": lambda u, s, skill: s + skill + z(u)}, n_rows, seed
+)
+last = ("skill", "pay")
+turned = chain.graph.edit(remove=[last], add=[last[::-1]])
+study("Reversed in a chain", chain, turned)
+
+# %% [markdown]
+# The checks object. Second, let schooling come first, and affect who joins which group. We draw that arrow
+# from the group instead. The graphs are equivalent again, but now schooling moves when it should not.
+
+# %%
+sorted_in = make_population(
+    {
+        "school": lambda u: z(u),
+        "s": lambda u, school: (u < expit(school)).astype(int),
+        "skill": equations["skill"],
+    },
+    n_rows,
+    seed,
+)
+study("Reversed at the group", sorted_in, world.graph)
+
+# %% tags=["remove-input"]
+root = results["Reversed at the group"]
+record("root_change", root["Mean change"])
+record("root_truth", root["True mean change"])
+claim(
+    results["Reversed in a chain"]["Checks failed"] != "none",
+    "a reversal that is not Markov equivalent fails a check",
+)
+claim(
+    root["Checks failed"] == "none" and bias("Reversed at the group") > 0.1,
+    "a reversal at the group spoils the mean, unseen",
+)
+
+# %% [markdown]
+# No check fails, and the mean change is {glue:text}`root_change:.2f` where the truth is {glue:text}`root_truth:.2f`.
 #
 # ## A missing arrow
 #
@@ -219,7 +264,7 @@ claim(
 #
 # ## A hidden cause
 #
-# Now let family wealth raise schooling, and also make membership of the reference group more likely.
+# Now add an unobserved *confounder*. Let family wealth raise schooling, and also make membership of the reference group more likely.
 # Part of the gap in schooling is then due to wealth, which a twin would keep. Wealth is not in our
 # data.
 
@@ -266,9 +311,43 @@ claim(
 # is itself a product of past discrimination, many would count it as part of what race does
 # {footcite:p}`kohlerhausmann2019`. The graph states which question is being asked.
 #
+# ### A hidden cause of two marks
+#
+# In the law school graph, the likelier omission is a talent that drives both grades and test, and has
+# nothing to do with race. Here it drives school and skill, and the reference group rewards it more.
+
+# %%
+gifted = make_population(
+    {
+        "talent": lambda u: z(u),
+        "school": lambda u, s, talent: s + 0.7 * talent + 0.7 * z(u),
+        "skill": lambda u, s, talent: s + (0.4 + s) * talent + 0.7 * z(u),
+    },
+    n_rows,
+    seed,
+)
+study("Hidden cause of two marks", gifted, world.graph)
+
+# %% tags=["remove-input"]
+talent = results["Hidden cause of two marks"]
+record("talent_error", talent["Error for a person"])
+record("true_error", results["True graph"]["Error for a person"])
+claim(
+    abs(bias("Hidden cause of two marks")) < 0.02
+    and talent["Checks failed"] == "none"
+    and talent["Error for a person"]
+    > 3 * results["True graph"]["Error for a person"],
+    "it spares the mean, passes the checks and spoils individuals",
+)
+
+# %% [markdown]
+# The mean change is right, and every check passes. But a twin's score is off by {glue:text}`talent_error:.2f` on
+# average, against {glue:text}`true_error:.2f` in our yardstick. Her record does not say how much of her skill was
+# talent.
+#
 # ## Poor overlap
 #
-# Finally, let the graph be right, but let nobody in the reference group be older than 50. Age does not
+# Finally, let the graph be right, but break *overlap*, or *positivity*. Let nobody in the reference group be older than 50. Age does not
 # move, so an older person's twin is a kind of person whom the data never show. Suppose that the
 # reference group's advantage grows after that age.
 
@@ -340,7 +419,7 @@ show_table(
 )
 
 # %% [markdown]
-# In {numref}`tab-wrong-summary`, two of the four mistakes pass every check. Where reasonable people
+# In {numref}`tab-wrong-summary`, most of the mistakes pass every check. Where reasonable people
 # would draw different graphs, the honest course is to run them all, and report what they agree on.
 
 # %% tags=["hide-input"]
@@ -380,11 +459,20 @@ claim(
 # other. Our applicant may believe what she was told about her group. What she was told about herself
 # is only as good as the arrow.
 #
+# ```{admonition} In formal terms
+# :class: note
+# Data can refute a graph only through the conditional independences that it implies, and Markov
+# equivalent graphs imply the same ones. Neither the absence of confounding nor the choice within an
+# equivalence class can be tested.
+# ```
+#
 # ## Conclusions
 #
 # - A missing arrow and poor overlap leave traces in the data, and the diagnostics find them.
-# - A reversed arrow leaves none. It spares the mean change, and spoils statements about individuals.
-# - A hidden cause of the group leaves none either, and spoils everything.
+# - A reversed arrow leaves none if the two graphs are Markov equivalent. It spoils statements about
+#   individuals, and spares the mean change only if the same variables move.
+# - A hidden cause leaves none either. If it acts on the group, it spoils everything. If it acts on two
+#   features, it spoils statements about individuals.
 # - Passing the checks means that the graph has not been refuted. It does not mean that it is right.
 #
 # ## Exercises
@@ -396,9 +484,13 @@ claim(
 noisy = make_population(equations | {"noise": lambda u: u}, n_rows, seed)
 needless = [("noise", "school"), ("noise", "skill")]
 study("Needless arrows", noisy, noisy.graph.edit(add=needless))
-print("Next to nothing: terms without evidence are dropped from the fit.")
 
 # %% [markdown]
+# ```{admonition} Solution
+# :class: dropdown
+# Next to nothing, because terms without evidence are dropped from the fit.
+# ```
+#
 # **Exercise 2.** A colleague tries every possible graph, and keeps the one whose twins have the AUC
 # closest to 0.5. What is wrong with that?
 #
@@ -409,7 +501,10 @@ print("Next to nothing: terms without evidence are dropped from the fit.")
 # wrongly inherit the reference group's wealth resemble it *better* than the true twins do.
 # ```
 #
-# ## References
+# ## Further reading
+#
+# {footcite:t}`verma1990` characterise equivalent graphs. The companion book of
+# {footcite:t}`fernandesmachado2024` also has a chapter on wrong causal assumptions.
 #
 # ```{footbibliography}
 # ```

@@ -2,44 +2,35 @@
 # (ch-your_data)=
 # # Audit your own data
 #
-# A lender's scorecard never reads an applicant's sex. A woman is refused, and asks whether a man in
-# her place would have been. You have a spreadsheet of past applicants, the scorecard, and a meeting
-# this afternoon. This chapter takes you from the spreadsheet to a report that you can hand over.
+# A lender's model never reads an applicant's race. Someone is refused a mortgage, and asks whether a
+# White applicant in her place would have been. You have a spreadsheet of applications, the model, and
+# a meeting this afternoon. This chapter takes you from the spreadsheet to a report that you can hand
+# over.
 #
 # ```{admonition} Objectives
 # :class: tip
-# - Audit a file with one call, or one command.
-# - Know what each thing that you supply, a graph or a model, adds to the report.
-# - Check the audit where the truth is known, and see what a careless graph does to it.
+# - Run a bias audit on a real table as it comes, with one command.
+# - Read the report's summary, its disparate impact ratio, and one applicant's explanation.
+# - Use this page as a template for another table or attribute.
 #
 # It helps to have met twins in {ref}`ch-sequential_transport`, and group rates in
 # {ref}`ch-disaggregated_metrics`.
 # ```
-#
-# The page runs on simulated applicants. To run it on a file of your own, name the file and its
-# columns:
-#
-# ```bash
-# make chapter NAME=your_data PARAMS="file=staff.xlsx sensitive=gender \
-#     reference=Man outcome=promoted positive=yes graph=graph.csv"
-# ```
-#
-# You can also set `model`, `scores`, `threshold`, `ignore`, `drop_missing`, `encoding`, `sheet` and
-# `decimal`, which mean what they do for {ref}`the command <guide-command>`. The report and the two
-# tables after it then describe your data. Nothing leaves your machine.
 
 # %% tags=["parameters", "remove-cell"]
 seed = 0
-n_rows = 3000
-n_resamples = 50
+n_rows = 5000
+n_resamples = 40
 file = ""
 sensitive = ""
 reference = ""
 outcome = ""
 positive = ""
+tiers = ""
 graph = ""
 model = ""
 scores = ""
+weights = ""
 threshold = None
 ignore = None
 drop_missing = False
@@ -48,19 +39,20 @@ sheet = ""
 decimal = ""
 
 # %% tags=["hide-input"]
+import shlex
+import subprocess
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from textwrap import fill
 
-import matplotlib.pyplot as plt
-import numpy as np
-from scipy.special import expit, ndtri
+import skops.io
+from sklearn.ensemble import HistGradientBoostingClassifier
 
-from fairtwin import audit
+from fairtwin import CausalGraph, audit
 from fairtwin.chapter import claim, record, show_figure, show_table
-from fairtwin.datasets import make_population
+from fairtwin.datasets import load_adult, load_table
 from fairtwin.files import load_model, read_table
-from fairtwin.plots import PALETTE
 
 # %% [markdown]
 # ## What you need
@@ -71,345 +63,275 @@ from fairtwin.plots import PALETTE
 # | You also supply | The audit gives |
 # |:--|:--|
 # | Nothing | Everything below, for the book's two baseline models, judged on held-out rows |
-# | A column of scores or decisions | Each group's rates with intervals, the gaps, and calibration |
+# | A column of scores or decisions | Each group's rates and impact ratio, the gaps, and calibration |
 # | The model itself | Also twins, the decisions that flip, and where the change comes from |
-# | A causal graph | Twins that change only what the group can cause |
+# | The order in which columns are settled | Twins that change only what the group can cause |
 #
 # Scores alone cannot give twins. A twin is not in your file, so only the model can score her.
 #
-# In our example, sex affects the hours that people work and their pay for those hours. The
-# scorecard reads income and age, and approves a score above one half.
+# ## A table as it comes
+#
+# Our table holds {glue:text}`boston_rows:,.0f` mortgage applications from Boston
+# {footcite:p}`munnell1996`, in {glue:text}`boston_columns:.0f` columns. It is as untidy as most. Race is
+# spread over three dummy columns, `white`, `black` and `hispan`. The outcome `approve` has a mirror,
+# `reject`. And {glue:text}`boston_gaps:.0f` rows lack a value that the model reads. We mend none of it.
+#
+# We have no lender's model, so we train a boosted one to imitate the lenders' decisions. It reads these
+# columns, which we list in *tiers*: the order in which they are settled in a life.
+#
+# | Tier | Columns |
+# |:--|:--|
+# | Birth | `white`, which the model does not read; `male` |
+# | Schooling and family | `sch`, over twelve years of it; `married`; `dep`, the dependants |
+# | Work | `self`, if self-employed; `appinc`, the income |
+# | Credit history | `cons`, a grade for consumer credit; `pubrec`, a bankruptcy on record |
+# | The loan | `loanprc`, its share of the price; `obrat`, debt payments as a share of income |
+
+# %%
+loans = load_table("boston")
+order = "white,male < sch,married,dep < self,appinc < cons,pubrec < loanprc,obrat"
+reads = order.replace(" < ", ",").split(",")[1:]
+lender = HistGradientBoostingClassifier(
+    max_depth=3, learning_rate=0.05, min_samples_leaf=30, random_state=seed
+).fit(loans[reads], loans["approve"])
+
+folder = TemporaryDirectory()
+loans.to_csv(Path(folder.name, "loans.csv"), index=False)
+skops.io.dump(lender, Path(folder.name, "lender.skops"))
+
+# %% [markdown]
+# ## One command
+#
+# The command names the group, the outcome, the model and the tiers. Most applications were approved, so
+# we suppose that the lender accepts a score above 0.8. An approval is *welcome*, which tells the report
+# who is worse off. skops opens only the types that we vouch for, hence `--trust`.
+
+# %%
+command = f"""fairtwin audit loans.csv --sensitive white --reference 1
+    --outcome approve --model lender.skops --threshold 0.8 --welcome
+    --tiers '{order}'
+    --trust sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor
+    --resamples {n_resamples} --seed {seed} --out report.html"""
+done = subprocess.run(
+    [sys.executable, "-m", *shlex.split(command)],
+    cwd=folder.name,
+    capture_output=True,
+    text=True,
+    check=True,
+)
+
+# %% [markdown]
+# That writes one file, which opens anywhere and lists nobody's row. In Python the same audit is one
+# call, and shows itself as the same report. Start with its summary; {ref}`guide-report` explains the
+# rest.
 
 
 # %%
-def scorecard(rows):
-    return expit(
-        (rows["income"] - 30_000) / 8_000 + (rows["age"] - 40) / 30
+def in_tiers(order):
+    return CausalGraph.from_tiers(
+        [name.strip() for name in tier.split(",")]
+        for tier in order.split("<")
     )
 
 
-arrows = [
-    ("sex", "hours"),
-    ("sex", "income"),
-    ("hours", "income"),
-    ("age", "income"),
-]
-
-# %% [markdown]
-# We save the applicants as an office in Paris might: a title on top, semicolons between the fields,
-# decimal commas, and one entry typed in capitals. None of it needs tidying by hand.
-
-# %% tags=["hide-input"]
-equations = {
-    "age": lambda u: (20 + 45 * u).astype(int),
-    "hours": lambda u, s: (32 + 6 * s + 5 * ndtri(u)).round(1),
-    "income": lambda u, s, hours, age: (
-        hours * (600 + 6 * age) * np.exp(0.05 * s + 0.2 * ndtri(u))
-    ).round(),
-    "repaid": lambda u, income: np.where(
-        u < expit((income - 28_000) / 9_000), "yes", "no"
-    ),
+question = {
+    "sensitive": "white",
+    "reference": 1,
+    "outcome": "approve",
+    "model": lender,
+    "threshold": 0.8,
+    "welcome": True,
+    "graph": in_tiers(order),
+    "random_state": seed,
 }
-population = make_population(equations, n_rows, random_state=seed)
-applicants = population.frame.rename(columns={"s": "sex"})
-applicants["sex"] = applicants["sex"].map({0: "Female", 1: "Male"})
-applicants.insert(
-    0, "client", [f"{number:05}" for number in applicants.index]
-)
-
-# %% tags=["hide-input"]
-typed = applicants.astype({"income": int})
-typed.loc[1, "sex"] = typed.loc[1, "sex"].upper()
-text = "Loan applications\n\n" + typed.to_csv(
-    sep=";", decimal=",", index=False
-)
-folder = TemporaryDirectory()
-example = Path(folder.name, "loans.csv")
-example.write_text(text)
-print(*text.splitlines()[:6], sep="\n")
-
-# %% [markdown]
-# ## One call
-#
-# The question names the groups, the outcome, and which outcome a high score predicts. The *reference*
-# group is the one into which everyone else is moved.
-
-# %%
-loans = {
-    "sensitive": "sex",
-    "reference": "Male",
-    "outcome": "repaid",
-    "positive": "yes",
-    "model": scorecard,
-    "graph": arrows,
-}
-data, question = example, loans
+result = audit(loans, **question, n_resamples=n_resamples)
+result
 
 # %% tags=["remove-input"]
+impact, shares = result.impact.iloc[0], result.flip_shares.iloc[0]
+record("boston_rows", len(loans))
+record("boston_columns", loans.shape[1])
+record("boston_gaps", loans[reads].isna().any(axis=1).sum())
+for name in ("estimate", "low", "high"):
+    record(f"boston_impact_{name}", impact[name])
+for name in ("flipped", "placebo"):
+    record(f"boston_{name}", shares[name])
+claim(result.settings["rows_used"] == len(loans), "every row is kept")
+claim(
+    result.summary["model"].how_much in " ".join(done.stdout.split()),
+    "the command and the call agree",
+)
+claim(impact["high"] < 0.8, "the ratio is below four fifths")
+claim(
+    set(result.decomposition.iloc[0].nlargest(2).index)
+    == {"cons", "loanprc"},
+    "credit history and the loan's share carry most",
+)
+
+# %% [markdown]
+# Every row is kept. Black and Hispanic applicants are accepted {glue:text}`boston_impact_estimate:.2f`
+# times as often as White ones, with a 95% confidence interval of {glue:text}`boston_impact_low:.2f` to
+# {glue:text}`boston_impact_high:.2f`. That is the *impact ratio*, the usual measure of *disparate
+# impact*, and it is below {ref}`four fifths <guide-law>`. The decision would change for
+# {glue:text}`boston_flipped:.0%` of them, against {glue:text}`boston_placebo:.0%` between groups dealt at
+# random. The largest parts come through credit history and the size of the loan.
+#
+# The model was trained on these very rows, so its error rates flatter it. And its outcome is the
+# lenders' decision, not repayment. It may be accurate precisely by copying their bias.
+#
+# ## One applicant
+#
+# Take the first applicant in the file who is not White and whom the model refuses. From the command,
+# `--explain` takes the number of the row.
+
+# %%
+refused = lender.predict_proba(loans[reads])[:, 1] <= 0.8
+row = loans.index[refused & (loans["white"] == 0)][0]
+answer = result.explain(row, n_resamples=n_resamples)
+print(*map(fill, str(answer).splitlines()), sep="\n")
+
+# %% tags=["hide-input"]
+show_figure(
+    answer.plot(),
+    "fig-your-data-applicant",
+    "One applicant: the twins' scores, the steps that lead to them, and how the answer hangs on ranks being kept.",
+    alt="Three panels: a histogram of the twins' scores beside the applicant's own, a waterfall by column, and the probability of another decision against the rank correlation.",
+)
+
+# %% [markdown]
+# {numref}`fig-your-data-applicant` shows the three doubts of {ref}`ch-how_sure`. A boosted model moves
+# in jumps, and this table is small, so expect wide limits for one person even where the group's result
+# is firm. `result.flips` lists everyone who might get another decision, most likely first. Those are the
+# cases to review by hand.
+#
+# ## Another table, or another attribute
+#
+# The rest of this page is a template. As published, it audits the book's two baseline models on a
+# sample of Adult, by race. To audit a file of your own instead, name it and its columns:
+#
+# ```bash
+# make chapter NAME=your_data PARAMS="file=staff.xlsx sensitive=gender \
+#     reference=Man outcome=promoted positive=yes tiers=age,gender<team<grade"
+# ```
+#
+# You can also set `graph`, `model`, `scores`, `weights`, `threshold`, `ignore`, `drop_missing`,
+# `encoding`, `sheet` and `decimal`, which mean what they do for {ref}`the command <guide-command>`.
+# Nothing leaves your machine.
+
+# %% tags=["hide-input"]
 if file:
     if not (sensitive and reference and outcome):
         raise ValueError(
             "With a file of your own, also set sensitive, reference and outcome."
         )
-    layout = {
-        "encoding": encoding,
-        "sheet": sheet or None,
-        "decimal": decimal or None,
-    }
-    data = read_table(file, expect=[sensitive, outcome], **layout)
-    question = {
-        "sensitive": sensitive,
-        "reference": reference,
-        "outcome": outcome,
-        "positive": positive or None,
-        "model": load_model(model) if model else None,
-        "scores": scores or None,
-        "graph": graph or None,
-        "threshold": threshold,
-        "ignore": ignore or (),
-        "drop_missing": drop_missing,
-    }
-    print(
-        f"In this run, {Path(file).name} and your settings replace the example."
+    layout = {"sheet": sheet or None, "decimal": decimal or None}
+    data = read_table(
+        file, expect=[sensitive, outcome], encoding=encoding, **layout
+    )
+else:
+    data = load_adult().frame.sample(n_rows, random_state=seed)
+    sensitive, reference = sensitive or "race", reference or "White"
+    outcome = outcome or "income"
+    tiers = tiers or (
+        "age,sex,native_country,race < marital_status < education_num"
+        " < workclass,occupation,hours_per_week"
     )
 
-# %% [markdown]
-# The data may be a path, or a pandas or polars frame. The model may be a function, as here, or a
-# fitted scikit-learn estimator or pipeline. In a notebook the result shows itself as the report.
-# Scroll through it: findings come first, then figures, then assumptions and settings.
-
 # %%
-result = audit(data, **question, n_resamples=n_resamples, random_state=seed)
-result
+yours = audit(
+    data,
+    sensitive=sensitive,
+    reference=reference,
+    outcome=outcome,
+    positive=positive or None,
+    model=load_model(model) if model else None,
+    scores=scores or None,
+    graph=graph or (in_tiers(tiers) if tiers else None),
+    weights=weights or None,
+    threshold=threshold,
+    ignore=ignore or (),
+    drop_missing=drop_missing,
+    n_resamples=n_resamples,
+    random_state=seed,
+)
+yours
 
 # %% [markdown]
-# `result.to_html("report.html")` saves that page as one file, which opens anywhere and lists nobody's
-# row. {ref}`guide-report` explains each finding.
-#
-# From a terminal the same audit is one command. The graph is then {ref}`a small file <guide-graph>`,
-# and the model is a function in a script, or an estimator saved with skops.
-#
-# ```bash
-# fairtwin audit loans.csv --sensitive sex --reference Male \
-#     --outcome repaid --positive yes --graph graph.csv \
-#     --model lender.py:scorecard --out report.html
-# ```
-#
-# ## The tables behind the report
-#
-# The report's tables are pandas frames on the result, and `result.to_json()` holds them all.
-# `result.gaps` gives the widest difference between two groups in each rate
-# ({numref}`tab-your-data-gaps`).
+# The report's tables are pandas frames on the result, and `to_json()` holds them all. `gaps` gives the
+# widest difference between two groups in each measure ({numref}`tab-your-data-gaps`), among the
+# {glue:text}`your_data_rows:,.0f` people judged.
 
 # %% tags=["hide-input"]
 show_table(
-    result.gaps.rename(
+    yours.gaps.rename(
         index=lambda name: name.replace("_", " "), level="gap"
     ),
     "tab-your-data-gaps",
-    "Gaps between the groups, as differences of shares, with 95% intervals.",
+    "Gaps between the groups, with 95% intervals.",
 )
-parity = result.gaps.xs("demographic_parity", level="gap").iloc[0]
-record("your_data_rows", result.settings["rows_judged"])
-for name, value in parity.items():
-    record(f"your_data_parity_{name}", 100 * value)
+record("your_data_rows", yours.settings["rows_judged"])
 
 # %% [markdown]
-# Read the first row. Among the {glue:text}`your_data_rows:,.0f` people judged, the groups' shares of
-# positive decisions differ by {glue:text}`your_data_parity_estimate:.1f` percentage points. Another
-# sample of such people would give another figure: the data support anything from
-# {glue:text}`your_data_parity_low:.1f` to {glue:text}`your_data_parity_high:.1f`.
-#
-# A gap does not say where it comes from. `result.decomposition` does: it splits the mean change from
-# a person's score to their twin's into a direct effect and one term for each column that moves.
-# `result.flips` lists the people whose decision would change, beside their twins' values. Those are the
-# cases to review by hand.
+# A gap does not say where it comes from. `decomposition` splits the mean change from a person's score
+# to their twin's into a direct effect and one term for each column that moves. A term belongs to the
+# column that the model *reads*.
 
 # %% tags=["hide-input"]
-if result.method is None:
+if yours.method is None:
     print("Only scores were given, so there are no twins.")
 else:
     show_table(
-        result.decomposition,
+        yours.decomposition.T.rename_axis("Term"),
         "tab-your-data-sources",
         "The mean change of score for each moved group, by where it comes from.",
         "{:+z.3f}",
     )
 
 # %% [markdown]
-# A term belongs to the column that the model *reads*. In the example, the term for hours is zero,
-# since the scorecard ignores them. What they do to income is counted under income.
-#
-# ## Is the audit right?
-#
-# From here on we use the simulated applicants, whatever file you gave, because their true twins are
-# known. For each woman we compare the change of score that the audit estimates with the true one,
-# $m(1, x^\star) - m(0, x)$.
-
-# %% tags=["remove-cell"]
-if file:
-    result = audit(
-        example, **loans, n_resamples=n_resamples, random_state=seed
-    )
-
-# %%
-women = applicants[applicants["sex"] == "Female"]
-true_change = scorecard(population.twins) - scorecard(women)
-twins = result.twins["sequential_transport"].set_axis(women.index)
-change = scorecard(twins) - scorecard(women)
-
-# %% tags=["hide-input"]
-figure, ax = plt.subplots(figsize=(5.2, 3.8))
-ax.axline((0, 0), slope=1, color=PALETTE["ink"], linewidth=0.8)
-for values, name, label, marker in [
-    (change, "sequential_transport", "Sequential transport", "o"),
-    (
-        scorecard(result.twins["naive"]).to_numpy() - scorecard(women),
-        "naive",
-        "Naive",
-        "s",
-    ),
-]:
-    ax.scatter(
-        true_change,
-        values,
-        s=7,
-        color=PALETTE[name],
-        alpha=0.5,
-        marker=marker,
-        label=label,
-    )
-ax.set(xlabel="True change of score", ylabel="Change that the audit finds")
-ax.legend(markerscale=2)
-show_figure(
-    figure,
-    "fig-your-data-truth",
-    "With the right graph, the estimated changes lie near the true ones. The naive twin "
-    "finds none, because the scorecard does not read sex.",
-    "A scatter plot of estimated against true change of score. The points of sequential transport "
-    "follow the diagonal; those of the naive twin lie flat at zero.",
-)
-
-# %% tags=["remove-input"]
-mean = result.counterfactual.xs(result.method, level="method").loc[
-    ("model", "demographic_parity")
-]
-true_flips = (scorecard(population.twins) > 0.5) != (scorecard(women) > 0.5)
-for name, value in mean.items():
-    record(f"your_data_change_{name}", value)
-record("your_data_true_change", true_change.mean())
-record("your_data_women", len(women))
-record("your_data_flips", len(result.flips))
-record("your_data_true_flips", true_flips.sum())
-claim(
-    (change - true_change).abs().mean() < 0.03,
-    "Estimated changes lie near the true ones.",
-)
-claim(
-    not result.decomposition[["direct", "hours"]].any(axis=None),
-    "Only income has a term.",
-)
-
-# %% [markdown]
-# The points in {numref}`fig-your-data-truth` follow the diagonal, though the larger changes fall a
-# little short. The audit puts the mean change at
-# {glue:text}`your_data_change_estimate:.3f`, with an interval of {glue:text}`your_data_change_low:.3f`
-# to {glue:text}`your_data_change_high:.3f`; the truth is {glue:text}`your_data_true_change:.3f`. It
-# finds that the decision would change for {glue:text}`your_data_flips:,.0f` of the
-# {glue:text}`your_data_women:,.0f` women, and it truly would for
-# {glue:text}`your_data_true_flips:,.0f`. So the woman who was refused has reason to ask, although the
-# scorecard never saw her sex.
-#
-# ## Two ways to go wrong
-#
-# A mistake in the file is the kinder sort, because it stops the audit. Here someone has typed a word
-# into a column of numbers. Guessing what it meant could change the result without a trace, so the
-# audit names the row, as a spreadsheet numbers it.
-
-# %%
-lines = text.splitlines()
-lines[41] = "00038;Female;51;part time;21400;yes"
-spoilt = Path(folder.name, "spoilt.csv")
-spoilt.write_text("\n".join(lines))
-try:
-    audit(spoilt, **loans)
-except ValueError as error:
-    print(fill(str(error)))
-
-# %% [markdown]
-# A mistake in the graph stops nothing. Suppose that we forget the arrow from sex to hours. Each twin
-# then keeps her own hours, and gains only the difference in pay for the same work.
-
-# %%
-careless = audit(applicants, **loans | {"graph": arrows[1:]}, n_resamples=0)
-print(*map(fill, careless.notes), sep="\n")
-
-# %% tags=["remove-input"]
-found = careless.decomposition.sum(axis=1).item()
-record("your_data_careless_change", found)
-claim(
-    found < 0.4 * true_change.mean(),
-    "Without the arrow, most of the effect is missed.",
-)
-claim(
-    any("'hours'" in note for note in careless.notes),
-    "A note points at hours.",
-)
-
-# %% [markdown]
-# The mean change falls to {glue:text}`your_data_careless_change:.3f`: most of the effect has vanished.
-# The audit does notice that hours differ between the groups for no reason that the graph gives. It
-# cannot tell *why* they differ, nor whether a lender may fairly count it. Those are your judgements,
-# and the report prints your graph so that others can dispute it. {ref}`ch-wrong_graph` shows mistakes
-# that leave no trace at all.
-#
 # ## Conclusions
 #
-# - A table, a group and an outcome are enough for a report. The model adds twins, and a graph makes
-#   them causal.
+# - A table, a group and an outcome are enough for a report. The model adds twins, and tiers make them
+#   causal.
 # - A model that never reads the group can still treat a person and her twin differently.
-# - Read the notes before the numbers. They say what was left out, merged or assumed.
+# - Read the report's notes before its numbers. They say what was left out, merged or assumed.
 # - The report measures differences. It does not establish that one is unlawful, or that a model with
 #   none is fair, and treating sex or race as a cause that can be switched is itself contested
 #   {footcite:p}`kohlerhausmann2019`.
 #
 # ## Exercises
 #
-# **Exercise 1.** The lender argues that hours worked are a legitimate reason for a different decision.
-# Declare `hours` a *resolving* variable {footcite:p}`kilbertus2017`, which twins keep. Which result
-# above should the mean change now match?
+# **Exercise 1.** The Boston lender argues that credit history is a legitimate reason for a different
+# decision. Declare its two columns *resolving* variables {footcite:p}`kilbertus2017`, which twins keep.
+# What changes?
 
 # %% tags=["solution", "hide-cell"]
-resolved = audit(applicants, **loans, resolving=["hours"], n_resamples=0)
-print(f"Mean change: {resolved.decomposition.sum(axis=1).item():.3f}")
+resolved = audit(
+    loans, **question, resolving=["cons", "pubrec"], n_resamples=0
+)
+[each.decomposition.sum(axis=1).item() for each in (result, resolved)]
 
 # %% tags=["remove-input"]
-claim(
-    abs(resolved.decomposition.sum(axis=1).item() - found) < 0.005,
-    "It matches the careless graph.",
+before, after = (
+    each.decomposition.sum(axis=1).item() for each in (result, resolved)
 )
+record("boston_change", before)
+record("boston_resolved", after)
+claim(0 < after < before, "resolving shrinks the change")
 
 # %% [markdown]
 # ```{admonition} Solution
 # :class: dropdown
-# It matches the graph with the forgotten arrow, since in both the twin keeps her hours. The meaning
-# differs. One graph denies that sex affects hours. The other admits it, and records in the report's
-# settings that the effect was accepted.
+# The mean change from a person's score to their twin's falls from {glue:text}`boston_change:.2f` to
+# {glue:text}`boston_resolved:.2f`. The impact ratio stays as it was, since it compares real people. The
+# report's settings record that the effect was accepted, so that others can dispute it.
 # ```
 #
-# **Exercise 2.** The lender will not share the scorecard, only its scores. Which findings survive?
-
-# %% tags=["solution", "hide-cell"]
-scored = applicants.assign(score=scorecard(applicants))
-partial = audit(scored, **loans | {"model": None}, scores="score")
-for finding in partial.findings:
-    print(fill(finding.headline))
-
-# %% [markdown]
+# **Exercise 2.** The lender will not share the model, only its scores. Which findings survive?
+#
 # ```{admonition} Solution
 # :class: dropdown
-# Those about groups survive unchanged, and those about twins are gone. You can show that women are
-# approved less often, but not what any woman's score would have been.
+# Those about groups survive unchanged, and those about twins are gone. You can show that one group is
+# accepted less often, but not what anyone's score would have been. Pass the column as `scores`.
 # ```
 #
 # **Exercise 3.** Real lenders learn who repaid only for the loans that they granted. If your file
@@ -420,10 +342,13 @@ for finding in partial.findings:
 # None, as a statement about all applicants. Everyone in the file was approved, so the gap in decisions
 # is hidden, and the error rates leave out everyone who was wrongly refused. The twins are learnt from
 # a selected population too. The gap in decisions and the change of score need no outcome, so they can
-# be measured on a file of all applicants with {ref}`the library's functions <api>`.
+# be measured on a file of all applicants with {ref}`the library's functions <guide-analysis>`.
 # ```
 #
-# ## References
+# ## Further reading
+#
+# {footcite:t}`munnell1996` analyse the lenders' own decisions. {footcite:t}`feldman2015` connect the
+# impact ratio with how well the group can be predicted from the other columns.
 #
 # ```{footbibliography}
 # ```

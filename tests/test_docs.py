@@ -27,3 +27,10 @@ def test_links_lead_to_files(page):
     targets = re.findall(r"\]\(([^)#]+)\)", (ROOT / page).read_text("utf-8"))
     assert targets
     assert [target for target in targets if not (ROOT / target).exists()] == []
+
+
+def test_the_guides_gap_is_the_gap_between_the_means():
+    names = {}
+    exec(example("book/guide/analysis.md"), names)
+    women, men = names["gss"].frame.groupby("sex")["income"].mean()
+    assert names["gap"].effects.at["total", "estimate"] == pytest.approx(men - women)

@@ -1,13 +1,16 @@
-"""The analysis of twins. No peer offers it, so each function runs beside itself on fewer rows."""
+"""The analysis of twins. No peer offers it, so each function runs beside other work of ours."""
 
 from functools import partial
 
+import numpy as np
 from scipy.special import expit
 
-from benchmarks.case import Verdict
+from benchmarks.case import Case, Target, Verdict, ours
+from benchmarks.cases.twins import twins
 from benchmarks.checks import growth
-from benchmarks.inputs import build, world
+from benchmarks.inputs import build, real, world
 from fairtwin import SequentialTransport, analysis
+from fairtwin.classifiers import fit_baselines
 
 
 def _model(rows):
@@ -44,6 +47,58 @@ def graphs(data):
     return lambda: analysis.compare_graphs(*inputs).loc["demographic_parity", "true"]
 
 
+def probabilities(data):
+    """Fit, and give every moved person's flip probability from 100 draws."""
+    model = fit_baselines(data.frame, data.y, sensitive=data.sensitive)["unaware"]
+    method = build(SequentialTransport, data)
+    return lambda: (analysis.flip_probabilities(method.fit(data.frame), model, data.frame), model)
+
+
+def gap(data):
+    """Split the gap in scores, with intervals, and add the two causal parts."""
+    question = {"graph": data.edges, "sensitive": "s", "reference": 1, "model": _model}
+    run = partial(analysis.decompose_gap, data.frame, **question)
+    return lambda: run().effects.loc[["direct", "indirect"], "estimate"].sum()
+
+
+def bootstrap(data):
+    """Refit the twins 100 times."""
+    inputs = build(SequentialTransport, data), _model, data.frame
+    return lambda: analysis.counterfactual_intervals(*inputs).loc["demographic_parity"]
+
+
+def awkward(data, missing=0.0, weighted=False):
+    """Fit and move, with a share of the values missing at random, or with random weights."""
+    rng, frame = np.random.default_rng(0), data.frame
+    gaps = (rng.random(frame.shape) < missing) & (frame.columns != "s")
+    frame, weights = frame.mask(gaps), rng.uniform(0.5, 1.5, len(frame)) if weighted else None
+    method = build(SequentialTransport, data)
+    return lambda: method.fit(frame, sample_weight=weights).transform(frame)
+
+
+def _like_one_draw(data, mine, drawn):
+    found, model = mine
+    ours, theirs = found["twin_score"].mean(), model.predict_proba(drawn.loc[found.index])[:, 1]
+    evidence = f"Mean twin score {ours:.3f}; from one draw {theirs.mean():.3f}."
+    return Verdict(abs(ours - theirs.mean()) < 0.01, evidence)
+
+
+def _within_interval(data, mine, theirs):
+    evidence = f"Direct and indirect {mine:.3f}; the twins {theirs.low:.3f} to {theirs.high:.3f}."
+    return Verdict(theirs.low <= mine <= theirs.high, evidence)
+
+
+def _nearly_as_true(data, mine, plain):
+    rows = data.truth.twins.index.intersection(mine.dropna().index)
+    ours, theirs = (
+        ((each.loc[rows] - data.truth.twins.loc[rows]).abs() / data.frame.std())[data.moving]
+        for each in (mine, plain)
+    )
+    ours, theirs = ours.mean(axis=None), theirs.mean(axis=None)
+    evidence = f"Error on the complete rows {ours:.3f}; from the plain table {theirs:.3f}."
+    return Verdict(ours < 1.5 * theirs, evidence)
+
+
 def _true_change(data, mine):
     true = (_model(data.truth.twins) - _model(data.frame)).mean()
     evidence = f"Mean change in score {mine:.3f}; with the true twins {true:.3f}."
@@ -68,4 +123,38 @@ CASES = [
         _true_change,
     ),
     growth("analysis-graphs", "`compare_graphs`, 2 graphs", _curved, 100_000, graphs, _true_change),
+    growth("analysis-gap", "`decompose_gap`", _curved, 100_000, gap, _true_change),
+    Case(
+        "analysis-gap",
+        "`decompose_gap` with intervals, 4,000 rows",
+        partial(_curved, 4_000),
+        ours(gap),
+        [ours(bootstrap, "100 refits of the twins")],
+        _within_interval,
+        Target(faster=10),
+    ),
+    Case(
+        "analysis-probabilities",
+        "Fit, and `flip_probabilities` for all of Adult's women",
+        partial(real, "load_adult"),
+        ours(probabilities),
+        [ours(twins, "one fit and transform")],
+        _like_one_draw,
+        Target(slower=15),
+    ),
+    *(
+        Case(
+            f"analysis-{name}",
+            f"`SequentialTransport` with {title}, 10,000 rows",
+            partial(_curved, 10_000),
+            ours(awkward, **options),
+            [ours(awkward, "the plain table")],
+            _nearly_as_true,
+            Target(slower=2),
+        )
+        for name, title, options in [
+            ("missing", "a fifth of the values missing", {"missing": 0.2}),
+            ("weights", "weights", {"weighted": True}),
+        ]
+    ),
 ]

@@ -2,7 +2,7 @@
 
 from sphinx.application import Sphinx
 
-from book._ext import api, chapters, inserts, offline
+from book._ext import api, chapters, inserts, offline, search
 
 
 def setup(app: Sphinx) -> dict:
@@ -11,6 +11,10 @@ def setup(app: Sphinx) -> dict:
     app.connect("source-read", inserts.expand)
     app.connect("autodoc-skip-member", api.skip_member)
     app.connect("html-page-context", offline.drop_thebe, priority=900)
+    app.connect("object-description-transform", api.keep_quotes)
+    app.connect("doctree-resolved", search.add_plain_spellings)
+    app.connect("html-page-context", search.add_scripts)
+    app.connect("build-finished", search.write_excerpts)
     app.connect("build-finished", offline.copy_scripts)
     app.connect("build-finished", chapters.write_downloads)
     return {"parallel_read_safe": True}

@@ -43,3 +43,8 @@ def skip_member(app: Sphinx, what: str, name: str, member: Any, skip: bool, opti
     """Leave out the methods that a class gets from scikit-learn or from Python itself."""
     function = member.fget if isinstance(member, property) else member
     return skip or not str(getattr(function, "__module__", "")).startswith("fairtwin")
+
+
+def keep_quotes(app: Sphinx, domain: str, kind: str, content: Any) -> None:
+    """Leave the quotation marks of the reference straight, so that values can be pasted."""
+    content["support_smartquotes"] = False

@@ -8,6 +8,8 @@ from sphinx.application import Sphinx
 
 from book._ext import exhibits
 from book._ext.jupyter import for_jupyter
+from book._ext.running import WHEEL, launchers
+from book._ext.students import for_students
 from book._tools.outputs import item_of, read
 
 SOLUTION = {"code_prompt_show": "Solution: show the code", "code_prompt_hide": "Hide the solution"}
@@ -34,16 +36,26 @@ def prepare(app: Sphinx, docname: str, source: list[str]) -> None:
                 exhibits.unpack(item, notebook, app.env)
                 output["data"] = {"text/markdown": exhibits.directive(item)}
     run = notebook["metadata"].pop("fairtwin", {})
-    box = rerun_box(Path(docname).name, run, f"{up}_sources/{docname}.ipynb")
+    box = rerun_box(docname, run, up)
     notebook["cells"].append(
         {"cell_type": "markdown", "id": "rerun", "metadata": {}, "source": box}
     )
     source[0] = json.dumps(notebook)
 
 
-def rerun_box(name: str, run: dict, address: str) -> str:
-    """Give the command that reruns a chapter, the parameters it ran with, and its notebook."""
-    values = run.get("parameters", {})
+def rerun_box(docname: str, run: dict, up: str) -> str:
+    """Give the command that reruns a chapter, the parameters it ran with, and its notebooks."""
+    name, values = Path(docname).name, run.get("parameters", {})
+    files = {
+        "Notebook": f"{up}_sources/{docname}.ipynb",
+        "Without solutions": f"{up}_sources/{docname}-student.ipynb",
+    }
+    if up:  # A rerun's site of one page has no wheel.
+        files["The library"] = f"{up}install/{WHEEL}"
+    buttons = " ".join(
+        f'<a class="launch" href="{address}"{" download" * (label in files)}>{label}</a>'
+        for label, address in (launchers(name) | files).items()
+    )
     command = f"make chapter NAME={name}"
     if run.get("params"):
         command += f" PARAMS={shlex.quote(run['params'])}"
@@ -52,8 +64,8 @@ def rerun_box(name: str, run: dict, address: str) -> str:
         "~~~~{admonition} Run this chapter yourself\n:class: rerun\n\n"
         f"```bash\n{command}\n```\n\n"
         f"It ran with {listed or 'no parameters'}. To change one, name it in `PARAMS`, as "
-        "{ref}`Build and rerun the book <guide-rerun>` explains. Or "
-        f'<a href="{address}" download>download the notebook</a> and open it in Jupyter.\n~~~~'
+        "{ref}`Build and rerun the book <guide-rerun>` explains. Or take the notebook, whose "
+        f"first cell installs the library.\n\n{buttons}\n~~~~"
     )
 
 
@@ -64,5 +76,6 @@ def write_downloads(app: Sphinx, error: Exception | None) -> None:
             path = Path(app.env.doc2path(docname))
             if path.suffix == ".ipynb":
                 notebook = for_jupyter(read(path), path.stem, app.env)
-                target = Path(app.outdir, "_sources", f"{docname}.ipynb")
-                target.write_text(json.dumps(notebook, indent=1))
+                for ending, copy in {"": notebook, "-student": for_students(notebook)}.items():
+                    target = Path(app.outdir, "_sources", f"{docname}{ending}.ipynb")
+                    target.write_text(json.dumps(copy, indent=1))

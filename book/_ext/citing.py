@@ -7,6 +7,7 @@ from sphinx.util.logging import getLogger
 
 from book._ext.markup import bibliography
 from book._ext.provenance import revision
+from book._ext.running import repository
 from book._tools.outputs import ROOT
 
 
@@ -29,7 +30,7 @@ def own_bibtex(env: BuildEnvironment) -> str:
         "title": citation["title"],
         "year": env.config.copyright,
         "note": f"Version {citation['version']}" + (f", commit {commit}" if commit else ""),
-    }
+    } | ({"url": repository()} if repository() else {})
     return f"```bibtex\n{entry_text('misc', 'fairtwin', fields)}\n```"
 
 

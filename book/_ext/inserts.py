@@ -4,7 +4,7 @@ import re
 
 from sphinx.application import Sphinx
 
-from book._ext import api, citing, exhibits, palette, provenance
+from book._ext import api, citing, exhibits, palette, provenance, running
 
 MARK = re.compile(r"^% insert (\w+)(.*)$", re.MULTILINE)
 WRITERS = {
@@ -13,6 +13,7 @@ WRITERS = {
     "own_bibtex": citing.own_bibtex,
     "exhibit_list": exhibits.exhibit_list,
     "palette": palette.swatches,
+    "packages": running.packages,
     "commit": provenance.commit,
     "versions": provenance.versions,
     "checksums": provenance.checksums,

@@ -4,10 +4,12 @@ import re
 from textwrap import indent
 
 from docutils.nodes import make_id
+from nbformat.v4 import new_code_cell, new_markdown_cell
 from pybtex.plugin import find_plugin
 from sphinx.environment import BuildEnvironment
 
 from book._ext.markup import ROLE, bibliography, detach, literal
+from book._ext.running import WHEEL, install_code, repository
 from book._tools.outputs import item_of
 
 LABEL = re.compile(r"^\([\w:-]+\)=\n?", re.MULTILINE)
@@ -18,10 +20,10 @@ DIRECTIVE = re.compile(
     re.MULTILINE | re.DOTALL,
 )
 NOTE = (
-    "*This is the chapter `{name}` of fairtwin. To run it, install the library from a clone with "
-    '`pip install ".[book]"`. The numbers in the text are those of the run saved here; '
-    "they do not change when you run a cell.*"
+    "*This is the chapter `{name}` of fairtwin. The next cell installs the library{how}. The "
+    "numbers in the text are those of the book; they do not change when you run a cell.*"
 )
+BESIDE = f" from `{WHEEL}`: download that from the foot of the chapter, and put it beside this file"
 
 
 def for_jupyter(notebook: dict, name: str, env: BuildEnvironment) -> dict:
@@ -52,9 +54,12 @@ def for_jupyter(notebook: dict, name: str, env: BuildEnvironment) -> dict:
             if {"hide-input", "hide-cell", "remove-input"} & set(tags):
                 new["metadata"]["jupyter"] = {"source_hidden": True}
         cells.append(new)
-    note = {"cell_type": "markdown", "id": "note", "metadata": {}, "source": NOTE.format(name=name)}
+    note = new_markdown_cell(NOTE.format(name=name, how="" if repository() else BESIDE), id="note")
     metadata = {key: notebook["metadata"][key] for key in ("kernelspec", "language_info")}
-    return notebook | {"cells": [note, *cells], "metadata": metadata}
+    return notebook | {
+        "cells": [note, new_code_cell(install_code(), id="install"), *cells],
+        "metadata": metadata,
+    }
 
 
 def reference(role: str, content: str, env: BuildEnvironment) -> str:

@@ -1,6 +1,7 @@
 """Write a table as LaTeX, for a reader to paste into a paper."""
 
 import re
+import textwrap
 
 from markdown_it import MarkdownIt
 from mdit_py_plugins.dollarmath import dollarmath_plugin
@@ -22,32 +23,47 @@ ESCAPES = str.maketrans(
         "→": r"$\to$",
     }
 )
+LINE_CHARACTERS, PAGE_ROWS = 70, 38
 STYLES = {"em_open": r"\emph{", "strong_open": r"\textbf{", "em_close": "}", "strong_close": "}"}
 
 
 def booktabs(rows: list[list[str]], align: str, caption: str, label: str) -> str:
-    """Write a floating table whose first row is its header."""
-    # The braces keep a row that starts with [ or * from being read as an option of the line above.
-    header, *body = (
-        re.sub(r"^(?=[\[*])", "{}", " & ".join(cell.translate(ESCAPES) for cell in row)) + r" \\"
-        for row in rows
-    )
-    lines = [
-        r"% Needs \usepackage{booktabs}",
-        r"\begin{table}",
-        r"\centering",
-        rf"\caption{{{prose(caption)}}}",
-        rf"\label{{{label}}}",
-        rf"\begin{{tabular}}{{{align}}}",
-        r"\toprule",
-        header,
-        r"\midrule",
-        *body,
-        r"\bottomrule",
-        r"\end{tabular}",
-        r"\end{table}",
+    """Write a table whose first row is its header, to fit the text of an A4 article.
+
+    A wide one stacks the words of its header, and shrinks if it must. A long one runs over pages.
+    """
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    crowded = sum(widths) + 3 * len(widths) > LINE_CHARACTERS
+    names = (textwrap.wrap(name, 10 if crowded else 99, break_long_words=False) for name in rows[0])
+    header = [
+        stack(lines, side) if len(lines) > 1 else "".join(lines).translate(ESCAPES)
+        for lines, side in zip(names, align, strict=True)
     ]
-    return "\n".join(lines) + "\n"
+    # The braces keep a row that starts with [ or * from being read as an option of the line above.
+    head, *body = (
+        re.sub(r"^(?=[\[*])", "{}", " & ".join(cells)) + r" \\"
+        for cells in [header, *([cell.translate(ESCAPES) for cell in row] for row in rows[1:])]
+    )
+    title = rf"\caption{{{prose(caption)}}}\label{{{label}}}"
+    head = rf"\toprule {head} \midrule"
+    if len(rows) > PAGE_ROWS:
+        start = [r"\begingroup\scriptsize\setlength{\tabcolsep}{2pt}"]
+        start += [rf"\begin{{longtable}}{{{align}}}", title + r" \\", head]
+        start += [r"\endfirsthead", head, r"\endhead"]
+        end = [r"\end{longtable}", r"\endgroup"]
+    else:
+        start = [r"\begin{table}", r"\centering" + r"\small\setlength{\tabcolsep}{3pt}" * crowded]
+        start += [title, r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"]
+        start += [rf"\begin{{tabular}}{{{align}}}", head]
+        end = [r"\end{tabular}}", r"\end{table}"]
+    needs = r"% Needs \usepackage{booktabs,graphicx,longtable}"
+    return "\n".join([needs, *start, *body, r"\bottomrule", *end]) + "\n"
+
+
+def stack(lines: list[str], side: str) -> str:
+    """Set a header's lines one above another."""
+    words = r"\\{}".join(line.translate(ESCAPES) for line in lines)
+    return rf"\begin{{tabular}}[b]{{@{{}}{side}@{{}}}}{words}\end{{tabular}}"
 
 
 def prose(markdown: str) -> str:

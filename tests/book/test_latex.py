@@ -5,9 +5,7 @@ def test_cells_stay_text_between_the_rules():
     rows = [["a_b", "R&D"], [r"\input{x}", "5%"], ["[0, 1]", "\N{MINUS SIGN}2"]]
     lines = booktabs(rows, "lr", "Rates.", "tab-x").splitlines()
     assert lines[lines.index(r"\begin{tabular}{lr}") + 1 : -2] == [
-        r"\toprule",
-        r"a\_b & R\&D \\",
-        r"\midrule",
+        r"\toprule a\_b & R\&D \\ \midrule",
         r"\textbackslash{}input\{x\} & 5\% \\",
         r"{}[0, 1] & $-$2 \\",
         r"\bottomrule",

@@ -55,7 +55,7 @@ parts:
 
 def make(folder, *arguments):
     """Run make with this environment as it is, whatever make has started the tests."""
-    command = ["make", "VENV=.venv", "READY=", *arguments]
+    command = ["make", "VENV=.venv", "READY=", "PACK=true", *arguments]
     env = {key: value for key, value in os.environ.items() if not key.startswith("MAKE")}
     return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
 

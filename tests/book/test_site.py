@@ -96,7 +96,7 @@ def test_the_notebook_to_download_is_valid_and_free_of_myst(name):
     prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
     assert re.findall(r"\{[\w:]+\}`.*|(?:```|:::)\{.*|^\(.*\)=$", prose, re.MULTILINE) == []
     code = [cell for cell in executed(name)["cells"] if cell["cell_type"] == "code"]
-    assert [cell.source for cell in notebook.cells if cell.cell_type == "code"] == [
+    assert [cell.source for cell in notebook.cells[2:] if cell.cell_type == "code"] == [
         "".join(cell["source"]) for cell in code
     ]
 
@@ -125,6 +125,82 @@ def test_search_finds_a_chapter(page):
     expect(found.first).to_be_visible(timeout=PATIENCE)
 
 
+@pytest.mark.parametrize(
+    ("query", "chapter"),
+    [
+        ("adult", "adult"),
+        ("sequential transport", "sequential_transport"),
+        ("pay gap", "pay_gap"),
+        ("counterfactual fairness", "counterfactual_fairness"),
+    ],
+)
+def test_search_puts_a_chapter_first_for_its_subject_with_an_excerpt(page, query, chapter):
+    page.goto(f"{address('search')}?q={query}")
+    first = page.locator("#search-results li").first
+    expect(first.locator("a")).to_have_attribute("href", re.compile(f"chapters/{chapter}.html"))
+    expect(first.locator(".context")).to_contain_text(query.split()[-1], ignore_case=True)
+
+
+@pytest.mark.parametrize("query", ["Plecko", "mediation", "confounder", "Wasserstein"])
+def test_search_knows_the_words_of_the_field(page, query):
+    page.goto(f"{address('search')}?q={query}")
+    expect(page.locator("#search-results a[href*='chapters/']").nth(1)).to_be_visible()
+
+
+def test_the_phone_contents_close_on_a_choice(page):
+    page.goto(address("book/chapters/naive"))
+    page.locator(".secondary-toggle:visible").click()
+    link = page.locator(".bd-sidebar-secondary a[href='#conclusions']")
+    link.click()
+    expect(link).not_to_be_in_viewport()
+
+
+def test_a_wide_table_keeps_its_labels_and_shows_that_there_is_more(page):
+    page.goto(address("book/chapters/metrics"))
+    frame = page.locator(".pst-scrollable-table-container:has(#tab-metrics-aware)")
+    frame.scroll_into_view_if_needed()
+    label = frame.locator("tbody td").first
+    left, before = label.bounding_box()["x"], frame.screenshot()
+    frame.evaluate("frame => frame.style.background = 'none'")
+    assert frame.screenshot() != before
+    assert frame.evaluate("frame => (frame.scrollLeft = 999, frame.scrollLeft)") > 0
+    assert label.bounding_box()["x"] == pytest.approx(left, abs=2)
+
+
+@pytest.mark.parametrize("name", chapter_names())
+def test_tables_fit_a_desktop_and_output_wraps_on_a_phone(page, name):
+    page.goto(address(f"book/chapters/{name}"))
+    cut = "all => all.filter(each => each.scrollWidth > each.clientWidth + 1).map(e => e.innerText)"
+    assert page.locator(".cell_output pre").evaluate_all(cut) == []
+    page.set_viewport_size({"width": 1440, "height": 900})
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    assert page.locator(".pst-scrollable-table-container").evaluate_all(cut) == []
+
+
+def test_a_figure_opens_at_full_size(page):
+    page.goto(address("book/chapters/benchmark"))
+    page.locator("#fig-benchmark-frontier img").click()
+    page.wait_for_url("**/fig-benchmark-frontier.png")
+
+
+def test_a_reference_entry_is_legible_in_the_dark_and_its_values_can_be_pasted(page):
+    page.emulate_media(color_scheme="dark")
+    page.goto(address("book/api/analysis") + "#fairtwin.analysis.decompose_gap")
+    ground, *inks = page.locator("dt:target").evaluate(
+        "dt => [getComputedStyle(dt).backgroundColor,"
+        " ...[...dt.querySelectorAll('.pre')].map(each => getComputedStyle(each).color)]"
+    )
+
+    def light(colour):
+        parts = (int(part) / 255 for part in re.findall(r"\d+", colour)[:3])
+        red, green, blue = (((part + 0.055) / 1.055) ** 2.4 for part in parts)
+        return 0.2126 * red + 0.7152 * green + 0.0722 * blue + 0.05
+
+    assert min(map(light, inks)) / light(ground) > 4.5
+    types = parsed(SITE / "book/api/mitigation.html").select("dl.field-list")
+    assert '"barycenter"' in "".join(each.text for each in types)
+
+
 def test_the_phone_menu_leads_to_a_chapter(page):
     page.goto(address("book/index"))
     link = page.locator(".bd-docs-nav a[href='chapters/naive.html']")
@@ -149,6 +225,28 @@ def test_the_threshold_slider_redraws_its_figure(page):
     before = bar.get_attribute("d")
     figure.locator(".slider-rail-touch-rect").click(position={"x": 30, "y": 10})
     expect(bar).not_to_have_attribute("d", before, timeout=PATIENCE)
+
+
+def test_the_threshold_slider_moves_by_keyboard(page):
+    page.goto(address("book/chapters/credit_thresholds"))
+    slider = page.get_by_role("slider", name="Threshold for women")
+    bar = slider.locator(".bars .point path").first
+    before = bar.get_attribute("d")
+    slider.press("ArrowLeft")
+    expect(slider).to_have_attribute("aria-valuetext", "0.49")
+    expect(bar).not_to_have_attribute("d", before)
+    assert page.url == address("book/chapters/credit_thresholds")
+
+
+def test_the_explorer_agrees_with_its_menus_after_back(page):
+    page.goto(address("book/chapters/explorer"))
+    shown = {}
+    for row in ("Row 501", "Row 505"):
+        page.select_option("[name=person]", row)
+        shown[row] = page.inner_text(".twin-person")
+    page.goto(address("book/chapters/naive"))
+    page.go_back()
+    assert page.inner_text(".twin-person") == shown[page.input_value("[name=person]")]
 
 
 def test_the_explorer_shows_the_twins_of_whoever_is_picked(page):

@@ -88,7 +88,7 @@ def diagnose(
 
     Each limit is the larger of a small practical size and what chance alone would rarely exceed in
     any of the variables.
-    A reversed arrow, or a hidden cause of two variables that an arrow joins, passes every check.
+    A Markov equivalent graph, or a hidden cause of two joined variables, passes every check.
     So does a variable that the graph wrongly leaves beyond the group's reach, since the groups are
     allowed to differ in what does not move.
 

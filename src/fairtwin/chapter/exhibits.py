@@ -18,6 +18,30 @@ from fairtwin.files import escape_formula
 if TYPE_CHECKING:
     import plotly.graph_objects as go
 
+#: Plotly's sliders take no focus, so the figure does, and passes the arrow keys on.
+_KEYBOARD = """
+const plot = document.getElementById("{plot_id}");
+const describe = () => {
+  const { steps, active, currentvalue } = plot.layout.sliders[0];
+  Object.assign(plot, {
+    role: "slider", tabIndex: 0, ariaLabel: currentvalue.prefix, ariaValueMin: 0,
+    ariaValueMax: steps.length - 1, ariaValueNow: active, ariaValueText: steps[active].label,
+  });
+};
+describe();
+plot.on("plotly_sliderchange", describe);
+plot.addEventListener("keydown", (event) => {
+  const { steps, active } = plot.layout.sliders[0];
+  const move = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1 }[event.key];
+  if (!move) return;
+  event.preventDefault();
+  event.stopPropagation();
+  const step = steps[active + move];
+  if (step) Plotly[step.method](plot, ...structuredClone(step.args))
+    .then(() => Plotly.relayout(plot, { "sliders[0].active": active + move })).then(describe);
+});
+"""
+
 
 def show_figure(figure: Figure | Axes, name: str, caption: str, alt: str) -> None:
     """Show a numbered figure, which the prose cites as ``{numref}`name```.
@@ -50,7 +74,11 @@ def show_figure(figure: Figure | Axes, name: str, caption: str, alt: str) -> Non
 
 
 def show_table(
-    table: pd.DataFrame, name: str, caption: str, formats: str | Mapping[Hashable, str] = "{:.3f}"
+    table: pd.DataFrame,
+    name: str,
+    caption: str,
+    formats: str | Mapping[Hashable, str] = "{:.3f}",
+    data: pd.DataFrame | None = None,
 ) -> None:
     """Show a numbered table, which the prose cites as ``{numref}`name```.
 
@@ -64,20 +92,15 @@ def show_table(
         What the table holds, in MyST Markdown.
     formats : str or dict
         A format such as ``"{:.1%}"`` for all floats, or formats by column.
+    data : DataFrame, optional
+        The numbers for the CSV file, where ``table`` holds them as text.
     """
     _check_name(name, "tab")
-    labelled = not isinstance(table.index, pd.RangeIndex) or table.index.name is not None
+    labelled = _has_labels(table)
     specs = dict.fromkeys(table.columns, formats) if isinstance(formats, str) else formats
     text = table.astype(object).apply(
         lambda column: column.map(lambda value: _cell(value, specs.get(column.name, "{:.3f}")))
     )
-    safe = (
-        table.astype(object)
-        .map(escape_formula)
-        .rename(index=escape_formula, columns=escape_formula)
-    )
-    safe.index.names = [escape_formula(level) for level in safe.index.names]
-    csv = safe.to_csv(index=labelled, lineterminator="\n").encode()
     _caption(name, caption)
     emit(
         {"text/html": text.to_html(index=labelled, border=0)},
@@ -87,7 +110,7 @@ def show_table(
             "caption": caption,
             "rows": _rows(text, labelled),
             "stubs": text.index.nlevels if labelled else 0,
-            "files": {"csv": base64.b64encode(csv).decode()},
+            "files": {"csv": base64.b64encode(_csv(table if data is None else data)).decode()},
         },
     )
 
@@ -107,6 +130,7 @@ def show_interactive(figure: "go.Figure", name: str) -> None:
         "full_html": False,
         "div_id": name,
         "auto_play": False,
+        "post_script": _KEYBOARD if figure.layout.sliders else None,
         "config": {"displayModeBar": False, "responsive": True},
     }
     # The notebook carries plotly's script; the site has one copy for all its pages.
@@ -128,6 +152,28 @@ def _check_name(name: str, prefix: str) -> None:
         )
 
 
+def _has_labels(table: pd.DataFrame) -> bool:
+    return not isinstance(table.index, pd.RangeIndex) or table.index.name is not None
+
+
+def _header(column: Hashable) -> str:
+    return ", ".join(filter(None, map(str, as_list(column))))
+
+
+def _csv(table: pd.DataFrame) -> bytes:
+    """Write unrounded values under one row of names, with counts as whole numbers."""
+    flat = table.set_axis(list(map(_header, table.columns)), axis=1)
+    if _has_labels(table):
+        names = [name or f"label {at + 1}" for at, name in enumerate(table.index.names)]
+        flat = flat.rename_axis(names).reset_index(allow_duplicates=True)
+    cells = flat.to_numpy(dtype=object).tolist()
+    rows = [
+        [int(v) if isinstance(v, float) and v.is_integer() else v for v in row] for row in cells
+    ]
+    safe = [list(map(escape_formula, row)) for row in [flat.columns, *rows]]
+    return pd.DataFrame(safe).to_csv(index=False, header=False, lineterminator="\n").encode()
+
+
 def _caption(name: str, caption: str) -> None:
     """Show a caption in Jupyter. The site drops it for a numbered one."""
     emit({"text/markdown": caption}, {"kind": "caption", "name": name, "caption": caption})
@@ -145,7 +191,7 @@ def _cell(value: object, spec: str) -> str:
 
 def _rows(text: pd.DataFrame, labelled: bool) -> list[list[str]]:
     """Flatten a table into a header and rows, blanking outer index labels that repeat."""
-    header = [", ".join(filter(None, map(str, as_list(column)))) for column in text.columns]
+    header = list(map(_header, text.columns))
     if not labelled:
         return [header, *text.to_numpy().tolist()]
     rows = [[*(str(name or "") for name in text.index.names), *header]]

@@ -35,9 +35,10 @@ class FairRepresentation(Preprocessor):
     n_prototypes : int
         The size of the representation.
     strength : float
-        The weight of parity, the paper's A_z / A_y.
+        The weight of parity. It plays the part of the paper's A_z, on another scale: the paper sums
+        its other two losses over rows, and these are means.
     reconstruction : float
-        The weight of keeping the features' information, the paper's A_x / A_y.
+        The weight of keeping the features' information, likewise in the part of A_x.
     max_iter : int
         The most steps of L-BFGS.
     sensitive, pos_label : optional

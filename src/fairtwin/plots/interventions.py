@@ -19,15 +19,15 @@ INTERVENTIONS = {
     "unawareness": ("Unawareness", _PRE, "o"),
     "feldman": ("Feature repair", _PRE, "s"),
     "kamiran_calders_reweighing": ("Reweighing", _PRE, "^"),
-    "zemel": ("Prototypes", _PRE, "D"),
-    "twins": ("Twins", PALETTE["sequential_transport"], "*"),
+    "zemel": ("Fair representation", _PRE, "D"),
+    "twins": ("Twin classifier", PALETTE["sequential_transport"], "*"),
     "kamishima": ("Prejudice remover", _IN, "v"),
-    "zhang": ("Adversary", _IN, "P"),
+    "zhang": ("Adversarial debiasing", _IN, "P"),
     "agarwal": ("Reductions", _IN, "h"),
-    "hardt": ("Thresholds", _POST, "x"),
+    "hardt": ("Group thresholds", _POST, "x"),
     "kamiran_reject_option": ("Reject option", _POST, "+"),
     "feldman_scores": ("Score repair", _POST, "<"),
-    "pleiss": ("Withholding", _POST, ">"),
+    "pleiss": ("Calibrated odds", _POST, ">"),
 }
 
 

@@ -1,0 +1,84 @@
+"""What a reader takes away from the built site: tables, BibTeX and notebooks."""
+
+import csv
+import re
+import shutil
+import subprocess
+import sys
+from unittest.mock import Mock
+
+import nbformat
+import pytest
+from bs4 import BeautifulSoup
+
+from book._ext import chapters, running
+from book._ext.citing import own_bibtex
+from book._tools.outputs import ROOT, SITE, chapter_names
+
+GENERATED = ROOT / "book" / "generated"
+NOTEBOOKS = SITE / "_sources" / "book" / "chapters"
+needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed.")
+
+
+def compiled(folder, body, *programs):
+    preamble = r"\documentclass[a4paper]{article}\usepackage{booktabs,graphicx,longtable}"
+    (folder / "paper.tex").write_text(rf"{preamble}\begin{{document}}{body}\end{{document}}")
+    for program in programs:
+        options = ["-halt-on-error", "-interaction=nonstopmode"] * (program == "pdflatex")
+        done = subprocess.run([program, *options, "paper"], cwd=folder, capture_output=True)
+        assert done.returncode == 0, done.stdout[-2000:]
+    return (folder / "paper.log").read_text(errors="replace")
+
+
+@needs_latex
+def test_every_latex_table_fits_an_a4_article_and_names_its_source(tmp_path):
+    tables = [path.read_text(encoding="utf-8") for path in sorted(GENERATED.glob("*.tex"))]
+    assert len(tables) > 50
+    assert all(
+        f"fairtwin {running.VERSION}" in each and "whose data are" in each for each in tables
+    )
+    log = compiled(tmp_path, "\\clearpage\n".join(tables), "pdflatex", "pdflatex")
+    assert re.findall(r"Overfull \\[hv]box \((?:[5-9]|\d\d+)\..*|Float too large.*", log) == []
+
+
+@needs_latex
+def test_all_the_bibtex_compiles_together(tmp_path):
+    page = BeautifulSoup((SITE / "book/reference/cite.html").read_text("utf-8"), "html.parser")
+    entries = "\n".join(block.text for block in page.select(".highlight-bibtex"))
+    (tmp_path / "all.bib").write_text(entries, encoding="utf-8")
+    body = r"\nocite{*}Text.\bibliographystyle{plain}\bibliography{all}"
+    compiled(tmp_path, body, "pdflatex", "bibtex", "pdflatex")
+    assert (tmp_path / "paper.bbl").read_text("utf-8").count(r"\bibitem") == entries.count("@") > 30
+
+
+def test_every_csv_holds_plain_numbers_under_named_columns():
+    dressed = re.compile(r"[-\N{MINUS SIGN}]?[\d.,]+(%.*| \(\d.*| to \d.*)|\d+\.0")
+    faults = []
+    for path in sorted(GENERATED.glob("*.csv")):
+        header, *rows = csv.reader(path.read_text(encoding="utf-8").splitlines())
+        faults += [(path.name, "unnamed")] * (not all(header))
+        faults += [(path.name, cell) for row in rows for cell in row if dressed.fullmatch(cell)]
+    assert faults == []
+
+
+@pytest.mark.parametrize("name", chapter_names())
+def test_a_students_notebook_has_no_answers_and_defines_what_it_uses(name):
+    notebook = nbformat.read(NOTEBOOKS / f"{name}-student.ipynb", 4)
+    nbformat.validate(notebook)
+    text = "\n".join(cell.source for cell in notebook.cells)
+    assert re.findall(r"\b(?:record|claim)\(|<summary>Solution", text) == []
+    assert not any(cell.get("outputs") for cell in notebook.cells)
+    check = ["ruff", "check", "--isolated", "--select=F821", NOTEBOOKS / f"{name}-student.ipynb"]
+    done = subprocess.run([sys.executable, "-m", *check], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
+def test_the_address_gives_buttons_and_a_source_to_install_from(monkeypatch):
+    monkeypatch.delenv("FAIRTWIN_REPOSITORY", raising=False)
+    assert "http" not in chapters.rerun_box("book/chapters/naive", {}, "../../")
+    monkeypatch.setenv("FAIRTWIN_REPOSITORY", "https://github.com/OWNER/NAME/")
+    box = chapters.rerun_box("book/chapters/naive", {}, "../../")
+    assert "colab.research.google.com/github/OWNER/NAME/blob/notebooks/naive.ipynb" in box
+    assert "mybinder.org/v2/gh/OWNER/NAME/HEAD?urlpath=lab/tree/notebooks/naive.py" in box
+    assert "@ https://github.com/OWNER/NAME/archive/" in running.install_code()
+    assert "url = {https://github.com/OWNER/NAME}" in own_bibtex(Mock(config=Mock(copyright=2027)))
