@@ -634,8 +634,9 @@ claim(
 # like the other models with parity.
 # Against its *own* twins it never does, so an audit with those would prove nothing. But grades and
 # referrals are discrete. A CV tells us that she was not referred, and not whether she would have been
-# had she been White, so the model must guess. No method recovers what the data do not hold. So on
-# these data, about that share is a **floor**, and says nothing against the models with parity.
+# had she been White, so the model must guess. No method recovers what the data do not hold. So with
+# discrete features there is a **floor** of flips, of about this size, under all these repairs. It says
+# little against the models with parity.
 #
 # The same doubt is in Adult's estimated twins, whose family status and occupation are partly drawn by
 # chance. The twin model, audited with a second set of draws, differs for

@@ -412,11 +412,13 @@ claim(
 # ## Where the change comes from, and how sure it is
 #
 # From here on we use sequential transport. We refit the map on resamples to get confidence
-# intervals, and split the gap in score into direct, indirect and spurious effects, as
+# intervals, and split the gap in score, over all the defendants, into direct, indirect and spurious effects, as
 # {ref}`ch-pay_gap` explains.
 
 # %%
-parts = decompose_gap(test.frame, **groups, **causal, model=models["aware"])
+parts = decompose_gap(
+    compas.frame, **groups, **causal, model=models["aware"]
+)
 intervals = counterfactual_intervals(
     method,
     models,
@@ -489,26 +491,20 @@ claim(
 checks = diagnose(method, test.X)
 
 # %% tags=["hide-input"]
-short = dict(
-    zip(
-        COLUMN_NAMES,
-        ["felonies", "misdemeanours", "other", "priors"],
-        strict=False,
-    )
-)
+short = {name: COLUMN_NAMES[name] for name in [*juvenile, "priors_count"]}
 show_figure(
     plot_diagnostics(checks, labels=short),
     "fig-compas-checks",
-    "Most checks pass, but the juvenile counts (felonies, misdemeanours and other) "
+    "No check fails by much, if at all. The last three hint that the juvenile counts "
     "are related in ways that the graph leaves out.",
-    alt="Thirteen checks. Most are well within their limits. The last three, which "
-    "compare each juvenile count with the other two, are at or near theirs.",
+    alt="A dot for each check. Most are well within their limits. The last three, which "
+    "compare each juvenile count with the other two, are nearer to theirs.",
 )
 
 # %% [markdown]
 # A classifier cannot tell twins from White defendants of the same age and sex
 # ({numref}`fig-compas-checks`; its AUC is {glue:text}`auc:.2f`, where 0.5 is guessing). But the
-# last three checks are near their limits, or beyond. The graph has no arrows among the juvenile
+# last three checks come near their limits. The graph has no arrows among the juvenile
 # counts, although a youth with one kind of offence often has another. The check on the ranks of
 # priors and their parents is near its limit too, so the fit for priors is not perfect.
 #

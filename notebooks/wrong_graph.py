@@ -120,7 +120,12 @@ behind = world.graph.edit(add=[("wealth", "s"), ("wealth", "school")])
 
 fig, panels = plt.subplots(2, 2, figsize=(6.8, 4.4))
 draw(world.graph, "The truth: school → skill", panels[0, 0])
-draw(backwards, "We reverse an arrow: skill → school", panels[0, 1])
+draw(
+    backwards,
+    "We reverse an arrow: skill → school",
+    panels[0, 1],
+    order=world.graph.nodes,
+)
 draw(missing, "We miss an arrow", panels[1, 0])
 draw(behind, "The world has a hidden cause", panels[1, 1], hidden="wealth")
 show_figure(

@@ -19,8 +19,8 @@
 
 # %% tags=["parameters", "remove-cell"]
 seed = 0
-n_rows = 5000
-n_resamples = 40
+n_rows = 12000
+n_resamples = 30
 file = ""
 sensitive = ""
 reference = ""

@@ -51,6 +51,7 @@ def plot_graph(
     resolving: Names = (),
     hidden: Any = (),
     labels: Mapping[Hashable, str] | None = None,
+    order: Names = (),
     legend: bool = True,
     ax: Axes | None = None,
 ) -> Axes:
@@ -70,6 +71,8 @@ def plot_graph(
         Variables to draw as not observed.
     labels : dict, optional
         Text to show in place of a variable's name.
+    order : list of str, optional
+        The order in which up to five variables take their places, to compare two graphs.
     legend : bool
         Whether to explain the colours, where ``sensitive`` is given.
     ax : Axes, optional
@@ -85,7 +88,7 @@ def plot_graph(
     if not graph.nodes:
         raise ValueError("The graph has no variable to draw. Give it at least one arrow.")
     roles = _roles(graph, *map(as_list, (sensitive, outcome, resolving, hidden)))
-    names = {node: str((labels or {}).get(node, node)) for node in graph.nodes}
+    names = {node: str((labels or {}).get(node, node)) for node in [*as_list(order), *graph.nodes]}
     small = len(graph.nodes) in _CORNERS
     if tiered := not small and graph.tiers and len(graph.edges) == comb(len(names), 2):
         graph = CausalGraph(edge for pair in pairwise(graph.tiers) for edge in product(*pair))
@@ -126,7 +129,7 @@ def _roles(
 
 
 def _draw_corners(ax: Axes, graph: CausalGraph, names: dict, roles: dict) -> None:
-    places = dict(zip(graph.nodes, _CORNERS[len(names)], strict=True))
+    places = dict(zip(names, _CORNERS[len(names)], strict=True))
     boxes = {
         node: ax.text(
             *place,
