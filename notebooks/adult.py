@@ -109,7 +109,10 @@ counts = pd.concat(
 ).set_axis(["Up to 50K", "Above 50K"], axis=1)
 counts["Share above"] = counts["Above 50K"] / counts.sum(axis=1)
 show_table(
-    counts, "tab-adult-counts", "People by sex and income.", "{:.1%}"
+    counts.rename_axis(["Rows", "sex"]),
+    "tab-adult-counts",
+    "People by sex and income.",
+    "{:.1%}",
 )
 
 # %% tags=["remove-input"]
@@ -225,7 +228,7 @@ versions.index = ["Herself", *(METHOD_NAMES[name] for name in methods)]
 her_scores = score_all(models, versions)
 shown = versions.round(1).astype(str).replace(r"\.0$", "", regex=True)
 show_table(
-    shown.join(her_scores.add_suffix(" score")).T,
+    shown.join(her_scores.add_suffix(" score")).T.rename_axis("Column"),
     "tab-adult-twins",
     "The woman in row 8, and her twin under each method.",
     "{:.2f}",
@@ -631,7 +634,7 @@ spikes = pd.DataFrame(
     }
 ).T
 show_table(
-    spikes,
+    spikes.rename_axis("People"),
     "tab-adult-spikes",
     "Shares of the test women, of two kinds of twin, and of the test men.",
     "{:.1%}",

@@ -210,7 +210,7 @@ table = pd.DataFrame(
     }
 ).T[["accuracy", *NOTIONS]]
 show_table(
-    table.rename(columns=NOTIONS),
+    table.rename(columns=NOTIONS).rename_axis(["Data", "Source"]),
     "tab-benchmark-baseline",
     "The baseline network on the test rows: its accuracy and its four gaps.",
 )
@@ -438,7 +438,7 @@ for row in results[
     }
 losses = pd.DataFrame(losses).T
 show_table(
-    losses,
+    losses.rename_axis(["Method", "Data"]),
     "tab-benchmark-losses",
     "Accuracy lost against the baseline; a negative loss is a gain. Where no setting reaches the "
     "printed gap, the nearest one is used.",

@@ -1,6 +1,6 @@
 # %% [markdown]
 # (ch-classifier)=
-# Two classifiers, aware and unaware
+# # Two classifiers, aware and unaware
 #
 # Student 501 applies to law school, and a model scores her chance of a good first year. Suppose
 # that the school wants the score to be fair, and takes the obvious step: it deletes race from the
@@ -145,7 +145,9 @@ summary = pd.concat(
     }
 )
 show_table(
-    summary.assign(Gap=summary["White"] - summary["Black"]),
+    summary.assign(Gap=summary["White"] - summary["Black"]).rename_axis(
+        ["Measure", "Model"]
+    ),
     "tab-classifier-groups",
     "Scores, decisions and outcomes of the test students.",
 )

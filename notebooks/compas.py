@@ -255,7 +255,7 @@ crowds |= {
 }
 records = pd.DataFrame(crowds).T
 show_table(
-    records,
+    records.rename_axis("People"),
     "tab-compas-counts",
     "The records of the test defendants, and of the twins under three methods.",
     dict.fromkeys(records, "{:.0%}") | {"Mean priors": "{:.2f}"},
@@ -528,7 +528,7 @@ verdicts = compare_graphs(
 # %% tags=["hide-input"]
 kept = ["demographic_parity", "mean_absolute_change", "flipped_to_negative"]
 show_table(
-    titled(verdicts.loc[kept]).rename_axis(None),
+    titled(verdicts.loc[kept]).rename_axis("Metric"),
     "tab-compas-graphs",
     "The unaware model under three graphs.",
     "{:z.3f}",

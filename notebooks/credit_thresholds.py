@@ -401,7 +401,9 @@ result = {
     f"Women, at {match.threshold:.2f}": after.by_group.loc["Female"],
 }
 show_table(
-    pd.DataFrame(result).T, "tab-credit-after", "Rates on the test rows."
+    pd.DataFrame(result).T.rename_axis("Group"),
+    "tab-credit-after",
+    "Rates on the test rows.",
 )
 
 # %% tags=["remove-input"]

@@ -1,6 +1,6 @@
 # %% [markdown]
 # (ch-data)=
-# The students: data and causal graph
+# # The students: data and causal graph
 #
 # A law school wants to know which applicants will do well, so it trains a model on its past
 # students. One applicant has good undergraduate grades and a middling admission test. She is Black,

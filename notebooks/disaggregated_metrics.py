@@ -1,6 +1,6 @@
 # %% [markdown]
 # (ch-disaggregated_metrics)=
-# Group fairness metrics, disaggregated
+# # Group fairness metrics, disaggregated
 #
 # A Black woman applies for a loan and is refused. The lender points out that its model scores well
 # on thousands of past applicants. But how does it treat Black applicants, or women, or Black women
@@ -188,7 +188,7 @@ summaries = {
 
 # %% tags=["hide-input"]
 show_table(
-    pd.DataFrame(summaries).T,
+    pd.DataFrame(summaries).T.rename_axis("Summary"),
     "tab-loans-summaries",
     "Summaries over race.",
     SIX,
@@ -265,7 +265,7 @@ summaries = {
     "ratio": within_score.ratio(),
 }
 show_table(
-    pd.concat(summaries),
+    pd.concat(summaries).rename_axis(["Summary", "credit_score"]),
     "tab-loans-strata",
     "Summaries within each credit score.",
     SIX,

@@ -114,7 +114,7 @@ agreement = pd.DataFrame(
     }
 ).rename(index=METHOD_NAMES)
 show_table(
-    agreement,
+    agreement.rename_axis("Method"),
     "tab-explorer-agreement",
     "The share of twins on whom the unaware model decides as it does under sequential transport.",
     "{:.0%}",

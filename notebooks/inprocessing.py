@@ -1,6 +1,6 @@
 # %% [markdown]
 # (ch-inprocessing)=
-# In-processing: changing the training
+# # In-processing: changing the training
 #
 # A woman is refused a loan by a model that was told to do one thing: make as few mistakes as
 # possible. Nobody told it that refusing women more often than men was a fault. What if we did, and

@@ -1,6 +1,6 @@
 # %% [markdown]
 # (ch-known_truth)=
-# When the truth is known: a benchmark of twins
+# # When the truth is known: a benchmark of twins
 #
 # An auditor tells a woman that her twin would have been given the loan. How far off might that twin
 # be? On real data nobody can say, because nobody is seen in both groups. In a simulation we can: keep

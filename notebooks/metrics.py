@@ -1,6 +1,6 @@
 # %% [markdown]
 # (ch-metrics)=
-# Counterfactual fairness metrics
+# # Counterfactual fairness metrics
 #
 # We know what happens to student 501. A dean or a regulator will want to know about all the
 # students, in a few numbers, and whether those numbers depend on how the twins were made. This

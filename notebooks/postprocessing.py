@@ -1,6 +1,6 @@
 # %% [markdown]
 # (ch-postprocessing)=
-# Post-processing: changing the decisions
+# # Post-processing: changing the decisions
 #
 # A Black applicant scores 0.45, and the firm hires above 0.5. The model was bought from a vendor, and
 # the firm can neither see inside it nor retrain it. All that it controls is what it does with the

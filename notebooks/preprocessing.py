@@ -1,6 +1,6 @@
 # %% [markdown]
 # (ch-preprocessing)=
-# Pre-processing: changing the data
+# # Pre-processing: changing the data
 #
 # A Black applicant is as able as a White one, but went to a worse school and knows nobody who can
 # refer her. A model trained on past hiring turns her down. The firm cannot rewrite its history, but
@@ -85,7 +85,7 @@ table["judged on"] = [
     for data in benches
 ]
 show_table(
-    table.rename(index=str.capitalize),
+    table.rename(index=str.capitalize).rename_axis("Data"),
     "tab-pre-baseline",
     "The baseline's accuracy, and its gaps between groups.",
 )

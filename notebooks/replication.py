@@ -1,6 +1,6 @@
 # %% [markdown]
 # (ch-replication)=
-# # Replication
+# # Replication of the published tables
 #
 # Would a Non-White defendant have been given a lower risk score, had they been White? For the
 # COMPAS data, the table of {footcite:t}`fernandesmachado2024` that inspired this book says *slightly
@@ -108,9 +108,9 @@ law_models = published_models(law, training)
 
 # %% tags=["hide-input"]
 show_table(
-    pd.DataFrame({k: m.coefficients for k, m in law_models.items()}).loc[
-        law_models["aware"].coefficients.index
-    ],
+    pd.DataFrame({k: m.coefficients for k, m in law_models.items()})
+    .loc[law_models["aware"].coefficients.index]
+    .rename_axis("Term"),
     "tab-replication-coefficients",
     "The coefficients of the two Law models, refitted on those rows.",
     "{:.4f}",
@@ -210,7 +210,7 @@ summary = pd.crosstab(
     fill_value=0,
 )
 show_table(
-    titled(summary).rename(columns=str.capitalize),
+    titled(summary).rename(columns=str.capitalize).rename_axis("Column"),
     "tab-replication-verdicts",
     "The verdicts on all printed cells, by column of the source's tables.",
 )
@@ -369,12 +369,14 @@ claim(
 # All the cells, with their intervals, are in the folded table below.
 
 # %% tags=["remove-input", "hide-output"] mystnb={"code_prompt_show": "Show the table", "code_prompt_hide": "Hide the table"}
+listed = titled(cells).rename(index=DATA_NAMES, columns=str.capitalize)
 show_table(
-    titled(cells).rename(index=DATA_NAMES, columns=str.capitalize),
+    listed.drop(columns="Runs"),
     "tab-replication-cells",
     "Every printed cell beside the mean of our runs, and the interval "
     "within which it counts as noise.",
     {"Printed": "{:.2f}"},
+    data=listed,
 )
 
 # %% [markdown]

@@ -1,6 +1,6 @@
 # %% [markdown]
 # (ch-transport_primer)=
-# A primer on transport maps
+# # A primer on transport maps
 #
 # A student has a grade of 0.5, which is good for her group. Had she been in the other group, where
 # grades run higher, what would she have had? The data hold two crowds of strangers, and nobody who

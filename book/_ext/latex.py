@@ -32,6 +32,9 @@ def booktabs(rows: list[list[str]], align: str, caption: str, label: str) -> str
 
     A wide one stacks the words of its header, and shrinks if it must. A long one runs over pages.
     """
+    headings = {}
+    if len(rows) > PAGE_ROWS:
+        rows, align, headings = without_outer_labels(rows, align)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     crowded = sum(widths) + 3 * len(widths) > LINE_CHARACTERS
     names = (textwrap.wrap(name, 10 if crowded else 99, break_long_words=False) for name in rows[0])
@@ -44,6 +47,9 @@ def booktabs(rows: list[list[str]], align: str, caption: str, label: str) -> str
         re.sub(r"^(?=[\[*])", "{}", " & ".join(cells)) + r" \\"
         for cells in [header, *([cell.translate(ESCAPES) for cell in row] for row in rows[1:])]
     )
+    for at, words in headings.items():
+        line = rf"\addlinespace\multicolumn{{{len(align)}}}{{l}}{{\emph{{{words}}}}} \\*"
+        body[at] = f"{line}\n{body[at]}"
     title = rf"\caption{{{prose(caption)}}}\label{{{label}}}"
     head = rf"\toprule {head} \midrule"
     if len(rows) > PAGE_ROWS:
@@ -58,6 +64,17 @@ def booktabs(rows: list[list[str]], align: str, caption: str, label: str) -> str
         end = [r"\end{tabular}}", r"\end{table}"]
     needs = r"% Needs \usepackage{booktabs,graphicx,longtable}"
     return "\n".join([needs, *start, *body, r"\bottomrule", *end]) + "\n"
+
+
+def without_outer_labels(rows: list[list[str]], align: str) -> tuple[list, str, dict[int, str]]:
+    """Narrow a table to two columns of labels. Those before become headings, by row of the body."""
+    outer = max(len(align) - len(align.lstrip("l")) - 2, 0)
+    headings, labels = {}, [""] * outer
+    for at, row in enumerate(rows[1:]):
+        if any(row[:outer]):
+            labels = [new or old for new, old in zip(row, labels, strict=False)]
+            headings[at] = ", ".join(labels).translate(ESCAPES)
+    return [row[outer:] for row in rows], align[outer:], headings
 
 
 def stack(lines: list[str], side: str) -> str:

@@ -1,6 +1,2 @@
 // On a phone the contents open over the text, so close them once a section is chosen.
-addEventListener("click", (event) => {
-  if (event.target.closest(".bd-sidebar-secondary a")) {
-    for (const toggle of document.querySelectorAll("input.sidebar-toggle")) toggle.checked = false;
-  }
-});
+addEventListener("click", (event) => event.target.closest("a")?.closest("#pst-secondary-sidebar-modal")?.close());

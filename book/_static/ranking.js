@@ -13,8 +13,9 @@
 
   const excerpt = (page) => {
     const texts = EXCERPTS[page] ?? [];
-    const word = [query, ...words].find((each) => texts.some((text) => plain(text).includes(each)));
-    const text = texts.find((each) => plain(each).includes(word ?? "")) ?? "";
+    const hits = (text) => [query, ...words].filter((each) => plain(text).includes(each));
+    const text = texts.reduce((best, each) => (hits(each).length > hits(best).length ? each : best), texts[0] ?? "");
+    const [word] = hits(text);
     const start = Math.max(0, text.lastIndexOf(" ", plain(text).indexOf(word ?? "") - 90));
     return `${start ? "…" : ""}${text.slice(start, start + 240)}${text.length > start + 240 ? "…" : ""}`;
   };

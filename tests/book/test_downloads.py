@@ -56,7 +56,7 @@ def test_every_csv_holds_plain_numbers_under_named_columns():
     faults = []
     for path in sorted(GENERATED.glob("*.csv")):
         header, *rows = csv.reader(path.read_text(encoding="utf-8").splitlines())
-        faults += [(path.name, "unnamed")] * (not all(header))
+        faults += [(path.name, "unnamed")] * any(re.fullmatch(r"(label \d)?", n) for n in header)
         faults += [(path.name, cell) for row in rows for cell in row if dressed.fullmatch(cell)]
     assert faults == []
 

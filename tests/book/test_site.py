@@ -138,7 +138,7 @@ def test_search_puts_a_chapter_first_for_its_subject_with_an_excerpt(page, query
     page.goto(f"{address('search')}?q={query}")
     first = page.locator("#search-results li").first
     expect(first.locator("a")).to_have_attribute("href", re.compile(f"chapters/{chapter}.html"))
-    expect(first.locator(".context")).to_contain_text(query.split()[-1], ignore_case=True)
+    expect(first.locator(".context")).to_contain_text(re.compile(query.replace(" ", "|"), re.I))
 
 
 @pytest.mark.parametrize("query", ["Plecko", "mediation", "confounder", "Wasserstein"])

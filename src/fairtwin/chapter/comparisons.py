@@ -29,13 +29,14 @@ def beside_twins(
     people: pd.DataFrame, twins: pd.DataFrame, models: Mapping[str, Model]
 ) -> pd.DataFrame:
     """Put each person's twin on the line below theirs, with every model's score of both."""
-    pairs = pd.concat({"own": people, "twin": twins.loc[people.index]}, names=["", "Row"])
+    pairs = pd.concat({"own": people, "twin": twins.loc[people.index]}, names=["Who", "Row"])
     return pairs.join(score_all(models, pairs)).swaplevel().loc[people.index]
 
 
 def titled(table: pd.DataFrame) -> pd.DataFrame:
     """Give the metrics and methods of a table the names that the book prints."""
-    return table.rename(index=_NAMES, columns=_NAMES)
+    table = table.rename(index=_NAMES, columns=_NAMES)
+    return table.rename_axis("Metric") if table.index.names == [None] else table
 
 
 def beside_published(table: pd.DataFrame, dataset: str, model: str) -> pd.DataFrame:
@@ -48,4 +49,6 @@ def beside_published(table: pd.DataFrame, dataset: str, model: str) -> pd.DataFr
     for source in ("here", "printed"):
         row = (source, "n")
         both.loc[row, :] = [int(count) for count in both.loc[row, :]]
-    return titled(both.swaplevel().loc[printed.index, printed.columns])
+    return titled(both.swaplevel().loc[printed.index, printed.columns]).rename_axis(
+        ["Metric", "Source"]
+    )
