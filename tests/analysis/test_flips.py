@@ -1,5 +1,7 @@
 """One person's twin as a distribution, against closed forms and true twins."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -189,3 +191,15 @@ def test_verdicts_and_where_they_are_lost(linear):
     assert len(found.plot().axes) == 3 and "<img" in found._repr_html_()
     with pytest.raises(ValueError, match="matches 0 rows"):
         explain(linear[1], grade, linear[0], "nobody")
+
+
+def test_a_new_label_in_the_reference_group_stops_nothing():
+    people = make_population("categories", 600)
+    method, seen = fitted(people), people.frame
+    stranger = seen[seen["s"] == 1][:1].assign(trade="astronaut").set_axis([600])
+    for ask in (placebo_flips, partial(counterfactual_intervals, n_resamples=10)):
+        found, expected = (
+            ask(method, lambda rows: 1.0 * (rows["pay"] > 2), table, fit_on=seen.copy())
+            for table in (pd.concat([seen, stranger]), seen)
+        )
+        pd.testing.assert_frame_equal(found, expected)

@@ -95,11 +95,11 @@ def test_the_page_has_its_number_downloads_and_command(built):
     assert "make chapter NAME=tiny" in article.text
     files = {
         link.text: (path.parent / link["href"]).read_text()
-        for link in article.select("a[download]")
+        for link in article.select("a[download]:not([href$='.whl'])")
     }
     assert files["CSV"] == "label,share\nplain,0.5\n"
-    assert r"\caption{Of 6.}" in files["LaTeX"]
-    prose = json.loads(files["download the notebook"])["cells"][-1]["source"]
+    assert r"\caption{Of 6. From fairtwin" in files["LaTeX"]
+    prose = json.loads(files["Notebook"])["cells"][-1]["source"]
     assert prose.startswith("The total is 6.0 in Table 1, says Wightman (1998).")
     assert "<details><summary>Solution</summary>" in prose
     assert "Table 1 Of 6." in page(built / "_build/html/book/index.html").text

@@ -13,7 +13,12 @@ GUIDE = (Path(__file__).parents[2] / "book" / "guide" / "command.md").read_text(
 
 def test_the_guide_names_every_option_and_no_other():
     commands = get_command(app).commands.values()
-    options = {name for each in commands for param in each.params for name in param.opts}
+    options = {
+        name
+        for each in commands
+        for param in each.params
+        for name in param.opts + param.secondary_opts
+    }
     assert set(re.findall(r"--[a-z][a-z-]+", GUIDE)) == {o for o in options if o.startswith("--")}
 
 
@@ -34,6 +39,6 @@ def test_the_guide_states_the_limits_and_gaps_in_force():
     }
     assert set(stated) == {f"{limit:,}" for limit in in_force}
     assert all(
-        f"| `{gap}`" in GUIDE
+        re.search(rf"(?m)^\| [^|]*`{gap}`", GUIDE)
         for gap in (*gates.GROUP_GAPS, *gates.TWIN_GAPS, *gates.AMOUNT_GAPS, *gates.RATIOS)
     )

@@ -175,7 +175,7 @@ def _lightgbm_categories(booster: Any, rows: pd.DataFrame) -> dict[Hashable, lis
     flagged = booster.params.get("categorical_column", booster.params.get("categorical_feature"))
     flagged = {at for at in flagged or [] if isinstance(at, int)}
     columns = [values for _, values in rows.items()]
-    text = {at for at, values in enumerate(columns) if _is_text(values)}
+    text = {at for at, values in enumerate(columns) if _holds_objects(values)}
     if len(flagged | text) == len(lists):
         return dict(zip(rows.columns[sorted(flagged | text)], lists, strict=True))
     # An ordered category of numbers is not flagged, so only its values or its dtype give it away.
@@ -189,7 +189,7 @@ def _lightgbm_categories(booster: Any, rows: pd.DataFrame) -> dict[Hashable, lis
     )
 
 
-def _is_text(values: pd.Series) -> bool:
+def _holds_objects(values: pd.Series) -> bool:
     return (values.cat.categories if values.dtype == "category" else values).dtype.kind == "O"
 
 
@@ -198,6 +198,6 @@ def _first_fit(columns: list[pd.Series], lists: list[list[Label]]) -> dict[Hasha
     found: dict[Hashable, list[Label]] = {}
     for values in columns:
         labels = lists[len(found)] if len(found) < len(lists) else None
-        if labels and (_is_text(values) or values.dropna().isin(labels).all()):
+        if labels and (_holds_objects(values) or values.dropna().isin(labels).all()):
             found[values.name] = labels
     return found

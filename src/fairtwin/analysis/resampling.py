@@ -33,12 +33,19 @@ class Cohort:
         return np.ones(len(self.frame)) if self.weights is None else self.weights
 
     def members(self, method: TwinMethod) -> list[np.ndarray]:
-        """List the positions of each group's weighty rows, in an order set by their values."""
-        groups = method.groups_.encode(self.frame)
-        names = sorted((name for name in method.columns_ if name in self.frame), key=str)
-        keys = row_keys([groups, *(method.columns_[n].encode(self.frame[n]) for n in names)])
-        order = np.argsort(keys, kind="stable")
-        order = order[self.counts[order] > 0]
+        """List the positions of each group's weighty rows, in an order set by their values.
+
+        Members of the reference group with a label that ``fit`` did not see are left out.
+        """
+        groups, usable = method.groups_.encode(self.frame), self.counts > 0
+        columns = [method.columns_[n] for n in sorted(method.columns_, key=str) if n in self.frame]
+        for column in columns:
+            if column.levels is not None:
+                values = self.frame[column.name]
+                usable &= (groups > 0) | (values.isin(column.levels) | values.isna()).to_numpy()
+        rows = np.flatnonzero(usable)
+        codes = (column.encode(self.frame[column.name].take(rows)) for column in columns)
+        order = rows[np.argsort(row_keys([groups[rows], *codes]), kind="stable")]
         return [order[groups[order] == group] for group in range(len(method.groups_))]
 
 

@@ -62,7 +62,7 @@ class SequentialTransport(GraphWalk):
     >>> edges = [("race", "UGPA"), ("race", "LSAT"), ("UGPA", "LSAT")]
     >>> method = SequentialTransport(graph=edges, sensitive="race", reference="White").fit(law.X)
     >>> black = law.X[law.X["race"] == "Black"]
-    >>> round(black["LSAT"].mean()), round(method.transform(black)["LSAT"].mean())
+    >>> int(black["LSAT"].mean()), int(method.transform(black)["LSAT"].mean())
     (29, 37)
     """
 

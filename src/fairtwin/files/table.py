@@ -100,7 +100,7 @@ class Table:
             The sets of spellings that were read as one label.
         """
         cells = self._without_missing(self.cells[self.position(name)].rename(name))
-        if not _is_text(cells):
+        if not _has_any_text(cells):
             return _read_typed(cells), []
         text = _as_text(cells)
         if self.schema is not None:  # Parquet has types, so its text is meant as text.
@@ -191,7 +191,7 @@ class Table:
     @cached_property
     def _marks(self) -> set[str]:
         first = (cells for _, cells in self.cells.head(1000).items())
-        return decimal_marks(_typed_text(cells) for cells in first if _is_text(cells))
+        return decimal_marks(_typed_text(cells) for cells in first if _has_any_text(cells))
 
     def _settle(self, mark: str) -> str | None:
         """Name the decimal mark of a column such as 1.234 from the rest of the file."""
@@ -201,7 +201,7 @@ class Table:
 
     def _spell(self, new: pd.Series, before: pd.Series, cells: pd.Series) -> Any:
         if new.dtype.kind not in "iuf":
-            if pd.api.types.is_string_dtype(new.dtype) and _is_text(cells):
+            if pd.api.types.is_string_dtype(new.dtype) and _has_any_text(cells):
                 return _in_type_of(cells, new)
             # Booleans and codes take the spelling of a cell that holds the same value.
             first = np.flatnonzero(~before.duplicated())
@@ -226,7 +226,7 @@ def marker(cell: object) -> str:
     return fold(cell).removesuffix(".0")
 
 
-def _is_text(cells: pd.Series) -> bool:
+def _has_any_text(cells: pd.Series) -> bool:
     if cells.dtype == object:  # From a workbook, where each cell has its own type.
         return any(isinstance(cell, str) for cell in cells)
     return pd.api.types.is_string_dtype(cells.dtype)
