@@ -475,7 +475,8 @@ claim(
 # %% [markdown]
 # Under the aware model, {glue:text}`spurious_share:.0%` of the gap is spurious: it comes with age and sex, which act as
 # *confounders* ({numref}`fig-compas-waterfall`). The indirect effect is {glue:text}`indirect_share:.0%`, mostly along
-# the path through prior offences. The direct effect is only {glue:text}`direct:+.3f`, so small that
+# the path through prior offences. The direct effect leans the other way. It is only
+# {glue:text}`direct:+.3f`, so small that
 # another split of the data can change its sign. A naive audit would have cleared even the aware model.
 #
 # The fall is not due to chance ({numref}`fig-compas-intervals`). The unaware model labels

@@ -10,7 +10,7 @@
 # ```{admonition} Objectives
 # :class: tip
 # - State the definition, and build predictors at each of its three levels of assumption.
-# - See that a hidden cause of both marks harms some recipes and not others.
+# - See how much unfairness each recipe leaves when a hidden cause drives both marks.
 # - Know when counterfactual fairness implies demographic parity, and why the reverse fails.
 #
 # This chapter builds on {ref}`ch-sequential_transport` and {ref}`ch-preprocessing`.
@@ -50,11 +50,13 @@ from fairtwin.plots import PALETTE, plot_graph
 # The predictor is counterfactually fair if, for all $x$, $s$, $s'$ and $y$,
 #
 # $$
-# P\big(\hat Y_{S \leftarrow s}(U) = y \mid X = x, S = s\big)
-# = P\big(\hat Y_{S \leftarrow s'}(U) = y \mid X = x, S = s\big).
+# \begin{aligned}
+# &P\big(\hat Y_{S \leftarrow s}(U) = y \mid x, s\big) \\
+# &= P\big(\hat Y_{S \leftarrow s'}(U) = y \mid x, s\big),
+# \end{aligned}
 # $$ (eq-cf-definition)
 #
-# It is a property of a predictor *and* a causal model. The data alone cannot verify it.
+# given that $X = x$ and $S = s$. It is a property of a predictor *and* a causal model. The data alone cannot verify it.
 # ```
 #
 # One way to meet it is to use only things that the group does not cause. The three levels differ in

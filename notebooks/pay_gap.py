@@ -298,7 +298,7 @@ claim(
 # %% [markdown]
 # Most of this gap is direct, so hiding sex removes most of it from the predictions
 # ({numref}`tab-pay-price`), which it did not for Law or Adult. The repairs narrow what is left. The
-# error rises by at most {glue:text}`pay_price:.1%`, because income is hard to predict in any case.
+# error is at most {glue:text}`pay_price:.1%` above the aware model's, because income is hard to predict in any case.
 # That error is measured against incomes as they are, with the gap in them.
 #
 # ## What "direct" cannot mean
