@@ -10,7 +10,9 @@ from fairtwin.analysis.flips import summarise_draws as summarise_draws
 from fairtwin.analysis.flips import with_copies as with_copies
 from fairtwin.analysis.gap import GapDecomposition, OverlapWarning, decompose_gap
 from fairtwin.analysis.placebo import placebo_flips
+from fairtwin.analysis.refits import NOT_NEGATIVE as NOT_NEGATIVE
 from fairtwin.analysis.refits import compare_graphs, counterfactual_intervals
+from fairtwin.analysis.resampling import FEWEST_RESAMPLES as FEWEST_RESAMPLES
 from fairtwin.analysis.resampling import moved_rows as moved_rows
 
 __all__ = [

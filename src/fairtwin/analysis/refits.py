@@ -16,6 +16,9 @@ from fairtwin.analysis.resampling import Bootstrap, Cohort, Resample, as_samples
 from fairtwin.counterfactuals import TwinMethod
 from fairtwin.metrics import compare_scores, warn_if_undefined
 
+#: How the names of the metrics that cannot be negative begin.
+NOT_NEGATIVE = "class_balance|mean_absolute|flipped"
+
 
 def counterfactual_intervals(
     method: TwinMethod,
@@ -91,7 +94,7 @@ def counterfactual_intervals(
     table = pd.DataFrame({"estimate": estimate, "low": low, "high": high})
 
     names = table.index.get_level_values("metric")
-    table.loc[names.str.match("class_balance|mean_absolute|flipped") & (low < 0), "low"] = 0.0
+    table.loc[names.str.match(NOT_NEGATIVE) & (low < 0), "low"] = 0.0
     # No resample shows a flip if the rows have none, yet so few rows cannot rule one out.
     size = effective_size(people.counts[fitted.moves(people.frame).to_numpy()])
     flips, unseen = names.str.startswith("flipped"), 1 - ((1 - confidence) / 2) ** (1 / size)
@@ -170,11 +173,14 @@ class _Comparison:
         self._truth = as_truth(y, "y", pos_label, self._threshold)
 
     def measure(self, method: TwinMethod) -> pd.Series:
-        twins = method.transform(moved_rows(method, self._people.frame))
+        people = moved_rows(method, self._people.frame)
+        twins, subsets = method.transform(people), self._subsets(method, people)
         rows = np.flatnonzero(method.moves(self._people.frame))
         metrics: dict[tuple, float] = {}
         for name, model in self._models.items():
-            for group, found in self._compare(method, rows, self._scores[name][rows], model(twins)):
+            for group, found in self._compare(
+                subsets, rows, self._scores[name][rows], model(twins)
+            ):
                 metrics |= {(name, group, metric): value for metric, value in found.items()}
         index = pd.MultiIndex.from_tuples(metrics, names=["model", "group", "metric"])
         unused = ["model"] * (not self._several) + ["group"] * (not self._by_group)
@@ -184,7 +190,7 @@ class _Comparison:
         rows = resample.moved
         metrics: list[float] = []
         people = self._people.frame.take(rows).reset_index(drop=True)  # Each copy draws afresh.
-        twins = resample.method.transform(people)
+        twins, subsets = resample.method.transform(people), self._subsets(resample.method, people)
         both = pd.concat([people, twins], ignore_index=True) if self._draws else twins
         for name, model in self._models.items():
             if self._draws:
@@ -192,17 +198,21 @@ class _Comparison:
                 own, twin = np.split(Scorer(drawn, model.pos_label)(both), 2)
             else:
                 own, twin = self._scores[name][rows], model(twins)
-            for _, found in self._compare(resample.method, rows, own, twin):
+            for _, found in self._compare(subsets, rows, own, twin):
                 metrics += found.values()
         return metrics
 
-    def _compare(
-        self, method: TwinMethod, rows: np.ndarray, own: np.ndarray, twin: np.ndarray
-    ) -> Iterator[tuple[Hashable, dict[str, float]]]:
+    def _subsets(self, method: TwinMethod, people: pd.DataFrame) -> list[tuple]:
+        """Select all the moved ``people`` and, if that is wanted, each group of them."""
         subsets: list[tuple[Hashable, Any]] = [("all", slice(None))]
         if self._by_group:
-            codes, labels = method.groups_.encode(self._people.frame)[rows], method.groups_.labels
+            codes, labels = method.groups_.encode(people), method.groups_.labels
             subsets += [(labels[code], codes == code) for code in np.unique(codes)]
+        return subsets
+
+    def _compare(
+        self, subsets: list[tuple], rows: np.ndarray, own: np.ndarray, twin: np.ndarray
+    ) -> Iterator[tuple[Hashable, dict[str, float]]]:
         for group, at in subsets:
             truth = None if self._truth is None else self._truth[rows[at]]
             weights = self._people.counts[rows[at]]

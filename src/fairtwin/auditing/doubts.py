@@ -8,7 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairtwin.analysis import counterfactual_intervals, placebo_flips
+from fairtwin.analysis import (
+    FEWEST_RESAMPLES,
+    NOT_NEGATIVE,
+    counterfactual_intervals,
+    placebo_flips,
+)
 from fairtwin.auditing.baselines import N_FITS, fit_both
 from fairtwin.auditing.description import Description
 from fairtwin.auditing.methods import PLACEBO_ROWS, REFIT_ROWS
@@ -17,7 +22,6 @@ from fairtwin.auditing.samples import sample
 from fairtwin.auditing.scoring import Scoring
 from fairtwin.counterfactuals import TwinMethod
 
-_NOT_NEGATIVE = "class_balance|mean_absolute|flipped"
 #: The placebos that give a test, and those that give only a yardstick, when refits are waived.
 _PLACEBOS, _FEW_PLACEBOS = 6, 2
 
@@ -33,8 +37,10 @@ class Effort:
 
     def __post_init__(self) -> None:
         count = self.n_resamples
-        if not isinstance(count, Integral) or not (count == 0 or count >= 10):
-            raise ValueError(f"The number of resamples is 0, or 10 or more, not {count!r}.")
+        if not isinstance(count, Integral) or not (count == 0 or count >= FEWEST_RESAMPLES):
+            raise ValueError(
+                f"The number of resamples is 0, or {FEWEST_RESAMPLES} or more, not {count!r}."
+            )
 
 
 def add_intervals(
@@ -69,7 +75,7 @@ def add_intervals(
         found[end].to_numpy() + estimate - found["estimate"].to_numpy() for end in ("low", "high")
     )
     names = found.index.get_level_values("metric")
-    metrics.loc[rows, "low"] = np.maximum(low, np.where(names.str.match(_NOT_NEGATIVE), 0, -np.inf))
+    metrics.loc[rows, "low"] = np.maximum(low, np.where(names.str.match(NOT_NEGATIVE), 0, -np.inf))
     metrics.loc[rows, "high"] = np.minimum(high, np.where(names.str.match("flipped"), 1, np.inf))
     note = (
         f"To save time, the twins' interval rests on a random {REFIT_ROWS[name]:,} rows of each "
