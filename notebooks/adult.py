@@ -69,8 +69,9 @@ from fairtwin.replication import published_table
 # %% [markdown]
 # ## The people
 #
-# The Adult data were drawn from the United States Census Bureau's Current Population Survey of 1994 {footcite:p}`becker1996`. The outcome
-# `income` is 1 above 50,000 dollars. We move women, and men are the reference group.
+# The Adult data were drawn from the United States Census Bureau's Current Population Survey of 1994
+# {footcite:p}`becker1996`. The outcome `income` is 1 above 50,000 dollars. We move women, and men
+# are the reference group.
 #
 # The published analysis uses a sample of 2,000 people. We draw two samples of our own with the
 # published number of people of each sex and income: one from the training rows to learn from, and
@@ -237,8 +238,8 @@ show_table(
 # %% [markdown]
 # On the Law School data the methods agreed about nearly everyone. Here they need not: optimal
 # transport gives her a twin of another age, and a twin who is married scores far above one who is
-# not. Read any single twin as one draw: under sequential transport, the unaware model
-# accepts her twin with a probability of {glue:text}`her_chance:.0%`. {ref}`ch-how_sure` follows her further.
+# not. Read any single twin as one draw: under sequential transport, the unaware model accepts her
+# twin with a probability of {glue:text}`her_chance:.0%`. {ref}`ch-how_sure` follows her further.
 #
 # ## Four methods on the sample
 #
@@ -393,8 +394,8 @@ claim(
 # change. Do not expect the rates to match. These are other people, and with 54 high-earning women,
 # a true positive rate is uncertain by about {glue:text}`tpr_margin:.2f` either way.
 #
-# Two differences are more than chance. First, the published demographic parity for the aware model is
-# {glue:text}`printed_fairadapt:.2f` by fairadapt and {glue:text}`printed_sequential:.2f` by
+# Two differences are more than chance. First, the published demographic parity for the aware model
+# is {glue:text}`printed_fairadapt:.2f` by fairadapt and {glue:text}`printed_sequential:.2f` by
 # sequential transport, where we find {glue:text}`aware_fairadapt_parity:.2f` and
 # {glue:text}`aware_sequential_transport_parity:.2f`. For scale, the whole gap between our women and
 # men is {glue:text}`aware_gap:.2f`, and twins who keep their younger ages should close somewhat
@@ -403,9 +404,10 @@ claim(
 # traced the difference in fairadapt.
 #
 # Second, optimal transport gives {glue:text}`aware_optimal_transport_parity:.2f` here and
-# {glue:text}`printed_transport:.2f` there. Ours closes about the whole gap, as it must. The published recipe
-# measures plain distance in each column's own units, and gives each twin the label with the largest
-# standardised share of her plan, which favours rare labels. Its twins therefore need not resemble the men.
+# {glue:text}`printed_transport:.2f` there. Ours closes about the whole gap, as it must. The
+# published recipe measures plain distance in each column's own units, and gives each twin the label
+# with the largest standardised share of her plan, which favours rare labels. Its twins therefore
+# need not resemble the men.
 #
 # ## Everyone
 #
@@ -428,9 +430,9 @@ method = clone(sequential).fit(train.X)
 all_women, all_men = (rows for _, rows in test.frame.groupby("sex"))
 
 # %% [markdown]
-# Where does the gap in score come from? `decompose_gap` runs a *mediation analysis*. It splits the gap
-# into a direct effect, an indirect effect by path, and a spurious part that comes with what sex does not
-# cause. {ref}`ch-pay_gap` explains how.
+# Where does the gap in score come from? `decompose_gap` runs a *mediation analysis*. It splits the
+# gap into a direct effect, an indirect effect by path, and a spurious part that comes with what sex
+# does not cause. {ref}`ch-pay_gap` explains how.
 
 # %%
 gap = decompose_gap(
@@ -483,17 +485,19 @@ claim(
 
 # %% [markdown]
 # The answer is a surprise ({numref}`fig-adult-waterfall`). Under the aware model, the women's mean
-# score is {glue:text}`gap_total:.3f` below the men's. Sex itself accounts for {glue:text}`direct_share:.0%` of that, and the
-# groups' different ages and countries for {glue:text}`spurious_share:.0%`. **The path through marital status accounts
-# for {glue:text}`marriage_share:.0%`** (95% confidence interval {glue:text}`marriage_low:.0%` to {glue:text}`marriage_high:.0%`).
-# The graph puts it first among the mediators, so it includes what marriage does to hours and jobs.
-# The models have learnt that married people earn more, and in this table {glue:text}`men_married:.0%` of the men
-# are married, against {glue:text}`women_married:.0%` of the women.
+# score is {glue:text}`gap_total:.3f` below the men's. Sex itself accounts for
+# {glue:text}`direct_share:.0%` of that, and the groups' different ages and countries for
+# {glue:text}`spurious_share:.0%`. **The path through marital status accounts for
+# {glue:text}`marriage_share:.0%`** (95% confidence interval {glue:text}`marriage_low:.0%` to
+# {glue:text}`marriage_high:.0%`). The graph puts it first among the mediators, so it includes what
+# marriage does to hours and jobs. The models have learnt that married people earn more, and in this
+# table {glue:text}`men_married:.0%` of the men are married, against {glue:text}`women_married:.0%`
+# of the women.
 #
 # Pause over those two figures. In the country at large there were about as many wives as husbands,
-# so most wives must be missing from the table. The largest path owes much to *who
-# was included*. It is a true account of how these models treat these women, and a poor guide to why
-# women earned less.
+# so most wives must be missing from the table. The largest path owes much to *who was included*. It
+# is a true account of how these models treat these women, and a poor guide to why women earned
+# less.
 #
 # The bootstrap tells us how firm the figures are, for this table.
 
@@ -561,8 +565,8 @@ show_figure(
 
 # %% [markdown]
 # They find something ({numref}`fig-adult-checks`). A classifier can tell twins from real men, with
-# an AUC of {glue:text}`auc:.2f`, and the last row hints why: a woman's rank in hours is related to a
-# variable that the graph does not call a parent. The graph has no arrows among work class,
+# an AUC of {glue:text}`auc:.2f`, and the last row hints why: a woman's rank in hours is related to
+# a variable that the graph does not call a parent. The graph has no arrows among work class,
 # occupation and hours. It would have us believe that farmers and clerks of the same age, schooling
 # and family keep the same hours.
 #
@@ -681,8 +685,8 @@ claim(
 #
 # ```{admonition} In formal terms
 # :class: note
-# {eq}`eq-adult-label` is the *maximal coupling* of two distributions of labels: optimal transport when
-# every change costs the same. The twins' distribution is identified, but no one twin is.
+# {eq}`eq-adult-label` is the *maximal coupling* of two distributions of labels: optimal transport
+# when every change costs the same. The twins' distribution is identified, but no one twin is.
 # ```
 #
 # ## Conclusions
@@ -750,8 +754,8 @@ print(f"The mean over all women moves by {abs(shift.mean()):.3f}.")
 #
 # ## Further reading
 #
-# {footcite:t}`ding2021` trace how Adult was made, and offer replacements. {footcite:t}`plecko2020` adapt
-# it with the same graph.
+# {footcite:t}`ding2021` trace how Adult was made, and offer replacements. {footcite:t}`plecko2020`
+# adapt it with the same graph.
 #
 # ```{footbibliography}
 # ```

@@ -59,10 +59,10 @@ MAIN = [("adult", "sex"), ("recruiting", "race")]
 # ## The rules
 #
 # We follow *Machine Learning Bias Mitigation* {footcite:p}`cdei2020`, the *source* below. For Adult
-# we use the same rows as it does. The recruiting data come from its equations, but are a new sample. Every method
-# learns from the training rows, except that post-processors learn from the baseline network's
-# scores of the validation rows. Most published results concern sex in Adult and race in
-# recruiting; a few concern the other attribute, so there are four benches.
+# we use the same rows as it does. The recruiting data come from its equations, but are a new
+# sample. Every method learns from the training rows, except that post-processors learn from the
+# baseline network's scores of the validation rows. Most published results concern sex in Adult and
+# race in recruiting; a few concern the other attribute, so there are four benches.
 
 # %%
 benches = {}
@@ -80,8 +80,8 @@ for data, attribute, other in [
 
 # %% [markdown]
 # Each method is tried at a few settings, listed in the folded cell. Methods that wrap a model get
-# the baseline network. The exception is reductions, which refits its model some tens of times:
-# it gets a small boosted model, where the source gives it a forest.
+# the baseline network. The exception is reductions, which refits its model some tens of times: it
+# gets a small boosted model, where the source gives it a forest.
 
 
 # %% tags=["hide-input"]
@@ -161,12 +161,12 @@ trials["recruiting", "sex"] = benches["recruiting", "sex"].trials(
 )
 
 # %% [markdown]
-# Each published result, or *row*, gives a method, a notion, and usually the gap and accuracy that the
-# source *printed*. For each we now choose one setting, **on the validation data alone**. We aim for
-# the printed gap and for the printed loss of accuracy against the baseline, and take the setting
-# that does best on whichever of the two it finds harder. For the two methods that lose most in the
-# source, fair representation and the prejudice remover, the aim is half the printed loss. Where the source
-# prints no gap, or the method did not help there, the aim is a gap of 0.02.
+# Each published result, or *row*, gives a method, a notion, and usually the gap and accuracy that
+# the source *printed*. For each we now choose one setting, **on the validation data alone**. We aim
+# for the printed gap and for the printed loss of accuracy against the baseline, and take the
+# setting that does best on whichever of the two it finds harder. For the two methods that lose most
+# in the source, fair representation and the prejudice remover, the aim is half the printed loss.
+# Where the source prints no gap, or the method did not help there, the aim is a gap of 0.02.
 
 # %%
 aims = published_aims()
@@ -222,10 +222,10 @@ show_table(
 # ## Beside the published results
 #
 # A row is *reached* if both our gap and our accuracy are as good as the printed ones, with an
-# allowance. In Adult it is 0.01 for the gap and 0.005 for accuracy; in the smaller recruiting sample,
-# 0.02 and 0.015. Rows in which the source found that the method did not help, or printed no gap, get
-# no verdict. *Mixed* thresholds are drawn at random ({ref}`ch-postprocessing`). Each method bears the
-# name of its class in {ref}`the guide <guide-interventions>`.
+# allowance. In Adult it is 0.01 for the gap and 0.005 for accuracy; in the smaller recruiting
+# sample, 0.02 and 0.015. Rows in which the source found that the method did not help, or printed no
+# gap, get no verdict. *Mixed* thresholds are drawn at random ({ref}`ch-postprocessing`). Each
+# method bears the name of its class in {ref}`the guide <guide-interventions>`.
 
 # %% tags=["hide-input"]
 rows = []
@@ -350,12 +350,13 @@ record("benchmark-comparable", len(untuned))
 record("benchmark-untuned", sum(untuned))
 
 # %% [markdown]
-# With tuning, we reach {glue:text}`benchmark-reached:.0f` of the {glue:text}`benchmark-helped:.0f` rows in which the method
-# helped ({numref}`tab-benchmark-adult` and {numref}`tab-benchmark-recruiting`). That makes this a
-# benchmark, and not a replication: it says what our implementations can do, and a row near its allowance
-# may fall either way with another seed. At the source's own settings, where they carry over to our code, we
-# reach {glue:text}`benchmark-untuned:.0f` of {glue:text}`benchmark-comparable:.0f` rows. The source's full feature repair,
-# for one, narrowed the gap far less than ours does, and so lost less accuracy.
+# With tuning, we reach {glue:text}`benchmark-reached:.0f` of the {glue:text}`benchmark-helped:.0f`
+# rows in which the method helped ({numref}`tab-benchmark-adult` and
+# {numref}`tab-benchmark-recruiting`). That makes this a benchmark, and not a replication: it says
+# what our implementations can do, and a row near its allowance may fall either way with another
+# seed. At the source's own settings, where they carry over to our code, we reach
+# {glue:text}`benchmark-untuned:.0f` of {glue:text}`benchmark-comparable:.0f` rows. The source's
+# full feature repair, for one, narrowed the gap far less than ours does, and so lost less accuracy.
 # {numref}`tab-benchmark-misses` measures the rows that we miss even with tuning.
 
 # %% tags=["hide-input"]
@@ -402,10 +403,11 @@ record("benchmark-positives", women.y[women.groups == "Female"].sum())
 #
 # ### The two costly methods
 #
-# In the source, fair representation and the prejudice remover lose so much accuracy that it judges them
-# probably impractical, though it notes that tuning might help. {numref}`tab-benchmark-losses` reads our loss *at the printed gap* off each method's
-# curve of settings. Beside it stands the least that any pair of thresholds on the baseline's scores
-# could lose, even with the test outcomes in hand.
+# In the source, fair representation and the prejudice remover lose so much accuracy that it judges
+# them probably impractical, though it notes that tuning might help. {numref}`tab-benchmark-losses`
+# reads our loss *at the printed gap* off each method's curve of settings. Beside it stands the
+# least that any pair of thresholds on the baseline's scores could lose, even with the test outcomes
+# in hand.
 
 
 # %% tags=["hide-input"]
@@ -454,14 +456,15 @@ claim(
 )
 
 # %% [markdown]
-# At worst we lose {glue:text}`benchmark-loss-share:.0%` of what the source lost, and little more than
-# thresholds must. So, as the source suspected, the large loss is not inherent in either method.
+# At worst we lose {glue:text}`benchmark-loss-share:.0%` of what the source lost, and little more
+# than thresholds must. So, as the source suspected, the large loss is not inherent in either
+# method.
 #
 # ## Accuracy against gap
 #
 # {numref}`fig-benchmark-frontier` shows the settings that we tried. Up and to the left is better.
-# The grey *frontier* is the best accuracy that any of them reached at each gap. Being a best of many
-# on the test rows, it flatters a little.
+# The grey *frontier* is the best accuracy that any of them reached at each gap. Being a best of
+# many on the test rows, it flatters a little.
 
 # %% tags=["hide-input"]
 fig = draw_frontiers({key: tested[key] for key in MAIN}, baselines)
@@ -491,8 +494,8 @@ for key in MAIN:
 # For parity, most methods lie close to one curve: **the notion and the data set the price, far more
 # than the method does**. With the best thresholds, a parity gap of 0.01 costs
 # {glue:text}`benchmark-price-adult-demographic_parity:.3f` of accuracy in Adult and
-# {glue:text}`benchmark-price-recruiting-demographic_parity:.3f` in recruiting, while equal opportunity
-# is nearly free.
+# {glue:text}`benchmark-price-recruiting-demographic_parity:.3f` in recruiting, while equal
+# opportunity is nearly free.
 #
 # Reductions stand out on Adult, but they alone were given boosted trees. Is it the method or the
 # model? Give thresholds a boosted model too.
@@ -529,9 +532,9 @@ claim(
 # ## Does the twin get the same decision?
 #
 # Back to our applicant. For each method we take the setting with the smallest parity gap on the
-# validation rows, and ask it about every Black applicant in the test rows twice: as they are, and as their White
-# twin. In the simulation we know the *true* twins, who keep the applicant's own luck at every step.
-# For Adult's women we must estimate them, from the graph that we assumed.
+# validation rows, and ask it about every Black applicant in the test rows twice: as they are, and
+# as their White twin. In the simulation we know the *true* twins, who keep the applicant's own luck
+# at every step. For Adult's women we must estimate them, from the graph that we assumed.
 
 # %%
 twins = {
@@ -618,34 +621,35 @@ claim(
 # %% [markdown]
 # Under the baseline, {glue:text}`benchmark-flips-recruiting-baseline:.0%` of Black applicants get a
 # different decision from their twin, and it is nearly always the twin who is hired
-# ({numref}`fig-benchmark-twins`). The models whose parity gap is under 0.05 weaken that *direction*,
-# yet between {glue:text}`benchmark-flips-recruiting-least:.0%` and
+# ({numref}`fig-benchmark-twins`). The models whose parity gap is under 0.05 weaken that
+# *direction*, yet between {glue:text}`benchmark-flips-recruiting-least:.0%` and
 # {glue:text}`benchmark-flips-recruiting-most:.0%` of applicants still differ from their twin. In
 # Adult the range is {glue:text}`benchmark-flips-adult-least:.0%` to
-# {glue:text}`benchmark-flips-adult-most:.0%`. In recruiting, on average over those models, only the twin is hired for
-# {glue:text}`benchmark-flips-recruiting-twin-only:.0%`, and only the applicant for
-# {glue:text}`benchmark-flips-recruiting-person-only:.0%`. So the two kinds of case offset each other in part.
+# {glue:text}`benchmark-flips-adult-most:.0%`. In recruiting, on average over those models, only the
+# twin is hired for {glue:text}`benchmark-flips-recruiting-twin-only:.0%`, and only the applicant
+# for {glue:text}`benchmark-flips-recruiting-person-only:.0%`. So the two kinds of case offset each
+# other in part.
 #
-# Equalised odds leaves the direction as it was: {glue:text}`benchmark-flips-recruiting-odds:.0%`
-# of applicants differ, mostly to the twin's benefit. It compares people with the same outcome, and
+# Equalised odds leaves the direction as it was: {glue:text}`benchmark-flips-recruiting-odds:.0%` of
+# applicants differ, mostly to the twin's benefit. It compares people with the same outcome, and
 # race has already affected the outcome.
 #
-# Even the model trained on twins differs for {glue:text}`benchmark-flips-recruiting-twins:.0%`, much
-# like the other models with parity.
-# Against its *own* twins it never does, so an audit with those would prove nothing. But grades and
-# referrals are discrete. A CV tells us that she was not referred, and not whether she would have been
-# had she been White, so the model must guess. No method recovers what the data do not hold. So with
-# discrete features there is a **floor** of flips, of about this size, under all these repairs. It says
-# little against the models with parity.
+# Even the model trained on twins differs for {glue:text}`benchmark-flips-recruiting-twins:.0%`,
+# much like the other models with parity. Against its *own* twins it never does, so an audit with
+# those would prove nothing. But grades and referrals are discrete. A CV tells us that she was not
+# referred, and not whether she would have been had she been White, so the model must guess. No
+# method recovers what the data do not hold. So with discrete features there is a **floor** of
+# flips, of about this size, under all these repairs. It says little against the models with parity.
 #
-# The same doubt is in Adult's estimated twins, whose family status and occupation are partly drawn by
-# chance. The twin model, audited with a second set of draws, differs for
+# The same doubt is in Adult's estimated twins, whose family status and occupation are partly drawn
+# by chance. The twin model, audited with a second set of draws, differs for
 # {glue:text}`benchmark-flips-adult-twins:.0%` of women. Read the other Adult bars against that
 # figure, and not against zero.
 #
 # ### Without the floor
 #
-# To see past the floor, we repeat the audit on a simulated population in which everything is continuous.
+# To see past the floor, we repeat the audit on a simulated population in which everything is
+# continuous.
 
 # %%
 past, new = (make_population("linear", 20_000, seed + k) for k in (0, 1))
@@ -687,10 +691,11 @@ claim(
 )
 
 # %% [markdown]
-# Now the twin classifier differs for only {glue:text}`benchmark-smooth-twin:.1%` of people, and group thresholds
-# for {glue:text}`benchmark-smooth-group:.1%`, against the baseline's {glue:text}`benchmark-smooth-baseline:.0%`
-# ({numref}`tab-benchmark-continuous`). Where people roughly keep their order of scores, parity goes most of
-# the way. {ref}`ch-counterfactual_fairness` shows where it does not.
+# Now the twin classifier differs for only {glue:text}`benchmark-smooth-twin:.1%` of people, and
+# group thresholds for {glue:text}`benchmark-smooth-group:.1%`, against the baseline's
+# {glue:text}`benchmark-smooth-baseline:.0%` ({numref}`tab-benchmark-continuous`). Where people
+# roughly keep their order of scores, parity goes most of the way. {ref}`ch-counterfactual_fairness`
+# shows where it does not.
 #
 # ## Choosing a method
 #
@@ -711,24 +716,25 @@ claim(
 #
 # ```{admonition} In formal terms
 # :class: note
-# Each point estimates one place on a method's trade-off between accuracy and a gap. The frontier is the
-# *Pareto front* of those tried. Settings are chosen on validation rows, so each point's test figures are
-# unbiased, and the front's are not.
+# Each point estimates one place on a method's trade-off between accuracy and a gap. The frontier is
+# the *Pareto front* of those tried. Settings are chosen on validation rows, so each point's test
+# figures are unbiased, and the front's are not.
 # ```
 #
 # ## Conclusions
 #
 # - Well fitted, very different methods buy parity at much the same price.
 # - Differences of a hundredth between methods are mostly noise, above all in true positive rates.
-# - Equalised odds leaves people at a disadvantage to their twins. Parity removes most of that here. With
-#   discrete features, many decisions differ from the twin's under any of these methods.
-# - These are two data sets, one of them simulated, and one seed. The intervals cover the draw of the
-#   test rows, and not the luck of training. The Adult twins are only as good as our graph.
+# - Equalised odds leaves people at a disadvantage to their twins. Parity removes most of that here.
+#   With discrete features, many decisions differ from the twin's under any of these methods.
+# - These are two data sets, one of them simulated, and one seed. The intervals cover the draw of
+#   the test rows, and not the luck of training. The Adult twins are only as good as our graph.
 #
 # ## Exercises
 #
-# **Exercise 1.** Post-processors are chosen on the rows that they learnt from. Compare the equalised
-# odds gap of thresholds in Adult on the validation and the test rows. Which tolerances can be believed?
+# **Exercise 1.** Post-processors are chosen on the rows that they learnt from. Compare the
+# equalised odds gap of thresholds in Adult on the validation and the test rows. Which tolerances
+# can be believed?
 
 # %% tags=["solution", "hide-cell"]
 key = "adult", "sex"
@@ -761,19 +767,19 @@ print(f"Accuracy: {model.score(study.test.X[safe], study.test.y):.3f}")
 # %% [markdown]
 # ```{admonition} Solution
 # :class: dropdown
-# Yes: use only the features that race cannot reach, which a person and their twin share. But grades,
-# referrals and experience must all go, and much of the accuracy goes with them.
+# Yes: use only the features that race cannot reach, which a person and their twin share. But
+# grades, referrals and experience must all go, and much of the accuracy goes with them.
 # ```
 #
-# **Exercise 3.** The firm says that, for every applicant refused while her twin is hired, another is
-# hired while his twin is refused. Is that a defence?
+# **Exercise 3.** The firm says that, for every applicant refused while her twin is hired, another
+# is hired while his twin is refused. Is that a defence?
 #
 # ```{admonition} Solution
 # :class: dropdown
 # It shows that Black applicants as a group no longer lose, and that being White brings no gain on
 # average. It does not show that race played no part in her case. Whether that matters depends on
-# whether the duty is owed to groups or to persons. And her own twin is known only in a simulation: in
-# real data, the most that an audit can give her is a probability.
+# whether the duty is owed to groups or to persons. And her own twin is known only in a simulation:
+# in real data, the most that an audit can give her is a probability.
 # ```
 #
 # ## Further reading

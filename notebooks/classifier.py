@@ -55,8 +55,8 @@ from fairtwin.plots import plot_scores_by_model
 # say that the model then *accepts* the student, and otherwise *refuses* her.
 #
 # The **aware** model learns all four coefficients. The **unaware** model is trained without the
-# race column, so that $\beta_S = 0$. The hope that this suffices is called
-# *fairness through unawareness*. One call fits both, and `score_all` asks each for its scores.
+# race column, so that $\beta_S = 0$. The hope that this suffices is called *fairness through
+# unawareness*. One call fits both, and `score_all` asks each for its scores.
 
 # %%
 law = load_law()
@@ -254,8 +254,8 @@ claim(
 # ```{admonition} In formal terms
 # :class: note
 # A model is unaware if $m(0, x) = m(1, x)$ for all $x$. That rules out *disparate treatment* by the
-# model. It leaves *disparate impact*: $E[m \mid S = 0] \ne E[m \mid S = 1]$ wherever the groups differ in
-# $X$. Both can be checked without any causal assumption.
+# model. It leaves *disparate impact*: $E[m \mid S = 0] \ne E[m \mid S = 1]$ wherever the groups
+# differ in $X$. Both can be checked without any causal assumption.
 # ```
 #
 # ## Conclusions
@@ -328,8 +328,8 @@ print(f"The highest score in the data is {law.X['LSAT'].max():.0f}.")
 #
 # ## Further reading
 #
-# {footcite:t}`hardt2016` and {footcite:t}`kusner2017` each explain why unawareness is not enough, and draw
-# different lessons.
+# {footcite:t}`hardt2016` and {footcite:t}`kusner2017` each explain why unawareness is not enough,
+# and draw different lessons.
 #
 # ```{footbibliography}
 # ```

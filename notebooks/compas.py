@@ -214,8 +214,8 @@ claim(
 # His eight priors put him at rank {glue:text}`his_rank:.2f` among Non-White men of his age and
 # juvenile record. A White man at that rank has {glue:text}`twin_priors:.0f`. The unaware model
 # scores him {glue:text}`his_score:.2f`, and his twin {glue:text}`twin_score:.2f`. That is one draw.
-# Over all of them, the probability that his twin gets the other decision is {glue:text}`his_chance:.0%`, if
-# ranks are kept.
+# Over all of them, the probability that his twin gets the other decision is
+# {glue:text}`his_chance:.0%`, if ranks are kept.
 #
 # Do the twins have believable records? {numref}`tab-compas-counts` compares them with real White
 # defendants. Since twins keep their age and sex, we add a fairer yardstick: the White defendants
@@ -412,8 +412,8 @@ claim(
 # ## Where the change comes from, and how sure it is
 #
 # From here on we use sequential transport. We refit the map on resamples to get confidence
-# intervals, and split the gap in score, over all the defendants, into direct, indirect and spurious effects, as
-# {ref}`ch-pay_gap` explains.
+# intervals, and split the gap in score, over all the defendants, into direct, indirect and spurious
+# effects, as {ref}`ch-pay_gap` explains.
 
 # %%
 parts = decompose_gap(
@@ -473,16 +473,16 @@ claim(
 )
 
 # %% [markdown]
-# Under the aware model, {glue:text}`spurious_share:.0%` of the gap is spurious: it comes with age and sex, which act as
-# *confounders* ({numref}`fig-compas-waterfall`). The indirect effect is {glue:text}`indirect_share:.0%`, mostly along
-# the path through prior offences. The direct effect leans the other way. It is only
-# {glue:text}`direct:+.3f`, so small that
-# another split of the data can change its sign. A naive audit would have cleared even the aware model.
+# Under the aware model, {glue:text}`spurious_share:.0%` of the gap is spurious: it comes with age
+# and sex, which act as *confounders* ({numref}`fig-compas-waterfall`). The indirect effect is
+# {glue:text}`indirect_share:.0%`, mostly along the path through prior offences. The direct effect
+# leans the other way. It is only {glue:text}`direct:+.3f`, so small that another split of the data
+# can change its sign. A naive audit would have cleared even the aware model.
 #
 # The fall is not due to chance ({numref}`fig-compas-intervals`). The unaware model labels
 # {glue:text}`spared_estimate:.0%` of Non-White defendants high risk while sparing their twins (95%
-# interval {glue:text}`spared_low:.0%` to {glue:text}`spared_high:.0%`). Between groups dealt at random,
-# {glue:text}`placebo:.0%` of decisions flip, counting both directions.
+# interval {glue:text}`spared_low:.0%` to {glue:text}`spared_high:.0%`). Between groups dealt at
+# random, {glue:text}`placebo:.0%` of decisions flip, counting both directions.
 #
 # ## What could change the verdict
 #
@@ -505,9 +505,9 @@ show_figure(
 # %% [markdown]
 # A classifier cannot tell twins from White defendants of the same age and sex
 # ({numref}`fig-compas-checks`; its AUC is {glue:text}`auc:.2f`, where 0.5 is guessing). But the
-# last three checks come near their limits. The graph has no arrows among the juvenile
-# counts, although a youth with one kind of offence often has another. The check on the ranks of
-# priors and their parents is near its limit too, so the fit for priors is not perfect.
+# last three checks come near their limits. The graph has no arrows among the juvenile counts,
+# although a youth with one kind of offence often has another. The check on the ranks of priors and
+# their parents is near its limit too, so the fit for priors is not perfect.
 #
 # So we try a graph that links them. We also try a more radical one, which denies that race has any
 # effect on priors except through the juvenile record.
@@ -568,8 +568,8 @@ claim(
 #
 # ```{admonition} In formal terms
 # :class: note
-# {eq}`eq-compas-band` is the *randomised probability integral transform*. For a count, rank preservation
-# identifies the distribution of a person's twin, and not its value.
+# {eq}`eq-compas-band` is the *randomised probability integral transform*. For a count, rank
+# preservation identifies the distribution of a person's twin, and not its value.
 # ```
 #
 # ## Conclusions

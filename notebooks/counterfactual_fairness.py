@@ -2,10 +2,10 @@
 # (ch-counterfactual_fairness)=
 # # Counterfactual fairness
 #
-# So far twins have judged models. Can we build a model that gives every person and her twin the same
-# score? {footcite:t}`kusner2017` named that property *counterfactual fairness*, and gave three recipes
-# for it. We follow them on their own data, and then ask whether the criterion is anything more than
-# equal rates for the groups.
+# So far twins have judged models. Can we build a model that gives every person and her twin the
+# same score? {footcite:t}`kusner2017` named that property *counterfactual fairness*, and gave three
+# recipes for it. We follow them on their own data, and then ask whether the criterion is anything
+# more than equal rates for the groups.
 #
 # ```{admonition} Objectives
 # :class: tip
@@ -46,8 +46,8 @@ from fairtwin.plots import PALETTE, plot_graph
 # ```{admonition} In formal terms
 # :class: note
 # In a {ref}`structural causal model <causal-model>` with background variables $U$, write
-# $\hat Y_{S \leftarrow s}(U)$ for the prediction that a person would get were their group set to $s$.
-# The predictor is counterfactually fair if, for all $x$, $s$, $s'$ and $y$,
+# $\hat Y_{S \leftarrow s}(U)$ for the prediction that a person would get were their group set to
+# $s$. The predictor is counterfactually fair if, for all $x$, $s$, $s'$ and $y$,
 #
 # $$
 # \begin{aligned}
@@ -56,7 +56,8 @@ from fairtwin.plots import PALETTE, plot_graph
 # \end{aligned}
 # $$ (eq-cf-definition)
 #
-# given that $X = x$ and $S = s$. It is a property of a predictor *and* a causal model. The data alone cannot verify it.
+# given that $X = x$ and $S = s$. It is a property of a predictor *and* a causal model. The data
+# alone cannot verify it.
 # ```
 #
 # One way to meet it is to use only things that the group does not cause. The three levels differ in
@@ -70,8 +71,8 @@ from fairtwin.plots import PALETTE, plot_graph
 #
 # ## Three levels on Law
 #
-# The task is to predict the first-year average from grades and test score. As in the paper, we use all
-# {glue:text}`cf_students:,.0f` students, and both race and sex are sensitive.
+# The task is to predict the first-year average from grades and test score. As in the paper, we use
+# all {glue:text}`cf_students:,.0f` students, and both race and sex are sensitive.
 
 # %% tags=["hide-input"]
 marks, groups = ["UGPA", "LSAT"], ["race", "sex"]
@@ -88,9 +89,9 @@ show_figure(
 
 # %% [markdown]
 # Every column here descends from race, so level 1 can only predict the mean. Level 3 is two
-# regressions. For level 2 the authors sample a Bayesian model, with a Poisson test score. We take all
-# three measures as Gaussian, which makes it a factor analysis, and gives knowledge $k$ in closed form:
-# with residual marks $r_j$, loadings $w_j$ and noise variances $\psi_j$,
+# regressions. For level 2 the authors sample a Bayesian model, with a Poisson test score. We take
+# all three measures as Gaussian, which makes it a factor analysis, and gives knowledge $k$ in
+# closed form: with residual marks $r_j$, loadings $w_j$ and noise variances $\psi_j$,
 #
 # $$
 # E(k \mid r) = \frac{\sum_j w_j r_j / \psi_j}{1 + \sum_j w_j^2 / \psi_j}.
@@ -119,8 +120,8 @@ def kusner_inputs(train, dummies):
 
 
 # %% [markdown]
-# Our own recipe is a looser level 3. `TwinRegressor` predicts from the marks of each student's White
-# male twin. Those are a function of her ranks, so the group may change the shape of a mark's
+# Our own recipe is a looser level 3. `TwinRegressor` predicts from the marks of each student's
+# White male twin. Those are a function of her ranks, so the group may change the shape of a mark's
 # distribution as well as its mean.
 
 
@@ -192,14 +193,14 @@ claim(
 # %% [markdown]
 # Our means lie within {glue:text}`cf_apart:.3f` of the published errors, which come from one split
 # ({numref}`tab-cf-levels`). Fairness costs about {glue:text}`cf_price:.0%` in error, and the three
-# recipes cost the same. The paper's level 2 does a little worse than its level 3. Ours does not: with
-# Gaussian marks, knowledge is just a weighted sum of the two residuals.
+# recipes cost the same. The paper's level 2 does a little worse than its level 3. Ours does not:
+# with Gaussian marks, knowledge is just a weighted sum of the two residuals.
 #
 # ## A hidden cause of both marks
 #
-# Errors say nothing of fairness. For that we need true twins, so we simulate. Knowledge is hidden, and
-# drives both marks. The reference group gains a constant on its grades, and its test rewards knowledge
-# more steeply. Everything is continuous, so no draw blurs the answer.
+# Errors say nothing of fairness. For that we need true twins, so we simulate. Knowledge is hidden,
+# and drives both marks. The reference group gains a constant on its grades, and its test rewards
+# knowledge more steeply. Everything is continuous, so no draw blurs the answer.
 
 # %%
 equations = {
@@ -213,8 +214,8 @@ world = make_population(equations, n_rows, seed + 1)
 seen, both = ["s", "grades", "test"], ["grades", "test"]
 
 # %% [markdown]
-# We fit four predictors. The last takes the first and repairs its scores, so that both groups have the
-# same distribution of them, without any causal model.
+# We fit four predictors. The last takes the first and repairs its scores, so that both groups have
+# the same distribution of them, without any causal model.
 
 # %%
 chain = [("s", "grades"), ("s", "test"), ("grades", "test")]
@@ -278,17 +279,17 @@ claim(
 # %% [markdown]
 # All three remedies close the gap between the groups, and none is exactly fair to each person
 # ({numref}`tab-cf-hidden`). Level 3 leaves a change of {glue:text}`cf_size_level:.2f`, because the
-# group does more than add a constant. Training on twins leaves {glue:text}`cf_size_trained:.2f`. Two
-# marks cannot reveal how much of a test score was knowledge and how much was luck, and the true twin
-# gains only on the first.
+# group does more than add a constant. Training on twins leaves {glue:text}`cf_size_trained:.2f`.
+# Two marks cannot reveal how much of a test score was knowledge and how much was luck, and the true
+# twin gains only on the first.
 #
-# The repaired scores do about as well, at {glue:text}`cf_size_repaired:.2f`, with no graph at all. That
-# raises a doubt.
+# The repaired scores do about as well, at {glue:text}`cf_size_repaired:.2f`, with no graph at all.
+# That raises a doubt.
 #
 # ## Is it just demographic parity?
 #
-# {footcite:t}`rosenblatt2023` argue that it basically is. {footcite:t}`silva2024` replies that it is
-# not. Two small cases show where each has a point.
+# {footcite:t}`rosenblatt2023` argue that it basically is. {footcite:t}`silva2024` replies that it
+# is not. Two small cases show where each has a point.
 #
 # If the group has no causes, then $U$ has the same distribution in every group. A fair predictor
 # depends on $U$ alone, so its scores do too: **counterfactual fairness then implies demographic
@@ -296,8 +297,8 @@ claim(
 # distributions matches each person with her twin. Our simulation is close to that.
 #
 # Now break each condition. In the first world below, the groups differ in age, which the group does
-# not cause, and we predict from age. In the second, each of two marks reflects a different talent, and
-# the groups' opportunities reward different ones. We predict from the sum of the marks.
+# not cause, and we predict from age. In the second, each of two marks reflects a different talent,
+# and the groups' opportunities reward different ones. We predict from the sum of the marks.
 
 # %%
 older = make_population(
@@ -359,36 +360,36 @@ claim(abs(second["Gap between groups"]) < 0.08, "the sum has parity")
 
 # %% [markdown]
 # The first predictor is exactly fair, and the groups' mean scores differ by
-# {glue:text}`cf_age_gap:.2f` ({numref}`fig-cf-parity`). The second has exact parity, so repairing its
-# scores would change nothing, and yet a person's score differs from her twin's by
+# {glue:text}`cf_age_gap:.2f` ({numref}`fig-cf-parity`). The second has exact parity, so repairing
+# its scores would change nothing, and yet a person's score differs from her twin's by
 # {glue:text}`cf_talent_change:.2f` on average.
 #
 # ## Conclusions
 #
 # - A predictor is counterfactually fair only relative to a causal model.
 # - On Law, three recipes for it have the same small price.
-# - It implies demographic parity if the group has no causes, and is unrelated to the other background
-#   variables. Parity implies it only if people keep their order of scores.
+# - It implies demographic parity if the group has no causes, and is unrelated to the other
+#   background variables. Parity implies it only if people keep their order of scores.
 # - A hidden cause of the marks leaves some unfairness to individuals, which no group metric shows.
 #
 # ## Exercises
 #
-# **Exercise 1.** In the simulation of hidden knowledge, let the test reward knowledge equally in both
-# groups. Which predictors become fair?
+# **Exercise 1.** In the simulation of hidden knowledge, let the test reward knowledge equally in
+# both groups. Which predictors become fair?
 #
 # ```{admonition} Solution
 # :class: dropdown
-# All but the unaware one, up to sampling error. The group then only adds a constant to each mark. The
-# residuals are the same for a person and her twin, whatever hidden cause they share, and so are her
-# ranks and her place in the order of scores.
+# All but the unaware one, up to sampling error. The group then only adds a constant to each mark.
+# The residuals are the same for a person and her twin, whatever hidden cause they share, and so are
+# her ranks and her place in the order of scores.
 # ```
 #
 # **Exercise 2.** Is a predictor that ignores everyone and tosses a coin counterfactually fair?
 #
 # ```{admonition} Solution
 # :class: dropdown
-# Yes, and it has demographic parity too. Neither criterion asks a model to be useful, so always report
-# its error beside them.
+# Yes, and it has demographic parity too. Neither criterion asks a model to be useful, so always
+# report its error beside them.
 # ```
 #
 # ## Further reading

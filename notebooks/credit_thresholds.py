@@ -308,9 +308,9 @@ claim(
 # ## A lower bar, worked by hand
 #
 # Lowering the threshold for women approves more of them, so it can raise their true positive rate
-# to the men's. To see what else it does, take a toy score that mimics `Interest`. It is normal, with
-# mean 2 for good customers and 0 for defaulters. Its standard deviation $\sigma$ is 1 for men and 2
-# for women. With $\Phi$ the normal distribution function,
+# to the men's. To see what else it does, take a toy score that mimics `Interest`. It is normal,
+# with mean 2 for good customers and 0 for defaulters. Its standard deviation $\sigma$ is 1 for men
+# and 2 for women. With $\Phi$ the normal distribution function,
 #
 # $$
 # \begin{aligned}
@@ -447,9 +447,10 @@ claim(
 #
 # ### Try it yourself
 #
-# Drag the slider, or tab to the figure and use the arrow keys, to set the threshold for women, while
-# men stay at 0.5. It moves in steps of 0.01, so its figures differ a little from those above. Find a setting that levels
-# the true positive rates, and one that levels the false positive rates. Can you level both?
+# Drag the slider, or tab to the figure and use the arrow keys, to set the threshold for women,
+# while men stay at 0.5. It moves in steps of 0.01, so its figures differ a little from those above.
+# Find a setting that levels the true positive rates, and one that levels the false positive rates.
+# Can you level both?
 
 # %% tags=["hide-input"]
 slider = threshold_slider(sweep)
@@ -458,10 +459,10 @@ show_interactive(slider, "fig-credit-slider")
 # %% [markdown]
 # ## What a threshold cannot do
 #
-# No setting levels both, and {numref}`fig-credit-roc` shows why. A group's **ROC curve** traces
-# its two rates as the threshold moves. Equal opportunity puts the two groups at the same height. Equalised odds
-# would put them on the same point, and the curves meet only in the corners, where nearly everybody
-# is approved or nearly everybody refused.
+# No setting levels both, and {numref}`fig-credit-roc` shows why. A group's **ROC curve** traces its
+# two rates as the threshold moves. Equal opportunity puts the two groups at the same height.
+# Equalised odds would put them on the same point, and the curves meet only in the corners, where
+# nearly everybody is approved or nearly everybody refused.
 
 # %%
 curves = roc_curves(y, score, sensitive_features=sex)
@@ -487,10 +488,10 @@ record("credit_closest_odds", 100 * distance.min())
 claim(distance.min() > 0.05, "no threshold for women levels both rates")
 
 # %% [markdown]
-# Wherever the slider stands, one of the two gaps is at least
-# {glue:text}`credit_closest_odds:.0f` points. The score simply knows less about women. To close
-# both gaps the bank must collect better information on them, or deliberately make worse decisions
-# about men, as some methods in {ref}`ch-postprocessing` do.
+# Wherever the slider stands, one of the two gaps is at least {glue:text}`credit_closest_odds:.0f`
+# points. The score simply knows less about women. To close both gaps the bank must collect better
+# information on them, or deliberately make worse decisions about men, as some methods in
+# {ref}`ch-postprocessing` do.
 #
 # There is a second limit. We have treated a score of 0.5 as if it meant the same for everyone. A
 # **calibration curve** checks this, by showing how many of the people with a given score turn out
@@ -569,9 +570,9 @@ claim(
 #
 # ```{admonition} In formal terms
 # :class: note
-# Equalised odds, also called *separation*, is $\hat Y \perp S \mid Y$. Equal opportunity asks the same only
-# for $Y = 1$. Calibration within groups implies *sufficiency*, $Y \perp S \mid m$. All three are
-# *observational* criteria: the data identify them, with no causal assumption.
+# Equalised odds, also called *separation*, is $\hat Y \perp S \mid Y$. Equal opportunity asks the
+# same only for $Y = 1$. Calibration within groups implies *sufficiency*, $Y \perp S \mid m$. All
+# three are *observational* criteria: the data identify them, with no causal assumption.
 # ```
 #
 # ## Conclusions
@@ -705,8 +706,8 @@ claim(
 # %% [markdown]
 # ## Further reading
 #
-# {footcite:t}`hardt2016` introduce both criteria, and {footcite:t}`chouldechova2017` proves their conflict
-# with reliable approvals.
+# {footcite:t}`hardt2016` introduce both criteria, and {footcite:t}`chouldechova2017` proves their
+# conflict with reliable approvals.
 #
 # ```{footbibliography}
 # ```

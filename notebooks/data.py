@@ -212,8 +212,8 @@ show_figure(
 #
 # Write $S$ for the **sensitive attribute**, with $S = 0$ for the group that we move (Black
 # students) and $S = 1$ for the **reference group** (White students). Write $X_1$ for `UGPA` and
-# $X_2$ for `LSAT`. The graph is shorthand for two equations, which make up a *structural
-# causal model*:
+# $X_2$ for `LSAT`. The graph is shorthand for two equations, which make up a *structural causal
+# model*:
 #
 # $$
 # \begin{aligned}
@@ -249,12 +249,12 @@ show_figure(
 #    the same. If you agree, read a twin more modestly, as *the person who stands in the same place
 #    in the other group*. The computations do not change.
 # 2. **Everything else is alike in the two groups.** The terms $U$ are taken to be independent of
-#    race and of each other. In the field's words, there is no unobserved *confounder*.
-#    So the whole gap between the groups is credited to race and its
-#    consequences. That is a premise of the analysis, and must not be mistaken for its finding.
-# 3. **People keep their place,** which is called *rank preservation*. A student who does better than most of her peers has a twin who
-#    does better than most of hers. Since nobody is seen in both groups, no data can confirm this.
-#    {ref}`ch-how_sure` shows what hangs on it.
+#    race and of each other. In the field's words, there is no unobserved *confounder*. So the whole
+#    gap between the groups is credited to race and its consequences. That is a premise of the
+#    analysis, and must not be mistaken for its finding.
+# 3. **People keep their place,** which is called *rank preservation*. A student who does better
+#    than most of her peers has a twin who does better than most of hers. Since nobody is seen in
+#    both groups, no data can confirm this. {ref}`ch-how_sure` shows what hangs on it.
 # 4. **The graph is right.** It is a simplification at best: grades and the test surely share causes
 #    that it omits. {ref}`ch-wrong_graph` measures the damage.
 #
@@ -288,18 +288,18 @@ record("admitted_gap", gap(admitted))
 claim(gap(admitted) < gap(True) / 3, "admission hides most of the gap")
 
 # %% [markdown]
-# Most of the gap has vanished, although nobody's mark changed. This is *selection bias*. Under another admission rule it
-# could have grown. Our twins therefore compare admitted students with admitted students, and say
-# nothing about applicants at large.
+# Most of the gap has vanished, although nobody's mark changed. This is *selection bias*. Under
+# another admission rule it could have grown. Our twins therefore compare admitted students with
+# admitted students, and say nothing about applicants at large.
 #
 # The outcome is no neutral yardstick either. First-year grades were given by the same institutions
 # whose fairness is in question. And the study is decades old, with race recorded as one label.
 #
 # ```{admonition} In formal terms
 # :class: note
-# A twin is the *counterfactual* $X_{S \leftarrow 1}(u)$ of a structural causal model. It is *identified*,
-# which means that endless data would fix it, if the graph is right, the terms $U$ are independent, and
-# each $f$ rises with its $U$. {ref}`causal-model` states this in full.
+# A twin is the *counterfactual* $X_{S \leftarrow 1}(u)$ of a structural causal model. It is
+# *identified*, which means that endless data would fix it, if the graph is right, the terms $U$ are
+# independent, and each $f$ rises with its $U$. {ref}`causal-model` states this in full.
 # ```
 #
 # ## Conclusions

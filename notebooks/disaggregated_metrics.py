@@ -63,9 +63,9 @@ show_table(
 )
 
 # %% [markdown]
-# Two metrics will do. The **selection rate** is the share of applicants approved,
-# $P(\hat Y = 1)$. The **F-score** says how good the decisions are, from the numbers of true
-# positives, false negatives and false positives:
+# Two metrics will do. The **selection rate** is the share of applicants approved, $P(\hat Y = 1)$.
+# The **F-score** says how good the decisions are, from the numbers of true positives, false
+# negatives and false positives:
 #
 # $$
 # F_\beta = \frac{(1 + \beta^2)\,\mathrm{TP}}
@@ -272,8 +272,8 @@ show_table(
 )
 
 # %% [markdown]
-# In two strata of {numref}`tab-loans-strata` the ratios are 0, the worst possible: some group had no
-# approval at all. {numref}`tab-loans-cells` shows which.
+# In two strata of {numref}`tab-loans-strata` the ratios are 0, the worst possible: some group had
+# no approval at all. {numref}`tab-loans-cells` shows which.
 
 # %% tags=["hide-input"]
 show_table(
@@ -284,8 +284,8 @@ show_table(
 )
 
 # %% [markdown]
-# Nothing stops us from adding the size of the loan as a second control. This time we also count
-# the people in each cell.
+# Nothing stops us from adding the size of the loan as a second control. This time we also count the
+# people in each cell.
 
 # %%
 within_both = MetricFrame(
@@ -348,7 +348,8 @@ claim(
 #
 # Take five applicants, all refused. Their selection rate is 0, but the rate for people like them
 # need not be. If it were $p$, five refusals in a row would have probability $(1 - p)^5$. A 95%
-# *confidence interval* rules out only the values that make this rarer than 2.5%, so it reaches up to
+# *confidence interval* rules out only the values that make this rarer than 2.5%, so it reaches up
+# to
 #
 # $$
 # p = 1 - 0.025^{1/5}.
@@ -491,9 +492,9 @@ record("loans_high_black_men", cells.loc[("Black", "Male"), "n"])
 # interval covers everything possible.
 #
 # A surviving gap need not lie between the groups that look most extreme. Among high credit scores
-# in {numref}`fig-loans-strata`, the highest rate belongs to
-# {glue:text}`loans_high_black_men:.0f` Black men and tells us little. The evidence comes from White
-# men and White women, whose intervals are well apart.
+# in {numref}`fig-loans-strata`, the highest rate belongs to {glue:text}`loans_high_black_men:.0f`
+# Black men and tells us little. The evidence comes from White men and White women, whose intervals
+# are well apart.
 
 # %% tags=["hide-input"]
 show_figure(
@@ -621,7 +622,8 @@ claim(
 # ```{admonition} In formal terms
 # :class: note
 # Demographic parity, or *independence*, is $\hat Y \perp S$. Conditional demographic parity is
-# $\hat Y \perp S \mid C$, for control features $C$. The intervals assume independent rows and a fixed model.
+# $\hat Y \perp S \mid C$, for control features $C$. The intervals assume independent rows and a
+# fixed model.
 # ```
 #
 # ## Conclusions
@@ -629,9 +631,8 @@ claim(
 # - An overall metric can hide large differences between groups, and metrics by race and by sex can
 #   hide larger ones at their intersection.
 # - Finer groups mean fewer people. Always read a rate with its size and a gap with its interval.
-# - Here the gaps in who is approved are not noise, while most gaps in the quality of the
-#   decisions could be noise. "Could be noise" does not mean "is fair": the intervals also allow
-#   large gaps.
+# - Here the gaps in who is approved are not noise, while most gaps in the quality of the decisions
+#   could be noise. "Could be noise" does not mean "is fair": the intervals also allow large gaps.
 #
 # The intervals treat the model as fixed and the test rows as a random sample. Each allows for the
 # groups within its own gap, but not for our having examined many gaps. And none of this says why a
@@ -732,8 +733,8 @@ claim(
 #
 # ## Further reading
 #
-# {footcite:t}`buolamwini2018` is the classic intersectional audit, and {footcite:t}`weerts2023` describe
-# the library whose interface ours follows.
+# {footcite:t}`buolamwini2018` is the classic intersectional audit, and {footcite:t}`weerts2023`
+# describe the library whose interface ours follows.
 #
 # ```{footbibliography}
 # ```

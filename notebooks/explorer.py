@@ -2,8 +2,9 @@
 # (ch-explorer)=
 # # Twin explorer
 #
-# Averages are about nobody in particular. Here you can pick one person, and see the distribution of their
-# twins under each of the four methods, what a model makes of them, and where the change comes from.
+# Averages are about nobody in particular. Here you can pick one person, and see the distribution of
+# their twins under each of the four methods, what a model makes of them, and where the change comes
+# from.
 #
 # ```{admonition} Objectives
 # :class: tip
@@ -74,17 +75,17 @@ HTML(explorer_html(cases))
 # %% [markdown]
 # ## How to read it
 #
-# The shaded box is the real person, with their score under the *aware* model, which reads race or sex,
-# and under the *unaware* one, which does not. Each card below it draws 100 twins by one method. Its
-# histogram shows their scores under the chosen model. The slider loosens rank preservation, as in
-# {eq}`eq-sure-ranks`; the arrow keys move it too.
+# The shaded box is the real person, with their score under the *aware* model, which reads race or
+# sex, and under the *unaware* one, which does not. Each card below it draws 100 twins by one
+# method. Its histogram shows their scores under the chosen model. The slider loosens rank
+# preservation, as in {eq}`eq-sure-ranks`; the arrow keys move it too.
 #
-# Then come the steps, if ranks are kept. We turn the person into the twins one column at a time, and each
-# bar shows what that does to the score on average, as in {eq}`eq-sequential-steps`. A number is given as
-# the range of nine twins in ten, and a label as the commonest one. The track runs from 0
-# to 1, with a dotted line at the threshold of 0.5. A solid bar is a rise, and a hollow one a fall.
-# The first step is the direct effect. For the causal methods the rest follow the graph; optimal
-# transport has no order of its own, so its split is only a convention.
+# Then come the steps, if ranks are kept. We turn the person into the twins one column at a time,
+# and each bar shows what that does to the score on average, as in {eq}`eq-sequential-steps`. A
+# number is given as the range of nine twins in ten, and a label as the commonest one. The track
+# runs from 0 to 1, with a dotted line at the threshold of 0.5. A solid bar is a rise, and a hollow
+# one a fall. The first step is the direct effect. For the causal methods the rest follow the graph;
+# optimal transport has no order of its own, so its split is only a convention.
 #
 # Everyone on offer was held out when the models and methods were fitted. Law school and COMPAS are
 # set up as in their chapters. Adult is fitted on {glue:text}`n_adult:,.0f` training rows, so its
@@ -96,8 +97,8 @@ HTML(explorer_html(cases))
 # 1. **Law school, row 501.** Switch to the unaware model. The step for race falls to zero, so the
 #    naive twin's score is her own. The other twins still cross the line. Now lower the rank
 #    correlation, and watch that certainty go.
-# 2. **Adult.** Press *Next on whom the methods disagree* a few times, and watch the histograms.
-#    Two humps usually mean that marital status, which is drawn by lot, decides the matter.
+# 2. **Adult.** Press *Next on whom the methods disagree* a few times, and watch the histograms. Two
+#    humps usually mean that marital status, which is drawn by lot, decides the matter.
 # 3. **COMPAS.** Look for a line for age. Only one card ever has it.
 #
 # ## How far to trust one twin

@@ -7,7 +7,8 @@
 # standing?
 #
 # The naive twin kept the number. **Fair data adaptation**, or fairadapt, keeps the standing
-# {footcite:p}`plecko2020`. Its authors call this *quantile preservation*; we say *rank preservation*.
+# {footcite:p}`plecko2020`. Its authors call this *quantile preservation*; we say *rank
+# preservation*.
 #
 # ```{admonition} Objectives
 # :class: tip
@@ -167,8 +168,8 @@ record("chance_501", chances.at[501, "flip_probability"])
 # The forests give student 501 a twin with a grade average of {glue:text}`twin_ugpa:.1f` and a test
 # score of {glue:text}`twin_lsat:.0f` ({numref}`tab-fairadapt-students`), close to what we counted.
 # They need not agree exactly: where people tie, the library draws a rank within the tie instead of
-# taking its middle, and the draw is fixed by the person's row. This time *both* models score her twin above the
-# threshold. Over all such draws, the unaware model accepts it with a probability of
+# taking its middle, and the draw is fixed by the person's row. This time *both* models score her
+# twin above the threshold. Over all such draws, the unaware model accepts it with a probability of
 # {glue:text}`chance_501:.0%`, provided that ranks are kept.
 #
 # Does keeping ranks find the true twin? We can ask the simulation of {ref}`ch-naive`, where the
@@ -230,7 +231,8 @@ show_figure(
 # It does. The mean score rises by {glue:text}`aware_change:.2f` under the aware model, and by
 # {glue:text}`unaware_change:.2f` under the unaware one, which the naive audit had cleared.
 # {glue:text}`flipped:.0%` of the Black students are refused by the unaware model while their twin
-# is accepted; {numref}`tab-sure-bounds` puts bounds on such shares. Neither model is counterfactually fair.
+# is accepted; {numref}`tab-sure-bounds` puts bounds on such shares. Neither model is
+# counterfactually fair.
 #
 # Nothing obliges us to move Black students rather than White ones. Name the other reference group,
 # and the question becomes what a White student would have scored had she been Black.
@@ -331,11 +333,11 @@ claim(costs["AUC"].idxmin() == "adapted", "adaptation costs accuracy")
 # ## When the forest has too few people
 #
 # A small group leaves no good choice of leaf. Small leaves give noisy ranks. With leaves of 20, a
-# group of {glue:text}`n_small:.0f` fills just one: everybody is then everybody's peer, and the forest
-# stops conditioning on the parents without saying so. To see that, we
-# return to the simulation, keep only that many people of group 0, and plot the ranks that new
-# people get on the test. A good rank has nothing to do with the grade, since it compares people who
-# have the same one.
+# group of {glue:text}`n_small:.0f` fills just one: everybody is then everybody's peer, and the
+# forest stops conditioning on the parents without saying so. To see that, we return to the
+# simulation, keep only that many people of group 0, and plot the ranks that new people get on the
+# test. A good rank has nothing to do with the grade, since it compares people who have the same
+# one.
 
 # %%
 few = people.frame[people.frame["s"] == 0].iloc[n_small:].index
@@ -383,9 +385,10 @@ claim(
 #
 # ```{admonition} In formal terms
 # :class: note
-# If each variable is an increasing function of its own independent noise, given its parents and $S$, then
-# the ranks of {eq}`eq-fairadapt-walk` recover that noise, and the twin is the model's counterfactual
-# ({ref}`causal-model`). Holding resolving variables fixed gives a *path-specific* counterfactual.
+# If each variable is an increasing function of its own independent noise, given its parents and
+# $S$, then the ranks of {eq}`eq-fairadapt-walk` recover that noise, and the twin is the model's
+# counterfactual ({ref}`causal-model`). Holding resolving variables fixed gives a *path-specific*
+# counterfactual.
 # ```
 #
 # ## Conclusions
@@ -398,8 +401,8 @@ claim(
 #   {ref}`assumptions <sec-data-assumptions>`.
 #
 # The library's `FairAdapt` is written from the paper. It is not the authors' R package
-# {footcite:p}`plecko2024b`, and its
-# numbers differ somewhat. Next, {ref}`ch-optimal_transport` does without the graph.
+# {footcite:p}`plecko2024b`, and its numbers differ somewhat. Next, {ref}`ch-optimal_transport` does
+# without the graph.
 #
 # ## Exercises
 #

@@ -161,8 +161,8 @@ claim(hers.verdict == "cannot tell", "we cannot tell for the woman")
 # turns on whether her twin is married. Her twins' mean score,
 # {glue:text}`sure_adult_twin_score:.2f`, describes hardly any of them.
 #
-# Can such a probability be trusted? In simulations the true twin is known, so we can count how often
-# a flip that was given 30% comes about.
+# Can such a probability be trusted? In simulations the true twin is known, so we can count how
+# often a flip that was given 30% comes about.
 
 # %% tags=["hide-input"]
 runs = load_measured("calibration").drop(columns="seed")
@@ -195,17 +195,17 @@ claim(off < 0.02 * tenths["people"].sum(), "they are calibrated")
 
 # %% [markdown]
 # It comes about as often as stated: the points of {numref}`fig-sure-calibration` lie
-# {glue:text}`sure_off:.1f` percentage points from the line, on average over people. The
-# probability has at most
-# {glue:text}`sure_brier:.2f` times the squared error (the *Brier score*) of a single draw's yes or
-# no. One half is the best possible, if the draws are right.
+# {glue:text}`sure_off:.1f` percentage points from the line, on average over people. The probability
+# has at most {glue:text}`sure_brier:.2f` times the squared error (the *Brier score*) of a single
+# draw's yes or no. One half is the best possible, if the draws are right.
 #
 # ## The second doubt: the sample
 #
-# The method learnt its distributions from the rows that it was given. `explain` resampled those rows
-# and fitted it again, {glue:text}`sure_refits:.0f` times. This *bootstrap* gives a 95% *confidence
-# interval*: {glue:text}`sure_law_twin_score_low:.2f` to {glue:text}`sure_law_twin_score_high:.2f`
-# for the mean score of the student's twins, and {glue:text}`sure_adult_flip_probability_low:.0%` to
+# The method learnt its distributions from the rows that it was given. `explain` resampled those
+# rows and fitted it again, {glue:text}`sure_refits:.0f` times. This *bootstrap* gives a 95%
+# *confidence interval*: {glue:text}`sure_law_twin_score_low:.2f` to
+# {glue:text}`sure_law_twin_score_high:.2f` for the mean score of the student's twins, and
+# {glue:text}`sure_adult_flip_probability_low:.0%` to
 # {glue:text}`sure_adult_flip_probability_high:.0%` for the woman's flip probability.
 
 # %% tags=["hide-input"]
@@ -233,14 +233,14 @@ record("sure_coverage", coverage.min(axis=None))
 
 # %% [markdown]
 # Such intervals hold the truth in at least {glue:text}`sure_coverage:.0%` of simulated samples
-# ({numref}`tab-sure-coverage`). With thousands of rows this is the smallest of the three doubts, and
-# it is the only one that more rows would shrink.
+# ({numref}`tab-sure-coverage`). With thousands of rows this is the smallest of the three doubts,
+# and it is the only one that more rows would shrink.
 #
 # ## The third doubt: the assumption
 #
 # Student 501 stands high among Black students, so we put her twin as high among White students.
-# That is *rank preservation*. Nobody is ever seen in both groups, so nothing in the data supports it.
-# Perhaps the life that made her stand out would have been an ordinary one in the other group.
+# That is *rank preservation*. Nobody is ever seen in both groups, so nothing in the data supports
+# it. Perhaps the life that made her stand out would have been an ordinary one in the other group.
 #
 # We can loosen the assumption by degrees. Write her rank $u$ as a normal score $z = \Phi^{-1}(u)$,
 # and let her twin have
@@ -251,8 +251,8 @@ record("sure_coverage", coverage.min(axis=None))
 #
 # The *rank correlation* $\rho$ is 1 if ranks are kept, and 0 if the twin's rank is drawn afresh. A
 # label follows its rule of least change with probability $\rho$, and is otherwise drawn afresh. The
-# new rank is uniform whatever $\rho$ is, so the twins as a crowd are the same, and **every value fits
-# the data equally well**. Only the *coupling* differs: who becomes whom.
+# new rank is uniform whatever $\rho$ is, so the twins as a crowd are the same, and **every value
+# fits the data equally well**. Only the *coupling* differs: who becomes whom.
 
 # %%
 correlations = [1.0, 0.8, 0.6, 0.4, 0.2, 0.0]
@@ -301,11 +301,11 @@ claim(
 )
 
 # %% [markdown]
-# {numref}`fig-sure-ranks` is the heart of the matter. We call a verdict firm if its probability is at
-# least 90%, even at the lower limit. The student's verdict is lost at a correlation of
+# {numref}`fig-sure-ranks` is the heart of the matter. We call a verdict firm if its probability is
+# at least 90%, even at the lower limit. The student's verdict is lost at a correlation of
 # {glue:text}`sure_lost_at:.2f`, and at 0 her chance is {glue:text}`sure_law_free:.0%`, that of any
-# White student. She need not believe that ranks are kept exactly, only that they are kept that well.
-# The woman had no verdict to lose, and her chance falls to {glue:text}`sure_adult_free:.0%`.
+# White student. She need not believe that ranks are kept exactly, only that they are kept that
+# well. The woman had no verdict to lose, and her chance falls to {glue:text}`sure_adult_free:.0%`.
 #
 # ```{admonition} In formal terms
 # :class: note
@@ -315,16 +315,17 @@ claim(
 # P\big(\mathbb 1\{m(1, X^\star) > t\} \ne \mathbb 1\{m(0, x) > t\} \;\big|\; S = 0,\ X = x\big).
 # $$
 #
-# The graph identifies the distribution of $X^\star$ over the group, and so the mean change. The flip
-# probability also needs the coupling of $X$ and $X^\star$, which is assumed. See {ref}`causal-model`.
+# The graph identifies the distribution of $X^\star$ over the group, and so the mean change. The
+# flip probability also needs the coupling of $X$ and $X^\star$, which is assumed. See
+# {ref}`causal-model`.
 # ```
 #
 # ## What can be said of a group
 #
-# If a share $p$ of a group is accepted, and a share $q$ of their twins, then at least $|q - p|$ of the
-# decisions flip, and at most $\min(p + q,\, 2 - p - q)$, whoever becomes whom. These are the *Fréchet
-# bounds*. `flip_bounds` takes them among people who are alike in what the group cannot cause, such
-# as age, which narrows them.
+# If a share $p$ of a group is accepted, and a share $q$ of their twins, then at least $|q - p|$ of
+# the decisions flip, and at most $\min(p + q,\, 2 - p - q)$, whoever becomes whom. These are the
+# *Fréchet bounds*. `flip_bounds` takes them among people who are alike in what the group cannot
+# cause, such as age, which narrows them.
 #
 # A count of flips also needs a yardstick, since no fit is exact. `placebo_flips` deals people into
 # groups at random, and counts the flips between groups that differ by chance alone.
@@ -368,8 +369,8 @@ claim(
 # %% [markdown]
 # Between {glue:text}`sure_law_least:.0%` and {glue:text}`sure_law_most:.0%` of the Black students
 # would get another decision, against {glue:text}`sure_law_placebo:.0%` for a placebo
-# ({numref}`tab-sure-bounds`). That needs the graph, and no assumption about ranks. Keeping ranks gives
-# nearly the fewest flips that the data allow, so for a group it is the cautious choice.
+# ({numref}`tab-sure-bounds`). That needs the graph, and no assumption about ranks. Keeping ranks
+# gives nearly the fewest flips that the data allow, so for a group it is the cautious choice.
 #
 # ## The answer, in one call
 #
@@ -388,7 +389,8 @@ print(answers["Adult"])
 # - One twin is one draw. Report the probability of a flip, and allow "cannot tell" as an answer.
 # - Sampling error is often the least of the doubts.
 # - Statements about one person rest on rank preservation. Say at what correlation they are lost.
-# - A group's mean change needs no such assumption, and its share of flips has bounds that need none.
+# - A group's mean change needs no such assumption, and its share of flips has bounds that need
+#   none.
 # - All of this takes the graph as right. {ref}`ch-wrong_graph` asks what happens if it is not.
 #
 # ## Exercises
@@ -413,15 +415,15 @@ claim((flipping[0] > flipping[1]).all(), "looser ranks give more flips")
 #
 # ```{admonition} Solution
 # :class: dropdown
-# There is nothing to validate against. Every $\rho$ gives the same distribution in each group, which is
-# all that a table can show. A belief about $\rho$ must come from knowledge of the subject.
+# There is nothing to validate against. Every $\rho$ gives the same distribution in each group,
+# which is all that a table can show. A belief about $\rho$ must come from knowledge of the subject.
 # ```
 #
 # ## Further reading
 #
 # {footcite:t}`nasresfahany2023` give conditions under which counterfactuals are identified, and
-# {footcite:t}`delara2024` treat counterfactual models as couplings. {footcite:t}`black2020` introduced
-# the audit of flips under optimal transport.
+# {footcite:t}`delara2024` treat counterfactual models as couplings. {footcite:t}`black2020`
+# introduced the audit of flips under optimal transport.
 #
 # ```{footbibliography}
 # ```

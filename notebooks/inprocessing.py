@@ -8,7 +8,8 @@
 #
 # ```{admonition} Objectives
 # :class: tip
-# - Put fairness into training, which is called *in-processing*, in three ways: as a penalty, as an opponent and as a constraint.
+# - Put fairness into training, which is called *in-processing*, in three ways: as a penalty, as an
+#   opponent and as a constraint.
 # - Aim at demographic parity, conditional parity or equalised odds.
 # - See two ways in which a model satisfies its objective without becoming fair.
 #
@@ -56,7 +57,8 @@ adult, recruiting = benches["adult"], benches["recruiting"]
 #
 # If a model selects one group more than another, then learning someone's decision tells you
 # something about their group. {footcite:t}`kamishima2012` call that information *prejudice*, and
-# charge for it. In {class}`~fairtwin.mitigation.PrejudiceRemover`, each group gets its own logistic regression, and together they minimise
+# charge for it. In {class}`~fairtwin.mitigation.PrejudiceRemover`, each group gets its own logistic
+# regression, and together they minimise
 #
 # $$
 # \text{log loss} + \eta\, I(\hat Y; S),
@@ -72,8 +74,8 @@ adult, recruiting = benches["adult"], benches["recruiting"]
 # where $H(p) = -p \log p - (1 - p) \log (1 - p)$. It is zero exactly when the mean scores agree.
 #
 # We can check it against a known answer. In the simulation we know each applicant's true chance of
-# being hired, and it is logistic. With $\eta = 0$, the model should find the information about
-# race that those chances carry. With natural logarithms, its unit is the *nat*.
+# being hired, and it is logistic. With $\eta = 0$, the model should find the information about race
+# that those chances carry. With natural logarithms, its unit is the *nat*.
 
 # %%
 data = make_recruiting(20_000, seed)
@@ -112,10 +114,11 @@ claim(
 )
 
 # %% [markdown]
-# The gaps fall to {glue:text}`in-penalty-adult:.2f` in Adult and {glue:text}`in-penalty-recruiting:.2f` in recruiting
-# ({numref}`fig-in-penalty`), at accuracies of {glue:text}`in-penalty-adult-accuracy:.3f` and
-# {glue:text}`in-penalty-recruiting-accuracy:.3f`. Would a larger $\eta$ remove the rest? We look at
-# Adult's training rows, so that sampling noise plays no part.
+# The gaps fall to {glue:text}`in-penalty-adult:.2f` in Adult and
+# {glue:text}`in-penalty-recruiting:.2f` in recruiting ({numref}`fig-in-penalty`), at accuracies of
+# {glue:text}`in-penalty-adult-accuracy:.3f` and {glue:text}`in-penalty-recruiting-accuracy:.3f`.
+# Would a larger $\eta$ remove the rest? We look at Adult's training rows, so that sampling noise
+# plays no part.
 
 # %% tags=["hide-input"]
 train = adult.study.train
@@ -164,8 +167,8 @@ claim(
 # above 0.5. The model has done what it was asked, which is not quite what we wanted.
 #
 # The source warns of a cheaper way to please this penalty: squeeze all the scores together. That
-# happens here too, though mildly. From the weakest penalty to the strongest, the standard deviation of
-# the scores falls from {glue:text}`in-spread-first:.2f` to {glue:text}`in-spread-last:.2f`.
+# happens here too, though mildly. From the weakest penalty to the strongest, the standard deviation
+# of the scores falls from {glue:text}`in-spread-first:.2f` to {glue:text}`in-spread-last:.2f`.
 #
 # ## Adversarial debiasing: an opponent
 #
@@ -176,9 +179,10 @@ claim(
 # \text{its own loss} - \lambda \cdot \text{the adversary's loss},
 # $$
 #
-# so it gains by leaving the adversary no better than a coin. In {class}`~fairtwin.mitigation.AdversarialDebiasing`
-# the weight $\lambda$ is `strength`; the paper calls it $\alpha$. Our adversary looks at a smoothed
-# version of the decision, which avoids the gap between scores and decisions that we just met.
+# so it gains by leaving the adversary no better than a coin. In
+# {class}`~fairtwin.mitigation.AdversarialDebiasing` the weight $\lambda$ is `strength`; the paper
+# calls it $\alpha$. Our adversary looks at a smoothed version of the decision, which avoids the gap
+# between scores and decisions that we just met.
 
 # %%
 opposed = benches.fit(AdversarialDebiasing(strength=10, random_state=seed))
@@ -236,14 +240,14 @@ claim(
 )
 
 # %% [markdown]
-# The gaps are {glue:text}`in-adversary-adult:.2f` in Adult and {glue:text}`in-adversary-recruiting:.2f` in recruiting
-# ({numref}`fig-in-adversary`). On the recruiting training rows the gap is only
-# {glue:text}`in-adversary-seen:.2f`: with so few rows, a network can overfit its fairness as it can
-# its accuracy.
+# The gaps are {glue:text}`in-adversary-adult:.2f` in Adult and
+# {glue:text}`in-adversary-recruiting:.2f` in recruiting ({numref}`fig-in-adversary`). On the
+# recruiting training rows the gap is only {glue:text}`in-adversary-seen:.2f`: with so few rows, a
+# network can overfit its fairness as it can its accuracy.
 #
 # Such games are known to be unstable. The comparison that we follow {footcite:p}`cdei2020` switches
-# its adversary on suddenly, and notes that Zhang and colleagues suggest raising its weight gradually.
-# {numref}`fig-in-history` shows that rise, and the first exercise tests it.
+# its adversary on suddenly, and notes that Zhang and colleagues suggest raising its weight
+# gradually. {numref}`fig-in-history` shows that rise, and the first exercise tests it.
 #
 # The same game serves other notions. Whatever else the adversary is *told*, the predictor gains
 # nothing by hiding. Tell it the outcome, and only a gap among people with the same outcome is
@@ -290,14 +294,14 @@ show_table(
 
 # %% [markdown]
 # Each adversary narrows the gap that it aims at ({numref}`tab-in-notions`). Parity, though, leaves
-# equalised odds worse than the baseline did. The same method gives very different models, so
-# choose the notion with care.
+# equalised odds worse than the baseline did. The same method gives very different models, so choose
+# the notion with care.
 #
 # ## Reductions: a constraint
 #
-# A penalty leaves us to find the right strength by trial. {footcite:t}`agarwal2018` let us state the
-# result: minimise the error, *subject to* a gap of at most $\varepsilon$. They give the gap a price
-# $\lambda$ and solve
+# A penalty leaves us to find the right strength by trial. {footcite:t}`agarwal2018` let us state
+# the result: minimise the error, *subject to* a gap of at most $\varepsilon$. They give the gap a
+# price $\lambda$ and solve
 #
 # $$
 # \min_{L}\ \max_{\lambda \ge 0}\ \text{error}(L) + \lambda\, \bigl(\text{gap}(L) - \varepsilon\bigr).
@@ -305,8 +309,9 @@ show_table(
 #
 # At any fixed price, that is ordinary classification with weighted rows, so any model that accepts
 # weights will do: hence the name *reductions*. The price rises while the gap is too large. The
-# answer $L$ is a lottery among the models fitted on the way. {class}`~fairtwin.mitigation.Reductions` builds on fairlearn's version
-# {footcite:p}`weerts2023`, and since it fits tens of models, we give it small boosted trees.
+# answer $L$ is a lottery among the models fitted on the way.
+# {class}`~fairtwin.mitigation.Reductions` builds on fairlearn's version {footcite:p}`weerts2023`,
+# and since it fits tens of models, we give it small boosted trees.
 
 # %%
 constrained = benches.fit(Reductions(small_booster(seed), tolerance=0.01))
@@ -330,12 +335,13 @@ claim(
 
 # %% [markdown]
 # On Adult's training rows the gap is {glue:text}`in-lottery-gap:.3f`, as asked. On new rows it is
-# {glue:text}`in-reductions-adult:.3f` in Adult and {glue:text}`in-reductions-recruiting:.3f` in recruiting
-# ({numref}`fig-in-reductions`). Part of Adult's accuracy is owed to the trees, which suit these data
-# better than the network does.
+# {glue:text}`in-reductions-adult:.3f` in Adult and {glue:text}`in-reductions-recruiting:.3f` in
+# recruiting ({numref}`fig-in-reductions`). Part of Adult's accuracy is owed to the trees, which
+# suit these data better than the network does.
 #
 # For {glue:text}`in-lottery-share:.1%` of people in Adult, the models in the lottery disagree, and
-# chance decides. Each person's draw is fixed, so asking again changes nothing; but it is still a draw.
+# chance decides. Each person's draw is fixed, so asking again changes nothing; but it is still a
+# draw.
 #
 # ## When the constraint is fooled
 #
@@ -361,8 +367,8 @@ claim(
 #
 # ```{admonition} In formal terms
 # :class: note
-# All three minimise the empirical risk subject to a gap, or its Lagrangian relaxation. They differ in the
-# stand-in for the gap: mutual information, an adversary's loss, or the rates themselves.
+# All three minimise the empirical risk subject to a gap, or its Lagrangian relaxation. They differ
+# in the stand-in for the gap: mutual information, an adversary's loss, or the rates themselves.
 # ```
 #
 # ## Conclusions
@@ -376,8 +382,9 @@ claim(
 #
 # ## Exercises
 #
-# **Exercise 1.** Does the gradual rise matter? Train for equalised odds on Adult with `ramp=0`, which
-# starts at full weight, and with the default. Use several seeds, and compare accuracy as well as the gap.
+# **Exercise 1.** Does the gradual rise matter? Train for equalised odds on Adult with `ramp=0`,
+# which starts at full weight, and with the default. Use several seeds, and compare accuracy as well
+# as the gap.
 
 # %% tags=["solution", "hide-cell"]
 for ramp in (0, 0.5):
@@ -425,12 +432,14 @@ for tolerance, model in models.items():
 # :class: dropdown
 # That a difference in hours is a fair reason for a different decision, whatever caused it. If women
 # work fewer paid hours because they do more unpaid care, conditioning on hours lets that inequality
-# through. It is the same judgement as declaring a variable resolving, and data cannot make it for us.
+# through. It is the same judgement as declaring a variable resolving, and data cannot make it for
+# us.
 # ```
 #
 # ## Further reading
 #
-# {footcite:t}`agarwal2018` bound the error and the gap on new rows, in terms of the model's capacity.
+# {footcite:t}`agarwal2018` bound the error and the gap on new rows, in terms of the model's
+# capacity.
 #
 # ```{footbibliography}
 # ```

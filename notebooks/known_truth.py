@@ -3,8 +3,8 @@
 # # When the truth is known: a benchmark of twins
 #
 # An auditor tells a woman that her twin would have been given the loan. How far off might that twin
-# be? On real data nobody can say, because nobody is seen in both groups. In a simulation we can: keep
-# a person's luck, change her group, and run the world again.
+# be? On real data nobody can say, because nobody is seen in both groups. In a simulation we can:
+# keep a person's luck, change her group, and run the world again.
 #
 # This chapter scores our methods and their strongest rivals against such true twins, in twelve
 # awkward worlds. It then turns to real tables, where a weaker test is all that there is.
@@ -152,8 +152,8 @@ show_table(
 # | Default | Sequential transport with {ref}`our estimator <estimator>` | By the evidence, and on held-out rows |
 #
 # DoWhy and the flow take only numbers. They get labels as codes, and their answers are rounded to
-# values that somebody showed, as ours are. The runs take over an hour, so `make bench ONLY=accuracy`
-# makes them and this chapter reads what it stored.
+# values that somebody showed, as ours are. The runs take over an hour, so
+# `make bench ONLY=accuracy` makes them and this chapter reads what it stored.
 
 # %%
 runs = load_measured("populations")
@@ -211,16 +211,16 @@ claim(
 # With 10,000 rows, the default's error is at least 5% below that of every other method in
 # {glue:text}`worlds_won:.0f` of the twelve worlds, leaving its own simpler forms aside
 # ({numref}`fig-truth-errors` and {numref}`tab-truth-errors`). With 1,000 rows that holds in
-# {glue:text}`small_won:.0f` ({numref}`tab-truth-small`). In the first five worlds, which are smooth,
-# the best of the others has {glue:text}`least_advantage:.1f` to {glue:text}`most_advantage:.1f` times
-# its error.
+# {glue:text}`small_won:.0f` ({numref}`tab-truth-small`). In the first five worlds, which are
+# smooth, the best of the others has {glue:text}`least_advantage:.1f` to
+# {glue:text}`most_advantage:.1f` times its error.
 #
 # **Where we lose.** The hard worlds suit the flow. It beats us on Fortunes, with
 # {glue:text}`fortunes_flow:.3f` against our {glue:text}`fortunes_ours:.3f`, and ties on Humps, with
 # {glue:text}`multimodal_flow:.3f` against {glue:text}`multimodal_ours:.3f`. Our clearest lead among
-# them is on Regimes: {glue:text}`regimes_ours:.3f` against its {glue:text}`regimes_flow:.3f`. On Counts
-# the best methods tie, for a reason that {ref}`comes below <sec-truth-remains>`. And where lines are
-# the truth, the linear model does as well as the default.
+# them is on Regimes: {glue:text}`regimes_ours:.3f` against its {glue:text}`regimes_flow:.3f`. On
+# Counts the best methods tie, for a reason that {ref}`comes below <sec-truth-remains>`. And where
+# lines are the truth, the linear model does as well as the default.
 #
 # ## As rows grow
 #
@@ -266,12 +266,12 @@ claim(
 # (sec-truth-remains)=
 # ## The error that remains
 #
-# With point masses, counts and categories, even the best method's error stays high. The cause is ties. Someone with a gain of
-# zero might have been just short of a gain or nowhere near one, and her record does not say which. A
-# twin can only draw her rank.
+# With point masses, counts and categories, even the best method's error stays high. The cause is
+# ties. Someone with a gain of zero might have been just short of a gain or nowhere near one, and
+# her record does not say which. A twin can only draw her rank.
 #
-# Take a variable that is 1 for 30% of one group and 70% of the other. Of those with a 0, four in seven
-# truly change. A draw picks the right *number* of them, but disagrees with the truth for
+# Take a variable that is 1 for 30% of one group and 70% of the other. Of those with a 0, four in
+# seven truly change. A draw picks the right *number* of them, but disagrees with the truth for
 # $2 \times \frac47 \times \frac37$ of them, whatever the sample size.
 
 # %%
@@ -292,9 +292,10 @@ claim(abs(wrong - expected) < 0.03, "the error is that of a draw")
 
 # %% [markdown]
 # The twins are wrong for {glue:text}`wrong:.0%` of the group, where the calculation above predicts
-# {glue:text}`drawn_error:.0%`. Giving everyone their most likely value would be wrong for {glue:text}`unavoidable:.0%`, the
-# least possible, but then every twin would have a 1. With draws {glue:text}`drawn_share:.0%` do, as they should.
-# Where a variable has ties, ask for a probability and not for one twin ({ref}`ch-how_sure`).
+# {glue:text}`drawn_error:.0%`. Giving everyone their most likely value would be wrong for
+# {glue:text}`unavoidable:.0%`, the least possible, but then every twin would have a 1. With draws
+# {glue:text}`drawn_share:.0%` do, as they should. Where a variable has ties, ask for a probability
+# and not for one twin ({ref}`ch-how_sure`).
 #
 # ## Do twins pass for real people?
 #
@@ -343,9 +344,9 @@ claim(
 # {glue:text}`auc_flow:.2f` for the flow, {glue:text}`auc_fairadapt:.2f` for the forests and
 # {glue:text}`auc_naive:.2f` for people who were not moved ({numref}`tab-truth-auc`). On the three
 # fresh tables it is {glue:text}`auc_fresh:.2f`. One halving's AUC varies by about
-# {glue:text}`auc_sd:.2f`, and on {glue:text}`tables_lost:.0f` of the tables another method beats the
-# default by more than 0.01. DoWhy's {glue:text}`auc_dowhy:.2f` is the price of adding noise to a
-# prediction, which smears every zero and round sum.
+# {glue:text}`auc_sd:.2f`, and on {glue:text}`tables_lost:.0f` of the tables another method beats
+# the default by more than 0.01. DoWhy's {glue:text}`auc_dowhy:.2f` is the price of adding noise to
+# a prediction, which smears every zero and round sum.
 #
 # No method reaches 0.5. Real columns have fine detail, such as a gain that only married people can
 # report, and our worst table, at {glue:text}`auc_worst:.2f`, lists computers that come in a few
@@ -354,25 +355,25 @@ claim(
 #
 # ## Do the intervals keep their promise?
 #
-# A 95% confidence interval should contain the true value in 95% of samples. {numref}`tab-sure-coverage`
-# counts how often ours do, in a linear, a curved and a discrete world. The bootstrap measures the luck of
-# the sample, and not the bias of a model that fits badly.
+# A 95% confidence interval should contain the true value in 95% of samples.
+# {numref}`tab-sure-coverage` counts how often ours do, in a linear, a curved and a discrete world.
+# The bootstrap measures the luck of the sample, and not the bias of a model that fits badly.
 #
 # ```{admonition} In formal terms
 # :class: note
-# Every world is a structural causal model with independent noise and, for numbers, increasing equations.
-# So its counterfactuals are identified up to ties ({ref}`causal-model`), and what we measure is the error
-# of estimation alone.
+# Every world is a structural causal model with independent noise and, for numbers, increasing
+# equations. So its counterfactuals are identified up to ties ({ref}`causal-model`), and what we
+# measure is the error of estimation alone.
 # ```
 #
 # ## Conclusions
 #
-# - With the right graph, the default's twins approach the true ones as rows grow, in easy worlds and
-#   in hard ones. It is the estimator that matters: fairadapt aims at the same map.
-#   Ours leads clearly in the first, and runs close to a normalizing flow in the second.
+# - With the right graph, the default's twins approach the true ones as rows grow, in easy worlds
+#   and in hard ones. It is the estimator that matters: fairadapt aims at the same map. Ours leads
+#   clearly in the first, and runs close to a normalizing flow in the second.
 # - On real tables its twins are hard to tell from real people, though not impossible.
-# - Ties and labels leave an error for each person that no method removes, although the twins are right
-#   as a group.
+# - Ties and labels leave an error for each person that no method removes, although the twins are
+#   right as a group.
 # - None of this says that a real graph is right.
 #
 # ## Exercises

@@ -233,16 +233,17 @@ claim(
 #
 # ## What twins add, and what they do not
 #
-# Compare the counterfactual figures with the plain gaps between the real groups. Under the unaware model
-# the mean change is {glue:text}`unaware_sequential_transport_parity:.2f`, and the gap in mean score
-# {glue:text}`unaware_gap:.2f`. The share flipped, {glue:text}`unaware_flipped:.0%`, is likewise close to the gap in
-# acceptance, {glue:text}`unaware_accept_gap:.0%`.
+# Compare the counterfactual figures with the plain gaps between the real groups. Under the unaware
+# model the mean change is {glue:text}`unaware_sequential_transport_parity:.2f`, and the gap in mean
+# score {glue:text}`unaware_gap:.2f`. The share flipped, {glue:text}`unaware_flipped:.0%`, is
+# likewise close to the gap in acceptance, {glue:text}`unaware_accept_gap:.0%`.
 #
-# That is no accident. Every input of these models descends from race, so the twins are distributed like
-# the White students. **Here twins add nothing to the group's figures.** Twins with random ranks would
-# give the same mean. The two part only when the groups also differ in something that race does not cause,
-# such as age in {ref}`ch-compas`. What twins add here is who is affected, by how much, and through which
-# input. {ref}`ch-how_sure` says how sure those statements are, and bounds the share of flips.
+# That is no accident. Every input of these models descends from race, so the twins are distributed
+# like the White students. **Here twins add nothing to the group's figures.** Twins with random
+# ranks would give the same mean. The two part only when the groups also differ in something that
+# race does not cause, such as age in {ref}`ch-compas`. What twins add here is who is affected, by
+# how much, and through which input. {ref}`ch-how_sure` says how sure those statements are, and
+# bounds the share of flips.
 #
 # ## Do the methods agree about people?
 #
@@ -364,8 +365,8 @@ claim(
 # In {numref}`tab-metrics-intervals` the interval for demographic parity is
 # {glue:text}`parity_width:.2f` wide, and that for equal opportunity
 # {glue:text}`opportunity_width:.2f`. Equal treatment, a difference of ratios of rates, is barely
-# pinned down at all. Most of what separates our rates from the published ones is of this size.
-# But a published figure can fall just outside our interval, so chance need not be the whole story.
+# pinned down at all. Most of what separates our rates from the published ones is of this size. But
+# a published figure can fall just outside our interval, so chance need not be the whole story.
 #
 # **Other estimators.** The published fairadapt and sequential columns come from R packages that
 # estimate the ranks in other ways. We do not aim at their digits. {ref}`ch-replication` goes
@@ -405,10 +406,10 @@ claim(
 #
 # ```{admonition} In formal terms
 # :class: note
-# {eq}`eq-metrics-parity` estimates $E[m(1, X^\star) - m(0, X) \mid S = 0]$, the total effect of $S$ on the
-# score in the moved group. The graph alone identifies it. The mean absolute change, the flips and the
-# starred rates also need rank preservation. A zero mean is necessary for counterfactual fairness,
-# {eq}`eq-cf-definition`, and not sufficient.
+# {eq}`eq-metrics-parity` estimates $E[m(1, X^\star) - m(0, X) \mid S = 0]$, the total effect of $S$
+# on the score in the moved group. The graph alone identifies it. The mean absolute change, the
+# flips and the starred rates also need rank preservation. A zero mean is necessary for
+# counterfactual fairness, {eq}`eq-cf-definition`, and not sufficient.
 # ```
 #
 # ## Conclusions

@@ -79,8 +79,8 @@ show_table(
 
 # %% [markdown]
 # In {numref}`tab-naive-students`, one word takes student 501's aware score from
-# {glue:text}`own_501:.2f` to {glue:text}`twin_501:.2f`. Her unaware score does not move, and nor does anyone
-# else's. Nothing here is drawn or estimated, so for these models the figures are exact.
+# {glue:text}`own_501:.2f` to {glue:text}`twin_501:.2f`. Her unaware score does not move, and nor
+# does anyone else's. Nothing here is drawn or estimated, so for these models the figures are exact.
 #
 # We can check this by hand. In {eq}`eq-classifier-score`, changing $s$ from 0 to 1 adds $\beta_S$
 # to the log odds, whoever the student is. So every student's log odds should rise by the same
@@ -214,8 +214,9 @@ claim(
 #
 # ```{admonition} In formal terms
 # :class: note
-# The mean of {eq}`eq-naive-direct` over the moved group is the *natural direct effect* of $S$ on the
-# score, in that group. The model is known and its inputs can be set at will, so this needs no assumption.
+# The mean of {eq}`eq-naive-direct` over the moved group is the *natural direct effect* of $S$ on
+# the score, in that group. The model is known and its inputs can be set at will, so this needs no
+# assumption.
 # ```
 #
 # ## Conclusions
@@ -248,7 +249,8 @@ for name, row in {"Least": gain.idxmin(), "Most": gain.idxmax()}.items():
 # ```
 #
 # **Exercise 2.** Add a column `club` that matches race for all but one student in a hundred, and
-# train the unaware model with it. How large is the gap between the groups' mean scores, and what does the naive audit find?
+# train the unaware model with it. How large is the gap between the groups' mean scores, and what
+# does the naive audit find?
 
 # %% tags=["solution", "hide-cell"]
 copied = law.X.assign(
@@ -283,8 +285,8 @@ print(
 #
 # ## Further reading
 #
-# This chapter retraces the naive approach in the companion book of {footcite:t}`fernandesmachado2024`.
-# {footcite:t}`pearl2009` defines direct and indirect effects.
+# This chapter retraces the naive approach in the companion book of
+# {footcite:t}`fernandesmachado2024`. {footcite:t}`pearl2009` defines direct and indirect effects.
 #
 # ```{footbibliography}
 # ```

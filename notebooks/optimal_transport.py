@@ -6,9 +6,10 @@
 # student 501 a twin without one?
 #
 # Here is a way. Pair off the Black students with the White students, so that everybody has a
-# partner and the partners are, on the whole, as alike as possible. Her twin is her partner. {footcite:t}`black2020` proposed
-# this audit as *FlipTest*, and {footcite:t}`delara2024` gave it a causal footing. The mathematics of such pairings is called **optimal
-# transport** {footcite:p}`peyre2019`.
+# partner and the partners are, on the whole, as alike as possible. Her twin is her partner.
+# {footcite:t}`black2020` proposed this audit as *FlipTest*, and {footcite:t}`delara2024` gave it a
+# causal footing. The mathematics of such pairings is called **optimal transport**
+# {footcite:p}`peyre2019`.
 #
 # ```{admonition} Objectives
 # :class: tip
@@ -126,9 +127,9 @@ claim(
 #
 # The training set has {glue:text}`n_black:,.0f` Black and {glue:text}`n_white:,.0f` White students,
 # so they cannot pair off. Think of each group as one unit of sand instead, spread evenly over its
-# members. A **plan**, or *coupling*, $P$ says how much sand goes from Black student $i$, with marks $x_i$, to White
-# student $k$, with marks $x'_k$. We want the cheapest plan that empties each of the $n_0$ sources
-# and fills each of the $n_1$ targets:
+# members. A **plan**, or *coupling*, $P$ says how much sand goes from Black student $i$, with marks
+# $x_i$, to White student $k$, with marks $x'_k$. We want the cheapest plan that empties each of the
+# $n_0$ sources and fills each of the $n_1$ targets:
 #
 # $$
 # \begin{gathered}
@@ -139,17 +140,17 @@ claim(
 #
 # This linear programme is the *Kantorovich problem*, and its least cost is the squared *Wasserstein
 # distance* between the groups. We solve it exactly with POT {footcite:p}`flamary2021`. Each Black
-# student is now shared among several White ones. Her twin is their average, the *barycentric projection*:
+# student is now shared among several White ones. Her twin is their average, the *barycentric
+# projection*:
 #
 # $$
 # x_i^\star = n_0 \sum_k P_{ik}\, x'_k .
 # $$ (eq-transport-twin)
 #
 # A plan speaks only of the people in it, and student 501 is in the test set. Happily, the solution
-# comes with a *dual potential* $v_k$ for each target. Think of it as a subsidy, just large
-# enough that even remote ones get their
-# share. In the best plan, everyone goes where distance less potential is least,
-# $\lVert x - x'_k \rVert^2 - v_k$. A new student follows the same rule.
+# comes with a *dual potential* $v_k$ for each target. Think of it as a subsidy, just large enough
+# that even remote ones get their share. In the best plan, everyone goes where distance less
+# potential is least, $\lVert x - x'_k \rVert^2 - v_k$. A new student follows the same rule.
 
 # %%
 twins = transport.fit(train.X).transform(black)
@@ -368,9 +369,9 @@ claim(ageing.corr(moved["pay"]) > 0.5, "the well paid are made older")
 #
 # ```{admonition} In formal terms
 # :class: note
-# Among all couplings of the two groups' distributions, {eq}`eq-transport-plan` picks the one of least
-# cost. The data identify it. It is the causal counterfactual only if the true map is the gradient of a
-# convex function, as a common shift is {footcite:p}`delara2024`.
+# Among all couplings of the two groups' distributions, {eq}`eq-transport-plan` picks the one of
+# least cost. The data identify it. It is the causal counterfactual only if the true map is the
+# gradient of a convex function, as a common shift is {footcite:p}`delara2024`.
 # ```
 #
 # ## Conclusions
@@ -430,8 +431,8 @@ print(f"The mean score changes by {shift:.4f} at most.")
 #
 # ## Further reading
 #
-# {footcite:t}`peyre2019` is the textbook. {footcite:t}`black2020` show how to read the set of people
-# whose decision flips.
+# {footcite:t}`peyre2019` is the textbook. {footcite:t}`black2020` show how to read the set of
+# people whose decision flips.
 #
 # ```{footbibliography}
 # ```

@@ -70,11 +70,11 @@ for sex, mean in means.items():
     record(f"pay_{sex.lower()}", mean)
 
 # %% [markdown]
-# Men report {glue:text}`pay_male:,.0f` dollars on average, and women
-# {glue:text}`pay_female:,.0f`. {numref}`fig-pay-graph` sorts the other columns into two kinds. Sex
-# cannot change a person's age or the year of the survey, though the sexes may differ in them: these
-# act as *confounders*. Education, family and job come later, and may carry an effect of sex on to
-# income: these are *mediators*.
+# Men report {glue:text}`pay_male:,.0f` dollars on average, and women {glue:text}`pay_female:,.0f`.
+# {numref}`fig-pay-graph` sorts the other columns into two kinds. Sex cannot change a person's age
+# or the year of the survey, though the sexes may differ in them: these act as *confounders*.
+# Education, family and job come later, and may carry an effect of sex on to income: these are
+# *mediators*.
 #
 # ## Oaxaca-Blinder
 #
@@ -111,8 +111,8 @@ record("pay_explained", plain["total"] - plain["direct"])
 #
 # Turn the women into the men in three moves, and watch mean income.
 #
-# 1. Pay each woman as a man with her very education, family and job is paid. The rise is the **direct
-#    effect**.
+# 1. Pay each woman as a man with her very education, family and job is paid. The rise is the
+#    **direct effect**.
 # 2. Give her also the education, family and job of men of her age. That is the **indirect effect**.
 # 3. Give her the men's ages too. This last difference is **spurious**: sex did not cause it.
 #
@@ -121,17 +121,17 @@ record("pay_explained", plain["total"] - plain["direct"])
 # ```{admonition} In formal terms
 # :class: note
 # With confounders $Z$, mediators $W$ and $S = 1$ for men, let
-# $t_W = E[E(Y \mid S{=}1, Z, W) \mid S{=}0]$ and $t_0 = E[E(Y \mid S{=}1, Z) \mid S{=}0]$. The direct
-# effect is $t_W - E(Y \mid S{=}0)$, the indirect effect $t_0 - t_W$, and the spurious effect
+# $t_W = E[E(Y \mid S{=}1, Z, W) \mid S{=}0]$ and $t_0 = E[E(Y \mid S{=}1, Z) \mid S{=}0]$. The
+# direct effect is $t_W - E(Y \mid S{=}0)$, the indirect effect $t_0 - t_W$, and the spurious effect
 # $E(Y \mid S{=}1) - t_0$. These are the effects of {footcite:t}`plecko2024` among women, with signs
 # turned so that they add. They are identified if nothing unmeasured drives two of $S$, $W$ and $Y$,
 # and if there are men like the women (*overlap*). No assumption about ranks is needed.
 # ```
 #
-# Without `linear`, each $t$ is estimated twice over: by a flexible regression, and by reweighting the
-# men to resemble the women. The two are combined so that the result is right if either is. This is a
-# *doubly robust* estimator, with cross-fitting {footcite:p}`chernozhukov2018`. Oaxaca-Blinder is the
-# case in which both are linear {footcite:p}`kline2011`.
+# Without `linear`, each $t$ is estimated twice over: by a flexible regression, and by reweighting
+# the men to resemble the women. The two are combined so that the result is right if either is. This
+# is a *doubly robust* estimator, with cross-fitting {footcite:p}`chernozhukov2018`. Oaxaca-Blinder
+# is the case in which both are linear {footcite:p}`kline2011`.
 
 # %%
 gap = split(gss.frame)
@@ -171,12 +171,12 @@ claim(not gap.overlap["poor"].any(), "there are men like the women")
 
 # %% [markdown]
 # The third reader is answered: the spurious part cannot be told from zero
-# ({numref}`tab-pay-effects`). The mediators carry {glue:text}`pay_indirect_share:.0%` of the gap, and
-# {glue:text}`pay_direct_share:.0%` is direct, or {glue:text}`pay_direct_low:,.0f` to
+# ({numref}`tab-pay-effects`). The mediators carry {glue:text}`pay_indirect_share:.0%` of the gap,
+# and {glue:text}`pay_direct_share:.0%` is direct, or {glue:text}`pay_direct_low:,.0f` to
 # {glue:text}`pay_direct_high:,.0f` dollars. The linear model puts about {glue:text}`pay_moved:,.0f`
 # more there, which is within that interval: on this table the old method does well, and now we know
-# it. In {glue:text}`pay_worlds:.0f` simulated populations with known effects, such intervals held the
-# truth in at least {glue:text}`pay_coverage:.0%` of 200 samples.
+# it. In {glue:text}`pay_worlds:.0f` simulated populations with known effects, such intervals held
+# the truth in at least {glue:text}`pay_coverage:.0%` of 200 samples.
 #
 # ## The paths
 #
@@ -205,8 +205,8 @@ claim(
 
 # %% [markdown]
 # Work status, which tells full-time work from part-time, carries about {glue:text}`pay_work:,.0f`
-# dollars ({numref}`fig-pay-paths`). Education leans the other way: with the men's degrees, these women
-# would earn less. Most other paths are too uncertain to rank.
+# dollars ({numref}`fig-pay-paths`). Education leans the other way: with the men's degrees, these
+# women would earn less. Most other paths are too uncertain to rank.
 #
 # The graph does not say whether occupation comes before work status or after. The triangles show
 # what that choice is worth. Where it matters, treat the tier as one block, as Exercise 1 does.
@@ -214,7 +214,8 @@ claim(
 # ## Twins as a check
 #
 # Twins reach the same quantity by another road. Let sequential transport move income along with the
-# rest. A twin keeps her age, so the mean rise should equal the direct and indirect effects together.
+# rest. A twin keeps her age, so the mean rise should equal the direct and indirect effects
+# together.
 
 # %%
 method = SequentialTransport(
@@ -248,10 +249,10 @@ claim(
 # ## A fair predictor, and its price
 #
 # Suppose that someone must predict income, to set a credit limit. We compare two ordinary
-# regressions with two repairs, on the rows that are complete.
-# `TwinRegressor` learns from, and predicts for, everyone's male twin.
-# `ScoreRepair` gives the predictions one distribution for both sexes, their *Wasserstein barycentre*,
-# which is the cheapest way to demographic parity {footcite:p}`chzhen2020`.
+# regressions with two repairs, on the rows that are complete. `TwinRegressor` learns from, and
+# predicts for, everyone's male twin. `ScoreRepair` gives the predictions one distribution for both
+# sexes, their *Wasserstein barycentre*, which is the cheapest way to demographic parity
+# {footcite:p}`chzhen2020`.
 
 # %%
 complete = replace(gss, frame=gss.frame.dropna())
@@ -298,13 +299,13 @@ claim(
 # %% [markdown]
 # Most of this gap is direct, so hiding sex removes most of it from the predictions
 # ({numref}`tab-pay-price`), which it did not for Law or Adult. The repairs narrow what is left. The
-# error is at most {glue:text}`pay_price:.1%` above the aware model's, because income is hard to predict in any case.
-# That error is measured against incomes as they are, with the gap in them.
+# error is at most {glue:text}`pay_price:.1%` above the aware model's, because income is hard to
+# predict in any case. That error is measured against incomes as they are, with the gap in them.
 #
 # ## What "direct" cannot mean
 #
-# It is tempting to call the direct effect discrimination. But it holds every path whose mediator the
-# table lacks. We can watch that happen, by hiding the job.
+# It is tempting to call the direct effect discrimination. But it holds every path whose mediator
+# the table lacks. We can watch that happen, by hiding the job.
 
 # %%
 job = ["occupation", "prestige", "work"]
@@ -318,8 +319,8 @@ claim(share > parts["direct"] / parts["total"] + 0.1, "direct grows")
 
 # %% [markdown]
 # The direct share rises from {glue:text}`pay_direct_share:.0%` to
-# {glue:text}`pay_jobless_share:.0%`, and nobody has been treated differently. Our table has no hours,
-# years of experience, industry or employer, and with those it would change again.
+# {glue:text}`pay_jobless_share:.0%`, and nobody has been treated differently. Our table has no
+# hours, years of experience, industry or employer, and with those it would change again.
 #
 # Nor is the indirect effect innocent. If women are steered away from some jobs, that is
 # discrimination too, and it is counted under occupation. And the table holds only people with
@@ -328,7 +329,8 @@ claim(share > parts["direct"] / parts["total"] + 0.1, "direct grows")
 #
 # ## Conclusions
 #
-# - A gap splits exactly into direct, indirect and spurious parts. Oaxaca-Blinder is the linear case.
+# - A gap splits exactly into direct, indirect and spurious parts. Oaxaca-Blinder is the linear
+#   case.
 # - Here most of the gap is direct, and work status is the largest measured path.
 # - "Direct" means "through nothing that we measured".
 #
@@ -343,8 +345,8 @@ split(gss.frame, blocks=blocks).paths.round(-2)
 # %% [markdown]
 # ```{admonition} Solution
 # :class: dropdown
-# Each tier is now one path, so no order is left to choose. A block's effect is the sum of its members'
-# in any order.
+# Each tier is now one path, so no order is left to choose. A block's effect is the sum of its
+# members' in any order.
 # ```
 #
 # **Exercise 2.** Make women the reference group. Do the parts only change sign?
@@ -358,9 +360,9 @@ reverse.effects.round(-2)
 # %% [markdown]
 # ```{admonition} Solution
 # :class: dropdown
-# The total does, but not the parts. We now price men's jobs at women's rates, and a job need not pay
-# off equally for both. Overlap is also worse, since some men have few women like them. Say which
-# direction you report.
+# The total does, but not the parts. We now price men's jobs at women's rates, and a job need not
+# pay off equally for both. Overlap is also worse, since some men have few women like them. Say
+# which direction you report.
 # ```
 #
 # ## Further reading

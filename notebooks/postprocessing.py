@@ -2,9 +2,9 @@
 # (ch-postprocessing)=
 # # Post-processing: changing the decisions
 #
-# A Black applicant scores 0.45, and the firm hires above 0.5. The model was bought from a vendor, and
-# the firm can neither see inside it nor retrain it. All that it controls is what it does with the
-# score. How much can it put right, and should she be hired?
+# A Black applicant scores 0.45, and the firm hires above 0.5. The model was bought from a vendor,
+# and the firm can neither see inside it nor retrain it. All that it controls is what it does with
+# the score. How much can it put right, and should she be hired?
 #
 # ```{admonition} Objectives
 # :class: tip
@@ -94,8 +94,8 @@ claim(abs(average - 0.5) < 0.02, "the thresholds average one half")
 claim(thresholds["Black"] < 0.45, "our applicant is hired")
 
 # %% [markdown]
-# {footcite:t}`hardt2016` pose the general problem: choose thresholds $t_s$, and decide
-# $\hat Y = 1$ when $m(s, x) > t_s$, so as to
+# {footcite:t}`hardt2016` pose the general problem: choose thresholds $t_s$, and decide $\hat Y = 1$
+# when $m(s, x) > t_s$, so as to
 #
 # $$
 # \begin{aligned}
@@ -112,19 +112,20 @@ claim(thresholds["Black"] < 0.45, "our applicant is hired")
 # \sum_s P(S = s)\, t_s = \tfrac12.
 # $$
 #
-# {class}`~fairtwin.mitigation.GroupThresholds` found {glue:text}`post-threshold-Black:.2f` for Black applicants and
-# {glue:text}`post-threshold-White:.2f` for White ones, which average
+# {class}`~fairtwin.mitigation.GroupThresholds` found {glue:text}`post-threshold-Black:.2f` for
+# Black applicants and {glue:text}`post-threshold-White:.2f` for White ones, which average
 # {glue:text}`post-average:.2f`. Our applicant is hired. The search is exact: on the rows that it is
 # given, no other thresholds within the tolerance are more accurate.
 #
 # ## Two rates, one threshold
 #
-# Equalised odds asks for more: the groups must share a true *and* a false positive rate, so they must
-# sit at the same point of the ROC plane. A threshold only moves a group along its own curve. If the
-# curves do not meet, one group has to be moved *inside* its curve, by drawing each person's
+# Equalised odds asks for more: the groups must share a true *and* a false positive rate, so they
+# must sit at the same point of the ROC plane. A threshold only moves a group along its own curve.
+# If the curves do not meet, one group has to be moved *inside* its curve, by drawing each person's
 # threshold at random from two or three. We call such thresholds *mixed*, and the others *fixed*.
 #
-# From here on we use the baseline network, and learn each rule from rows on which it was not trained.
+# From here on we use the baseline network, and learn each rule from rows on which it was not
+# trained.
 
 # %%
 benches = Rehearsal(seed)
@@ -170,18 +171,19 @@ chances = mixed["adult"].predict_proba(
 record("post-lottery", np.mean((chances > 0) & (chances < 1)))
 
 # %% [markdown]
-# On new rows, fixed thresholds have accuracies of {glue:text}`post-fixed-adult-accuracy:.3f` in Adult
-# and {glue:text}`post-fixed-recruiting-accuracy:.3f` in recruiting; mixed ones have
+# On new rows, fixed thresholds have accuracies of {glue:text}`post-fixed-adult-accuracy:.3f` in
+# Adult and {glue:text}`post-fixed-recruiting-accuracy:.3f` in recruiting; mixed ones have
 # {glue:text}`post-mixed-adult-accuracy:.3f` and {glue:text}`post-mixed-recruiting-accuracy:.3f`
 # ({numref}`fig-post-roc` and {numref}`fig-post-mixed`). The price is that for
 # {glue:text}`post-lottery:.0%` of people in Adult the decision rests on a draw, so that two people
 # with the same group and score may be treated differently. That is why fixed thresholds are the
-# default. When you do mix, `predict_proba` gives each person's chance, and their draw never changes.
+# default. When you do mix, `predict_proba` gives each person's chance, and their draw never
+# changes.
 #
 # ## The reject option: favour the close calls
 #
-# {footcite:t}`kamiran2012b` start from the model's doubt. Near the threshold $t$ it can hardly
-# tell who will succeed, so little is lost by deciding those cases for the disadvantaged group:
+# {footcite:t}`kamiran2012b` start from the model's doubt. Near the threshold $t$ it can hardly tell
+# who will succeed, so little is lost by deciding those cases for the disadvantaged group:
 #
 # $$
 # \hat Y =
@@ -191,8 +193,9 @@ record("post-lottery", np.mean((chances > 0) & (chances < 1)))
 # \end{cases}
 # $$
 #
-# Here $S = 0$ is the disadvantaged group, and $[\, m > t \,]$ is 1 if the score exceeds $t$ and 0 if
-# not. They call this the *reject option*. {class}`~fairtwin.mitigation.RejectOption` picks the most accurate margin within the tolerance.
+# Here $S = 0$ is the disadvantaged group, and $[\, m > t \,]$ is 1 if the score exceeds $t$ and 0
+# if not. They call this the *reject option*. {class}`~fairtwin.mitigation.RejectOption` picks the
+# most accurate margin within the tolerance.
 
 # %%
 close_calls = benches.fit(
@@ -212,10 +215,10 @@ claim(close_calls["recruiting"].margin_ > 0.2, "the band is wide")
 
 # %% [markdown]
 # The gaps on new rows are {glue:text}`post-reject-adult:.2f` in Adult and
-# {glue:text}`post-reject-recruiting:.2f` in recruiting ({numref}`fig-post-reject`). In the latter that takes a
-# margin of {glue:text}`post-margin:.2f`, so some of the "close calls" are not close at all. The rule
-# is the pair of thresholds $t \pm \text{margin}$ under another description. It is easy to explain,
-# but it cannot beat the best pair.
+# {glue:text}`post-reject-recruiting:.2f` in recruiting ({numref}`fig-post-reject`). In the latter
+# that takes a margin of {glue:text}`post-margin:.2f`, so some of the "close calls" are not close at
+# all. The rule is the pair of thresholds $t \pm \text{margin}$ under another description. It is
+# easy to explain, but it cannot beat the best pair.
 #
 # ## Score repair: match the distributions
 #
@@ -228,7 +231,8 @@ claim(close_calls["recruiting"].margin_ > 0.2, "the band is wide")
 # $$
 #
 # which changes scores as little as possible in mean square {footcite:p}`chzhen2020`. The shared
-# distribution is the groups' *Wasserstein barycentre*, and the class is {class}`~fairtwin.mitigation.ScoreRepair`.
+# distribution is the groups' *Wasserstein barycentre*, and the class is
+# {class}`~fairtwin.mitigation.ScoreRepair`.
 
 # %%
 matched = benches.fit(ScoreRepair("precomputed"))
@@ -247,17 +251,17 @@ claim(
 )
 
 # %% [markdown]
-# The gaps are {glue:text}`post-scores-adult:.2f` in Adult and {glue:text}`post-scores-recruiting:.2f` in recruiting
-# ({numref}`fig-post-scores`). Compare the last formula with the rule for the best thresholds: cutting
-# repaired scores at one half gives that very pair, if the model was *calibrated*, so that a score of
-# 0.6 meant a 60% chance of success in either group. The new scores are not: a 0.6
-# now means a different chance of success in each group.
+# The gaps are {glue:text}`post-scores-adult:.2f` in Adult and
+# {glue:text}`post-scores-recruiting:.2f` in recruiting ({numref}`fig-post-scores`). Compare the
+# last formula with the rule for the best thresholds: cutting repaired scores at one half gives that
+# very pair, if the model was *calibrated*, so that a score of 0.6 meant a 60% chance of success in
+# either group. The new scores are not: a 0.6 now means a different chance of success in each group.
 #
 # ## Calibrated odds: withhold some scores
 #
 # Can error rates be made equal while keeping calibration? {footcite:t}`pleiss2017` show that, where
-# the groups' *base rates* (their shares of positive outcomes) differ and prediction is imperfect, only
-# *one* weighted cost of errors can be made equal:
+# the groups' *base rates* (their shares of positive outcomes) differ and prediction is imperfect,
+# only *one* weighted cost of errors can be made equal:
 #
 # $$
 # \begin{aligned}
@@ -266,10 +270,11 @@ claim(
 # \end{aligned}
 # $$
 #
-# The weight $a$ is the cost of a false positive, and $b$ that of a false negative.
-# In the group with the lower cost, {class}`~fairtwin.mitigation.CalibratedOdds` withholds the score of a
-# random share of people, and gives them their group's base rate. That score is calibrated but useless, and it raises the group's cost until the
-# two match. With $a = 0$, this is the counterpart of equal opportunity.
+# The weight $a$ is the cost of a false positive, and $b$ that of a false negative. In the group
+# with the lower cost, {class}`~fairtwin.mitigation.CalibratedOdds` withholds the score of a random
+# share of people, and gives them their group's base rate. That score is calibrated but useless, and
+# it raises the group's cost until the two match. With $a = 0$, this is the counterpart of equal
+# opportunity.
 
 # %%
 withheld = benches.fit(
@@ -322,17 +327,17 @@ for name, method in [
 # {glue:text}`post-calibration-repaired:.2f` after score repair.
 #
 # The decisions are another matter ({numref}`fig-post-withheld`). In Adult,
-# {glue:text}`post-share-adult:.0%` of men get their base rate, which is below 0.5, so they are refused
-# and men's true positive rate falls. No woman gains anything. In recruiting the base rate of White
-# applicants is {glue:text}`post-base-rate:.2f`, so the {glue:text}`post-share-recruiting:.0%` whose
-# score is withheld are all *hired*, and the gap in true positive rate widens to
-# {glue:text}`post-withheld-recruiting:.2f`.
+# {glue:text}`post-share-adult:.0%` of men get their base rate, which is below 0.5, so they are
+# refused and men's true positive rate falls. No woman gains anything. In recruiting the base rate
+# of White applicants is {glue:text}`post-base-rate:.2f`, so the
+# {glue:text}`post-share-recruiting:.0%` whose score is withheld are all *hired*, and the gap in
+# true positive rate widens to {glue:text}`post-withheld-recruiting:.2f`.
 #
 # ## When there are too few rows
 #
 # A tolerance is met on the rows that the rule was learnt from. How well does it hold for everyone
-# else? We learn equal opportunity with a tolerance of 0.01 from small samples of the simulation, and
-# measure the gap on 50,000 other applicants.
+# else? We learn equal opportunity with a tolerance of 0.01 from small samples of the simulation,
+# and measure the gap on 50,000 other applicants.
 
 
 # %%
@@ -377,13 +382,14 @@ claim(
 
 # %% [markdown]
 # With 200 rows, the typical gap is {glue:text}`post-small:.2f` ({numref}`tab-post-sizes`). What
-# counts is the number of positives in the smaller group, and a tolerance below the standard error of
-# their rate is a promise about the sample only.
+# counts is the number of positives in the smaller group, and a tolerance below the standard error
+# of their rate is a promise about the sample only.
 #
 # ```{admonition} In formal terms
 # :class: note
-# A post-processor is a *derived predictor*: a possibly random function of $(m, S)$ alone. Unless base rates
-# are equal or prediction is perfect, none can have both calibration within groups and equalised odds.
+# A post-processor is a *derived predictor*: a possibly random function of $(m, S)$ alone. Unless
+# base rates are equal or prediction is perfect, none can have both calibration within groups and
+# equalised odds.
 # ```
 #
 # ## Conclusions
@@ -392,7 +398,8 @@ claim(
 # - Equalised odds may need a lottery, or else cost extra accuracy.
 # - Score repair gives parity at every threshold, and gives up calibration. Calibrated odds keeps
 #   calibration, and does nothing for the disadvantaged group.
-# - Every method here needs each person's group at the moment of decision, which the law may not allow.
+# - Every method here needs each person's group at the moment of decision, which the law may not
+#   allow.
 #
 # The {ref}`benchmark <ch-benchmark>` sets them against the methods of the last two chapters.
 #
@@ -412,8 +419,8 @@ print(both.thresholds_["threshold"].round(2).to_string())
 # Black women, whom the recruiter disfavours twice over. White men get the highest.
 # ```
 #
-# **Exercise 2.** Let calibrated odds count false positives only. Whose scores are withheld now, and can
-# the costs be made equal at all? The library raises an error if they cannot.
+# **Exercise 2.** Let calibrated odds count false positives only. Whose scores are withheld now, and
+# can the costs be made equal at all? The library raises an error if they cannot.
 
 # %% tags=["solution", "hide-cell"]
 for key, bench in benches.items():
@@ -437,16 +444,16 @@ for key, bench in benches.items():
 #
 # ```{admonition} Solution
 # :class: dropdown
-# That the score predicts what a prejudiced recruiter would have done, and that part of his lead comes
-# from his race: directly, and through referrals and schooling. The thresholds offset that *on average*.
-# They do not show that he, in particular, was favoured by that much. The benchmark's audit with twins
-# measures how far the average is from the individual.
+# That the score predicts what a prejudiced recruiter would have done, and that part of his lead
+# comes from his race: directly, and through referrals and schooling. The thresholds offset that *on
+# average*. They do not show that he, in particular, was favoured by that much. The benchmark's
+# audit with twins measures how far the average is from the individual.
 # ```
 #
 # ## Further reading
 #
-# {footcite:t}`hardt2016` give the geometry of the ROC plane, and {footcite:t}`pleiss2017` the impossibility
-# result.
+# {footcite:t}`hardt2016` give the geometry of the ROC plane, and {footcite:t}`pleiss2017` the
+# impossibility result.
 #
 # ```{footbibliography}
 # ```

@@ -8,8 +8,8 @@
 #
 # ```{admonition} Objectives
 # :class: tip
-# - Try five *pre-processing* methods, which change the data before training: hide the group, repair the features, weight
-#   the rows, replace people by prototypes, and replace them by their twins.
+# - Try five *pre-processing* methods, which change the data before training: hide the group, repair
+#   the features, weight the rows, replace people by prototypes, and replace them by their twins.
 # - See what each does to the gap between groups, and to accuracy.
 # - Learn why features that look fair one by one can still give the group away.
 #
@@ -56,8 +56,8 @@ COLOURS = [PALETTE["moved"], PALETTE["reference"]]
 # This chapter and the next three follow the comparison of interventions by the
 # {footcite:t}`cdei2020`, which we call the *source*. It uses two data sets.
 #
-# - **Adult** {footcite:p}`becker1996` is from a US population survey. The model predicts an income above
-#   50,000 dollars, as a lender might, and we compare women with men.
+# - **Adult** {footcite:p}`becker1996` is from a US population survey. The model predicts an income
+#   above 50,000 dollars, as a lender might, and we compare women with men.
 # - **Recruiting** is simulated, by `make_recruiting`. The model predicts who is hired, and we
 #   compare Black with White applicants. Race affects grades, referrals and experience, and the
 #   recruiter also favours White applicants outright.
@@ -108,7 +108,8 @@ for data in benches:
 #
 # ## Unawareness: hide the group
 #
-# The obvious remedy is {class}`~fairtwin.mitigation.Unawareness`: drop $S$, and train $m(x)$ in place of $m(s, x)$.
+# The obvious remedy is {class}`~fairtwin.mitigation.Unawareness`: drop $S$, and train $m(x)$ in
+# place of $m(s, x)$.
 
 # %%
 unaware = benches.fit(Unawareness(network))
@@ -154,21 +155,22 @@ claim(
 # two filled marks in the top row line up; equalised odds, when they do in both other rows.
 #
 # Here the gaps in selection are still {glue:text}`pre-unaware-adult:.2f` in Adult and
-# {glue:text}`pre-unaware-recruiting:.2f` in recruiting, because other features stand in for the group. In Adult
-# the best such *proxy* is `relationship`, whose values include Husband and Wife. Its association
-# with sex, on a scale from 0 to 1, is {glue:text}`pre-proxy:.2f`. Given a `tolerance`, `Unawareness`
-# also drops each proxy whose association reaches it, and with it whatever else the proxy knew.
+# {glue:text}`pre-unaware-recruiting:.2f` in recruiting, because other features stand in for the
+# group. In Adult the best such *proxy* is `relationship`, whose values include Husband and Wife.
+# Its association with sex, on a scale from 0 to 1, is {glue:text}`pre-proxy:.2f`. Given a
+# `tolerance`, `Unawareness` also drops each proxy whose association reaches it, and with it
+# whatever else the proxy knew.
 #
-# Hiding the group can also cost *calibration*, as the source notes. In recruiting, where the recruiter
-# looks at race directly, the unaware model overrates Black applicants relative to White ones by
-# {glue:text}`pre-overrated-unaware:.2f`, against {glue:text}`pre-overrated-baseline:z.2f` for the baseline. The
-# same score no longer means the same chance of being hired.
+# Hiding the group can also cost *calibration*, as the source notes. In recruiting, where the
+# recruiter looks at race directly, the unaware model overrates Black applicants relative to White
+# ones by {glue:text}`pre-overrated-unaware:.2f`, against {glue:text}`pre-overrated-baseline:z.2f`
+# for the baseline. The same score no longer means the same chance of being hired.
 #
 # ## Feature repair
 #
 # {footcite:t}`feldman2015` keep the features, but remove what each says about the group. Someone
-# who beats 84% of their own group gets the same value whichever group that is. Take a test on
-# which one group averages 50 with a standard deviation of 5, and the other 70 with 10.
+# who beats 84% of their own group gets the same value whichever group that is. Take a test on which
+# one group averages 50 with a standard deviation of 5, and the other 70 with 10.
 
 # %%
 rng = np.random.default_rng(seed)
@@ -228,9 +230,10 @@ claim(
 
 # %% [markdown]
 # They do, up to sampling error. Real features are less smooth: many people work exactly 40 hours,
-# and an occupation has no rank. The paper keeps tied people together, and does not change categories. {class}`~fairtwin.mitigation.FeatureRepair`
-# spreads tied people over the ranks that they share, and relabels just enough people to even out
-# the categories, each by a draw that is fixed for that person.
+# and an occupation has no rank. The paper keeps tied people together, and does not change
+# categories. {class}`~fairtwin.mitigation.FeatureRepair` spreads tied people over the ranks that
+# they share, and relabels just enough people to even out the categories, each by a draw that is
+# fixed for that person.
 
 # %%
 features = benches.fit(FeatureRepair(network))
@@ -249,15 +252,17 @@ claim(
 )
 
 # %% [markdown]
-# The gaps fall to {glue:text}`pre-features-adult:.2f` in Adult and {glue:text}`pre-features-recruiting:.2f` in recruiting
-# ({numref}`fig-pre-features`). Look also at the lower rows. The disadvantaged group has fewer
-# positive outcomes, so selecting it equally often tends to give it the *higher* true and false
-# positive rates. Parity and equalised odds pull in different directions.
+# The gaps fall to {glue:text}`pre-features-adult:.2f` in Adult and
+# {glue:text}`pre-features-recruiting:.2f` in recruiting ({numref}`fig-pre-features`). Look also at
+# the lower rows. The disadvantaged group has fewer positive outcomes, so selecting it equally often
+# tends to give it the *higher* true and false positive rates. Parity and equalised odds pull in
+# different directions.
 #
 # ## Reweighing
 #
-# {footcite:t}`kamiran2012` change no value at all. With {class}`~fairtwin.mitigation.Reweighing`, they count some rows more than others, so that
-# in the weighted table the outcome is independent of the group:
+# {footcite:t}`kamiran2012` change no value at all. With {class}`~fairtwin.mitigation.Reweighing`,
+# they count some rows more than others, so that in the weighted table the outcome is independent of
+# the group:
 #
 # $$
 # w(s, y) = \frac{P(S = s)\, P(Y = y)}{P(S = s, Y = y)}.
@@ -295,9 +300,10 @@ claim(
 
 # %% [markdown]
 # A woman with a high income counts {glue:text}`pre-weight:.1f` times ({numref}`tab-pre-weights`).
-# Gaps of {glue:text}`pre-weights-adult:.2f` in Adult and {glue:text}`pre-weights-recruiting:.2f` in recruiting remain
-# ({numref}`fig-pre-weights`): the weights even out the labels, but the features still differ, and
-# nothing constrains the decisions. A `strength` above 1 raises the weights to that power.
+# Gaps of {glue:text}`pre-weights-adult:.2f` in Adult and {glue:text}`pre-weights-recruiting:.2f` in
+# recruiting remain ({numref}`fig-pre-weights`): the weights even out the labels, but the features
+# still differ, and nothing constrains the decisions. A `strength` above 1 raises the weights to
+# that power.
 #
 # ## Fair representation: replace people by prototypes
 #
@@ -335,19 +341,22 @@ claim(
 )
 
 # %% [markdown]
-# The gaps are {glue:text}`pre-prototypes-adult:.2f` in Adult and {glue:text}`pre-prototypes-recruiting:.2f` in recruiting,
-# at accuracies of {glue:text}`pre-prototypes-adult-accuracy:.3f` and
+# The gaps are {glue:text}`pre-prototypes-adult:.2f` in Adult and
+# {glue:text}`pre-prototypes-recruiting:.2f` in recruiting, at accuracies of
+# {glue:text}`pre-prototypes-adult-accuracy:.3f` and
 # {glue:text}`pre-prototypes-recruiting-accuracy:.3f` ({numref}`fig-pre-prototypes`). This loss has
-# a trap: merging all prototypes into one is perfectly fair, and useless. {class}`~fairtwin.mitigation.FairRepresentation` starts them
-# spread out between the two outcomes, and warns if everyone ends with the same decision.
+# a trap: merging all prototypes into one is perfectly fair, and useless.
+# {class}`~fairtwin.mitigation.FairRepresentation` starts them spread out between the two outcomes,
+# and warns if everyone ends with the same decision.
 #
 # ## The twin classifier
 #
 # So far, nothing has asked *why* the groups differ. With a causal graph, we can replace each person
 # by their twin in the reference group, and both train and predict on twins
-# {footcite:p}`plecko2020`. The score of a {class}`~fairtwin.mitigation.TwinClassifier` is $m(x^\star)$, and a member of the reference group is their
-# own twin, so a person and their estimated twin score alike. The recruiting graph is known;
-# that of Adult is our assumption, in which sex affects family status, education, work and capital.
+# {footcite:p}`plecko2020`. The score of a {class}`~fairtwin.mitigation.TwinClassifier` is
+# $m(x^\star)$, and a member of the reference group is their own twin, so a person and their
+# estimated twin score alike. The recruiting graph is known; that of Adult is our assumption, in
+# which sex affects family status, education, work and capital.
 
 
 # %%
@@ -380,9 +389,9 @@ claim(
 
 # %% [markdown]
 # No term asked for parity, yet the gaps are {glue:text}`pre-twins-adult:.2f` in Adult and
-# {glue:text}`pre-twins-recruiting:.2f` in recruiting ({numref}`fig-pre-twins`), because twins resemble the
-# reference group. The graph also lets us say which differences we accept. A firm might hold that
-# grades are fair to use, whatever caused them, and declare them *resolving*.
+# {glue:text}`pre-twins-recruiting:.2f` in recruiting ({numref}`fig-pre-twins`), because twins
+# resemble the reference group. The graph also lets us say which differences we accept. A firm might
+# hold that grades are fair to use, whatever caused them, and declare them *resolving*.
 
 # %%
 recruiting = benches["recruiting"]
@@ -442,15 +451,15 @@ record("pre-guessed", guessed)
 claim(guessed > 0.8, "the repaired features reveal the group")
 
 # %% [markdown]
-# There is nothing for the repair to do ({numref}`fig-pre-crossed`), and a second model still guesses
-# the group of {glue:text}`pre-guessed:.0%` of people. Twins avoid this by moving each variable
-# *given its causes*, at the price of needing a graph.
+# There is nothing for the repair to do ({numref}`fig-pre-crossed`), and a second model still
+# guesses the group of {glue:text}`pre-guessed:.0%` of people. Twins avoid this by moving each
+# variable *given its causes*, at the price of needing a graph.
 #
 # ```{admonition} In formal terms
 # :class: note
-# Each method transforms $(X, Y)$, or weights it, so as to weaken a dependence on $S$: of each feature
-# (repair), of the outcome (reweighing), of a learnt representation, or of all the features given the
-# graph's roots (twins). None guarantees $\hat Y \perp S$ on new rows.
+# Each method transforms $(X, Y)$, or weights it, so as to weaken a dependence on $S$: of each
+# feature (repair), of the outcome (reweighing), of a learnt representation, or of all the features
+# given the graph's roots (twins). None guarantees $\hat Y \perp S$ on new rows.
 # ```
 #
 # ## Conclusions
@@ -506,20 +515,21 @@ for strength in (0, 2, 4):
 # applicants are selected more often than White ones.
 # ```
 #
-# **Exercise 3.** Feature repair makes the group unreadable from any one feature. Does that mean that
-# the decision no longer uses the group?
+# **Exercise 3.** Feature repair makes the group unreadable from any one feature. Does that mean
+# that the decision no longer uses the group?
 #
 # ```{admonition} Solution
 # :class: dropdown
 # No. The repair itself needs each person's group, so two applicants with the same CV can get
 # different decisions. Unawareness and reweighing of an unaware model need the group only in
-# training. Where the law forbids using the group in a decision, that difference may settle the choice.
+# training. Where the law forbids using the group in a decision, that difference may settle the
+# choice.
 # ```
 #
 # ## Further reading
 #
-# {footcite:t}`kamiran2012` compare several ways to change labels and weights. The {footcite:t}`cdei2020`
-# discusses each method for a general reader.
+# {footcite:t}`kamiran2012` compare several ways to change labels and weights. The
+# {footcite:t}`cdei2020` discusses each method for a general reader.
 #
 # ```{footbibliography}
 # ```

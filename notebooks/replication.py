@@ -3,9 +3,9 @@
 # # Replication of the published tables
 #
 # Would a Non-White defendant have been given a lower risk score, had they been White? For the
-# COMPAS data, the table of {footcite:t}`fernandesmachado2024` that inspired this book says *slightly
-# higher*, by sequential transport. Our {ref}`ch-compas` chapter says *slightly lower*, by the method
-# of the same name. A reader is entitled to know why.
+# COMPAS data, the table of {footcite:t}`fernandesmachado2024` that inspired this book says
+# *slightly higher*, by sequential transport. Our {ref}`ch-compas` chapter says *slightly lower*, by
+# the method of the same name. A reader is entitled to know why.
 #
 # The first duty is to obtain the published numbers ourselves. The second is to walk from their
 # recipe towards ours, one step at a time. Both are possible only because the authors published
@@ -25,8 +25,8 @@
 # The figures are those of Tables 12.1, 13.1 and 14.1 in the December 2024 edition of the online
 # companion to {footcite:t}`fernandesmachado2025`. The recipe is the function `seq_trans` of its R
 # package seqtransfairness 0.1.0, as it stood at commit `3a84578` of the repository
-# `fer-agathe/sequential_transport`. We rewrote it in Python, as `fairtwin.replication`. Nothing here
-# bears on later versions, or on the mathematics of the paper, on which our own method rests.
+# `fer-agathe/sequential_transport`. We rewrote it in Python, as `fairtwin.replication`. Nothing
+# here bears on later versions, or on the mathematics of the paper, on which our own method rests.
 # ```
 
 # %% tags=["parameters", "remove-cell"]
@@ -125,12 +125,13 @@ record("rep_distinct_share", len(set(training)) / len(law.frame))
 # The rows are drawn *with replacement*: the {glue:text}`rep_draws:,.0f` draws hold
 # {glue:text}`rep_distinct:,.0f` different students, or {glue:text}`rep_distinct_share:.0%` of all.
 # The published metrics then cover every student, whether trained on or not. In this chapter we do
-# the same. Elsewhere the book uses held-out rows, which is one small reason for its figures to differ.
+# the same. Elsewhere the book uses held-out rows, which is one small reason for its figures to
+# differ.
 #
 # ## What counts as agreement
 #
-# Some recipes draw at random, and optimal transport must choose among plans of equal cost. So we run
-# each recipe several times, and give each printed cell one of three verdicts.
+# Some recipes draw at random, and optimal transport must choose among plans of equal cost. So we
+# run each recipe several times, and give each printed cell one of three verdicts.
 #
 # - **Reproduced**: every run rounds to the printed figure.
 # - **Within noise**: the printed figure could be one more run. It lies in the 95% prediction
@@ -138,8 +139,8 @@ record("rep_distinct_share", len(set(training)) / len(law.frame))
 # - **Different**: it does not. Chance alone puts up to one noisy cell in twenty here.
 #
 # The naive, optimal transport and sequential columns follow the published recipes. The fairadapt
-# column is another matter: it was printed by the R package of {footcite:t}`plecko2020`, and we set our
-# own `FairAdapt` beside it. That compares two implementations of one paper.
+# column is another matter: it was printed by the R package of {footcite:t}`plecko2020`, and we set
+# our own `FairAdapt` beside it. That compares two implementations of one paper.
 
 # %% tags=["hide-input"]
 everyone = load_adult().frame.groupby(["sex", "income"]).indices
@@ -238,13 +239,15 @@ claim(
 )
 
 # %% [markdown]
-# Many of the {glue:text}`rep_cells:.0f` cells are group sizes or need no transport, and so test only the rows and
-# the models ({numref}`tab-replication-verdicts`). The test of a method is in the other three columns. Of
-# the {glue:text}`rep_recipe_cells:.0f` cells of the two transport recipes, {glue:text}`rep_recipe_reproduced:.0f` are reproduced,
-# {glue:text}`rep_recipe_noise:.0f` are within noise and {glue:text}`rep_recipe_different:.0f` are different. Our own
-# `FairAdapt` differs from the R package in {glue:text}`rep_fairadapt_different:.0f` of its
-# {glue:text}`rep_fairadapt_cells:.0f`. That is from {glue:text}`rep_runs:.0f` runs, or {glue:text}`rep_slow_runs:.0f` for the slower
-# fairadapt. The cells of one column are computed from one another, so they tend to stand or fall together.
+# Many of the {glue:text}`rep_cells:.0f` cells are group sizes or need no transport, and so test
+# only the rows and the models ({numref}`tab-replication-verdicts`). The test of a method is in the
+# other three columns. Of the {glue:text}`rep_recipe_cells:.0f` cells of the two transport recipes,
+# {glue:text}`rep_recipe_reproduced:.0f` are reproduced, {glue:text}`rep_recipe_noise:.0f` are
+# within noise and {glue:text}`rep_recipe_different:.0f` are different. Our own `FairAdapt` differs
+# from the R package in {glue:text}`rep_fairadapt_different:.0f` of its
+# {glue:text}`rep_fairadapt_cells:.0f`. That is from {glue:text}`rep_runs:.0f` runs, or
+# {glue:text}`rep_slow_runs:.0f` for the slower fairadapt. The cells of one column are computed from
+# one another, so they tend to stand or fall together.
 #
 # ## The tables, cell by cell
 #
@@ -289,8 +292,8 @@ claim(
 # and those cells round to the printed figures too. We have not found what tipped them over.
 #
 # The printed fairadapt twins score a little higher than ours, and higher than the White students
-# whom they should resemble. Giving tied people the top rank of their tie has that effect, as we shall see
-# below. We did not run the R package, so we cannot confirm that it is the cause.
+# whom they should resemble. Giving tied people the top rank of their tie has that effect, as we
+# shall see below. We did not run the R package, so we cannot confirm that it is the cause.
 #
 # ### COMPAS
 
@@ -315,16 +318,16 @@ claim(
 # %% [markdown]
 # Here the sequential recipe draws a sex and a charge degree for each twin, and the printed column
 # looks like one more draw ({numref}`fig-replication-compas`). The optimal transport column is never
-# further from ours than {glue:text}`rep_compas_transport:.2f`, yet some of its cells count as different,
-# because our runs agree so closely with each other. Many defendants have identical records, and
-# so many plans are equally cheap. Our runs may not explore them all, but we have not confirmed that
-# this is the cause.
+# further from ours than {glue:text}`rep_compas_transport:.2f`, yet some of its cells count as
+# different, because our runs agree so closely with each other. Many defendants have identical
+# records, and so many plans are equally cheap. Our runs may not explore them all, but we have not
+# confirmed that this is the cause.
 #
 # ### Adult
 #
-# The source uses a sample of 2,000 people that was drawn without a seed, and this book does not carry
-# the list. By default, then, *each run draws a sample of its own*, with the published number of
-# women and men in each income class, and refits the models.
+# The source uses a sample of 2,000 people that was drawn without a seed, and this book does not
+# carry the list. By default, then, *each run draws a sample of its own*, with the published number
+# of women and men in each income class, and refits the models.
 
 # %% tags=["hide-input"]
 show_cells(
@@ -352,18 +355,18 @@ claim(
 # %% [markdown]
 # With samples of our own, {numref}`fig-replication-adult` can show that the printed figures,
 # fairadapt's apart, are ordinary ones for a sample of this kind. It cannot show that we reproduce
-# them. The few cells marked as reproduced hold by construction: group sizes, and the naive twin under
-# a model that ignores sex. And *within noise*
-# is a weak verdict here. Only {glue:text}`rep_adult_positives:.0f` women in a sample have a high
-# income, so the interval for their true positive rate runs from {glue:text}`rep_adult_low:.2f` to
+# them. The few cells marked as reproduced hold by construction: group sizes, and the naive twin
+# under a model that ignores sex. And *within noise* is a weak verdict here. Only
+# {glue:text}`rep_adult_positives:.0f` women in a sample have a high income, so the interval for
+# their true positive rate runs from {glue:text}`rep_adult_low:.2f` to
 # {glue:text}`rep_adult_high:.2f`.
 #
 # ```{admonition} Using the published sample
 # :class: dropdown
 # The sample is the file `uci_adult.rds` in the R package fairadapt. Its row labels, less one, are
-# positions in `load_adult()`. Write them to a text file, one on each line and in the same order, and run
-# `make chapter NAME=replication PARAMS="adult_rows=/full/path/rows.txt"`. Every run then uses that
-# sample. With the same path in `FAIRTWIN_ADULT_ROWS`, `make test` also checks Table 13.1.
+# positions in `load_adult()`. Write them to a text file, one on each line and in the same order,
+# and run `make chapter NAME=replication PARAMS="adult_rows=/full/path/rows.txt"`. Every run then
+# uses that sample. With the same path in `FAIRTWIN_ADULT_ROWS`, `make test` also checks Table 13.1.
 # ```
 #
 # All the cells, with their intervals, are in the folded table below.
@@ -382,8 +385,8 @@ show_table(
 # %% [markdown]
 # ## Five rules
 #
-# So we can obtain the published sequential column. Why is it not the one in our other chapters? Both
-# aim at the same map, which keeps a person's rank $u$ among people with the same parents:
+# So we can obtain the published sequential column. Why is it not the one in our other chapters?
+# Both aim at the same map, which keeps a person's rank $u$ among people with the same parents:
 #
 # $$
 # \begin{aligned}
@@ -401,9 +404,10 @@ show_table(
 # - **Quantile weights.** The reference group is weighted by $1/(d + 10^{-8})^2$. The closest person
 #   can outweigh all the others, and then supplies the twin's value whatever the rank. (The setting
 #   for the number of neighbours has no effect.) Changed: the 50 nearest again.
-# - **Ties.** People with the same value all take the top rank of their tie. Changed: their ranks are
-#   spread evenly over it.
-# - **Roots.** Variables that the group cannot affect, such as age, move as well. Changed: they stay.
+# - **Ties.** People with the same value all take the top rank of their tie. Changed: their ranks
+#   are spread evenly over it.
+# - **Roots.** Variables that the group cannot affect, such as age, move as well. Changed: they
+#   stay.
 # - **Labels.** A label, such as an occupation, is drawn afresh without regard to the person's own.
 #   Changed: as many people as possible keep theirs.
 #
@@ -460,16 +464,16 @@ claim(
 
 # %% [markdown]
 # Of the women, {glue:text}`rep_forty_share:.0%` work exactly 40 hours, and the published rule gives
-# every one of them a twin who works {glue:text}`rep_forty_landing:.0f` ({numref}`fig-replication-ties`).
-# The twins average {glue:text}`rep_hours_top:.1f` hours, against the men's
-# {glue:text}`rep_hours_men:.1f`. With the ranks spread out, they average
+# every one of them a twin who works {glue:text}`rep_forty_landing:.0f`
+# ({numref}`fig-replication-ties`). The twins average {glue:text}`rep_hours_top:.1f` hours, against
+# the men's {glue:text}`rep_hours_men:.1f`. With the ranks spread out, they average
 # {glue:text}`rep_hours_spread:.1f`. On a continuous variable the rule would be harmless. On a tied
 # one, it only ever errs upwards.
 #
 # ## One rule at a time
 #
-# Now return to the full graphs. We change each rule alone, then all five, and follow one number: the
-# aware model's counterfactual demographic parity, the mean change in score.
+# Now return to the full graphs. We change each rule alone, then all five, and follow one number:
+# the aware model's counterfactual demographic parity, the mean change in score.
 
 # %%
 changes = {"As published": []}
@@ -569,20 +573,22 @@ claim(
 )
 
 # %% [markdown]
-# Read {numref}`fig-replication-rules` from the top. On **Law** every feature moves, so the twins should
-# score as the White students do, and the mean change should equal the gap between the groups,
-# {glue:text}`rep_law_gap:.3f`. The published recipe gives {glue:text}`rep_law_published:.3f`. Grades are
-# rounded, and so tied; changing that one rule gives {glue:text}`rep_law_ties:.3f`.
+# Read {numref}`fig-replication-rules` from the top. On **Law** every feature moves, so the twins
+# should score as the White students do, and the mean change should equal the gap between the
+# groups, {glue:text}`rep_law_gap:.3f`. The published recipe gives
+# {glue:text}`rep_law_published:.3f`. Grades are rounded, and so tied; changing that one rule gives
+# {glue:text}`rep_law_ties:.3f`.
 #
-# On **Adult** and **COMPAS** the roots should stay, so the gap is no longer the target. On Adult, ties
-# and roots both push the published figure up. On COMPAS they pull against each other. Top ranks give
-# the twins more offences, which raises their risk, while moving age makes them older, which lowers it.
-# Change only the roots and the figure climbs from {glue:text}`rep_compas_published:.3f` to
-# {glue:text}`rep_compas_roots:.3f`. Change only the ties and it falls to
-# {glue:text}`rep_compas_ties:.3f`. That is the reversal with which we began.
+# On **Adult** and **COMPAS** the roots should stay, so the gap is no longer the target. On Adult,
+# ties and roots both push the published figure up. On COMPAS they pull against each other. Top
+# ranks give the twins more offences, which raises their risk, while moving age makes them older,
+# which lowers it. Change only the roots and the figure climbs from
+# {glue:text}`rep_compas_published:.3f` to {glue:text}`rep_compas_roots:.3f`. Change only the ties
+# and it falls to {glue:text}`rep_compas_ties:.3f`. That is the reversal with which we began.
 #
 # With all five changed, the recipe gives {glue:text}`rep_compas_five:.3f` on COMPAS, and our
-# `SequentialTransport`, which estimates in quite another way, gives {glue:text}`rep_compas_ours:.3f`.
+# `SequentialTransport`, which estimates in quite another way, gives
+# {glue:text}`rep_compas_ours:.3f`.
 #
 # ## Against the truth
 #
@@ -638,10 +644,11 @@ claim(
 #   noise or very close.
 # - Our sequential results differ from the printed ones because of five rules of estimation. For the
 #   mean change in score, ties and roots matter most. On COMPAS, the rule for ties decides the sign.
-# - On Law and Adult, what the printed tables show stands under every variant: twins score far higher
-#   than the naive method suggests.
-# - We did not rewrite the R package fairadapt, and without the published sample we can only say that
-#   the Adult table is typical. Nor does agreement make any of these twins true: all rest on an assumed graph.
+# - On Law and Adult, what the printed tables show stands under every variant: twins score far
+#   higher than the naive method suggests.
+# - We did not rewrite the R package fairadapt, and without the published sample we can only say
+#   that the Adult table is typical. Nor does agreement make any of these twins true: all rest on an
+#   assumed graph.
 #
 # ## Exercises
 #
@@ -665,8 +672,8 @@ change.groupby(np.where(trained_on, "Trained on", "Held out")).agg(
 # ```
 #
 # **Exercise 2.** Let both groups be exact copies of the Non-White defendants, so that nobody should
-# move. What mean number of prior offences does the published recipe give the twins? And with all five
-# rules changed?
+# move. What mean number of prior offences does the published recipe give the twins? And with all
+# five rules changed?
 
 # %% tags=["solution", "hide-cell"]
 group = compas.X[moved(compas)]
@@ -689,18 +696,18 @@ claim(
 # %% [markdown]
 # ```{admonition} Solution
 # :class: dropdown
-# The published rules add offences although the groups are identical; the changed ones stay
-# close. This test needs no known truth, and is worth running on any method of making twins.
+# The published rules add offences although the groups are identical; the changed ones stay close.
+# This test needs no known truth, and is worth running on any method of making twins.
 # ```
 #
-# **Exercise 3.** A colleague runs the Adult recipe once, finds a true positive rate 0.1 away from the
-# printed one, and declares the replication a failure. What do you ask for?
+# **Exercise 3.** A colleague runs the Adult recipe once, finds a true positive rate 0.1 away from
+# the printed one, and declares the replication a failure. What do you ask for?
 #
 # ```{admonition} Solution
 # :class: dropdown
-# More runs. Each twin's labels are random, and the rate is a share of so few women that a handful of
-# them moves it by 0.1. Find the interval for that cell in the folded table. The same argument says that
-# the printed figure deserves an interval too.
+# More runs. Each twin's labels are random, and the rate is a share of so few women that a handful
+# of them moves it by 0.1. Find the interval for that cell in the folded table. The same argument
+# says that the printed figure deserves an interval too.
 # ```
 #
 # ## Further reading

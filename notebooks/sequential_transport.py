@@ -154,10 +154,10 @@ claim(
 # The map is the same: {eq}`eq-fairadapt-walk` is {eq}`eq-sequential-map` for two variables. The
 # methods differ in how they estimate $F$ and $Q$, and given the graph, that is where all the error
 # lies. fairadapt uses forests. Our `SequentialTransport` fits a smooth penalised regression for a
-# variable's centre and another for its spread, and gives values that many people share probabilities
-# of their own. Where that misfits, it blends in a small neural network ({ref}`estimator`).
-# The original authors use weighted
-# neighbours instead; {ref}`ch-replication` examines their recipe.
+# variable's centre and another for its spread, and gives values that many people share
+# probabilities of their own. Where that misfits, it blends in a small neural network
+# ({ref}`estimator`). The original authors use weighted neighbours instead; {ref}`ch-replication`
+# examines their recipe.
 # ```
 #
 # ## A known answer
@@ -259,7 +259,8 @@ show_figure(
 # $$ (eq-sequential-steps)
 #
 # The first line is the direct effect, which is the naive twin's change, {eq}`eq-naive-direct`. The
-# others are the *indirect effects* that it missed: $d_1$ comes through grades, and $d_2$ through the test.
+# others are the *indirect effects* that it missed: $d_1$ comes through grades, and $d_2$ through
+# the test.
 
 # %%
 steps = {
@@ -301,8 +302,8 @@ for name, kept in {"chance_501": 1, "free_501": 0}.items():
 # {glue:text}`direct_501:.2f` is the model's use of race itself, {glue:text}`UGPA_501:.2f` comes
 # through her grades, and {glue:text}`LSAT_501:.2f` through the test. The unaware model has no
 # direct effect, but the other two steps still carry her over the threshold. Ties leave her twin
-# slightly to chance. The unaware model accepts it with a probability of {glue:text}`chance_501:.0%` if ranks
-# are kept, and {glue:text}`free_501:.0%` if they mean nothing ({ref}`ch-how_sure`).
+# slightly to chance. The unaware model accepts it with a probability of {glue:text}`chance_501:.0%`
+# if ranks are kept, and {glue:text}`free_501:.0%` if they mean nothing ({ref}`ch-how_sure`).
 #
 # Averaging each step over the group gives {numref}`fig-sequential-mean`.
 
@@ -475,17 +476,16 @@ claim(
 )
 
 # %% [markdown]
-# The group's mean move is the same, a twin is on average more than twice as far from the truth,
-# and no check notices ({numref}`tab-sequential-reversed`). Both graphs fit the data equally well: they are
-# *Markov equivalent*.
-# Only knowledge of the world, such as which came first, can choose between them.
-# {ref}`ch-wrong_graph` pursues this.
+# The group's mean move is the same, a twin is on average more than twice as far from the truth, and
+# no check notices ({numref}`tab-sequential-reversed`). Both graphs fit the data equally well: they
+# are *Markov equivalent*. Only knowledge of the world, such as which came first, can choose between
+# them. {ref}`ch-wrong_graph` pursues this.
 #
 # ```{admonition} In formal terms
 # :class: note
 # {eq}`eq-sequential-map` is the Knothe–Rosenblatt rearrangement along the graph. It is the true
-# counterfactual if the graph is right, there is no unobserved confounder, the groups overlap, and ranks
-# are preserved. The mean change needs only the first three. See {ref}`causal-model`.
+# counterfactual if the graph is right, there is no unobserved confounder, the groups overlap, and
+# ranks are preserved. The mean change needs only the first three. See {ref}`causal-model`.
 # ```
 #
 # ## Conclusions
@@ -533,8 +533,8 @@ print(f"Race last:  {last[501]:.3f}.")
 # %% [markdown]
 # ```{admonition} Solution
 # :class: dropdown
-# Her total is the same, and her direct effect is not, because the score is curved. `decompose(...,
-# split="shapley")` averages over all the orders.
+# Her total is the same, and her direct effect is not, because the score is curved.
+# `decompose(..., split="shapley")` averages over all the orders.
 # ```
 #
 # **Exercise 3.** If the groups were alike, twins should barely differ from the people themselves.
@@ -558,7 +558,8 @@ print(f"With race as it is: {steps['unaware'].mean().sum():+.3f}.")
 #
 # ## Further reading
 #
-# {footcite:t}`fernandesmachado2025` introduce the method. {ref}`estimator` describes our estimator in full.
+# {footcite:t}`fernandesmachado2025` introduce the method. {ref}`estimator` describes our estimator
+# in full.
 #
 # ```{footbibliography}
 # ```

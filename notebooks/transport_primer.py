@@ -4,8 +4,8 @@
 #
 # A student has a grade of 0.5, which is good for her group. Had she been in the other group, where
 # grades run higher, what would she have had? The data hold two crowds of strangers, and nobody who
-# was in both. Any answer is a pairing, or *coupling*, of the people of one crowd with those of the other. A
-# rule that gives each person one partner is a **transport map**.
+# was in both. Any answer is a pairing, or *coupling*, of the people of one crowd with those of the
+# other. A rule that gives each person one partner is a **transport map**.
 #
 # This chapter builds the maps behind the book's methods on simulated data, where each step can be
 # checked by hand.
@@ -80,20 +80,20 @@ record("twin", twin)
 # %% [markdown]
 # She is ahead of {glue:text}`rank:.0%` of her group, and so her twin has a grade of
 # {glue:text}`twin:.2f` ({numref}`fig-primer-line`). Write $F_0$ and $F_1$ for the distribution
-# functions of her group and of the other, the *reference* group. With $Q_1$ for the inverse of $F_1$,
-# the map is
+# functions of her group and of the other, the *reference* group. With $Q_1$ for the inverse of
+# $F_1$, the map is
 #
 # $$
 # x^\star = Q_1\big(F_0(x)\big).
 # $$ (eq-primer-line)
 #
 # Ranks are spread evenly between 0 and 1 in any group, so the twins have exactly the reference
-# group's distribution. But so they would under *any* pairing of the two crowds. Two things single out
-# this one.
+# group's distribution. But so they would under *any* pairing of the two crowds. Two things single
+# out this one.
 #
 # **It moves people least.** If two paths cross, swapping their ends lowers the sum of squared
-# distances. So the cheapest pairing has no crossings: it keeps the order
-# {footcite:p}`peyre2019`. With six people in each group we can try every pairing.
+# distances. So the cheapest pairing has no crossings: it keeps the order {footcite:p}`peyre2019`.
+# With six people in each group we can try every pairing.
 
 # %%
 rng = np.random.default_rng(seed)
@@ -108,8 +108,8 @@ claim((cheapest == ends).all(), "the cheapest pairing keeps the order")
 
 # %% [markdown]
 # **It is the true counterfactual, under one assumption.** Suppose that a grade depends on the group
-# and on everything else about a person, summed up in one number $u$, and that in both groups a higher
-# $u$ gives a higher grade. Then $u$ is her rank, and changing her group while keeping $u$ is
+# and on everything else about a person, summed up in one number $u$, and that in both groups a
+# higher $u$ gives a higher grade. Then $u$ is her rank, and changing her group while keeping $u$ is
 # {eq}`eq-primer-line`. No data can test this, since nobody is seen in both groups.
 #
 # ## The Gaussian map
@@ -122,8 +122,9 @@ claim((cheapest == ends).all(), "the cheapest pairing keeps the order")
 # $$ (eq-primer-gaussian)
 #
 # The library assumes no such shape, so this makes a fair test. In the simulation below, the first
-# equation gives $\mu_0 = 0$, $\sigma_0 = 1$, $\mu_1 = 2$ and $\sigma_1 = 0.8$. The second adds a test
-# score, which we shall need in a moment. It rises with the grade in one group and falls in the other.
+# equation gives $\mu_0 = 0$, $\sigma_0 = 1$, $\mu_1 = 2$ and $\sigma_1 = 0.8$. The second adds a
+# test score, which we shall need in a moment. It rises with the grade in one group and falls in the
+# other.
 
 # %%
 z = stats.norm.ppf
@@ -160,10 +161,10 @@ claim(line_error < 0.05, "the estimate agrees with the Gaussian map")
 # \end{aligned}
 # $$ (eq-primer-conditional)
 #
-# This *triangular* map is that of {footcite:t}`knothe1957` and {footcite:t}`rosenblatt1952`. Take a student with a
-# grade of 1 and a test score of 1.5. Her twin's grade is $2 + 0.8 \times 1$. Her test score is
-# $1.5 - 0.8 \times 1$ above what her grade predicts, and the spread is the same in both groups, so
-# her twin's is as far above what the *twin's* grade predicts.
+# This *triangular* map is that of {footcite:t}`knothe1957` and {footcite:t}`rosenblatt1952`. Take a
+# student with a grade of 1 and a test score of 1.5. Her twin's grade is $2 + 0.8 \times 1$. Her
+# test score is $1.5 - 0.8 \times 1$ above what her grade predicts, and the spread is the same in
+# both groups, so her twin's is as far above what the *twin's* grade predicts.
 
 # %%
 grade = 2 + 0.8 * 1.0
@@ -283,22 +284,22 @@ claim(
 claim(maps.loc["Grade first", "Miss"] < 1e-9, "the causal order is exact")
 
 # %% [markdown]
-# The three twins in {numref}`fig-primer-order` are different people. Yet as crowds, the three sets of
-# twins cannot be told apart: the first three columns of {numref}`tab-primer-maps` agree.
+# The three twins in {numref}`fig-primer-order` are different people. Yet as crowds, the three sets
+# of twins cannot be told apart: the first three columns of {numref}`tab-primer-maps` agree.
 #
 # Optimal transport does move people least. But in this simulation the grade causes the test score,
 # and only the map that follows that order finds the true twins. The reverse order misses by
-# {glue:text}`miss_reversed:.2f` on average, and the shortest paths by {glue:text}`miss_optimal:.2f`.
-# Nature has no reason to economise on distance.
+# {glue:text}`miss_reversed:.2f` on average, and the shortest paths by
+# {glue:text}`miss_optimal:.2f`. Nature has no reason to economise on distance.
 #
 # That is what the causal graph is for. It gives the order, and it says which earlier variables each
 # step must take into account, so that a long list of variables does not need a huge sample.
 #
 # ```{admonition} In formal terms
 # :class: note
-# A map $T$ *pushes forward* one distribution to another if $T(X)$ has the second whenever $X$ has the
-# first. The data identify that property, and not $T$. For continuous variables in a given order, just one
-# such map is triangular and increasing: the Knothe–Rosenblatt map.
+# A map $T$ *pushes forward* one distribution to another if $T(X)$ has the second whenever $X$ has
+# the first. The data identify that property, and not $T$. For continuous variables in a given
+# order, just one such map is triangular and increasing: the Knothe–Rosenblatt map.
 # ```
 #
 # ## Conclusions
@@ -309,8 +310,8 @@ claim(maps.loc["Grade first", "Miss"] < 1e-9, "the causal order is exact")
 # - Taking the variables in causal order picks the right one. That order is knowledge about the
 #   world, and not something to be learnt from these data.
 #
-# {ref}`ch-known_truth` asks how well the map can be estimated, and {ref}`ch-wrong_graph` what happens
-# when the graph is wrong.
+# {ref}`ch-known_truth` asks how well the map can be estimated, and {ref}`ch-wrong_graph` what
+# happens when the graph is wrong.
 #
 # ## Exercises
 #
@@ -333,8 +334,8 @@ for name, ranks in [
 # rule it out; only sense does.
 # ```
 #
-# **Exercise 2.** Remove the arrow from the grade to the test score in the simulation, so that the two
-# are independent within each group. Does the order still matter?
+# **Exercise 2.** Remove the arrow from the grade to the test score in the simulation, so that the
+# two are independent within each group. Does the order still matter?
 
 # %% tags=["solution", "hide-cell"]
 apart = make_population(
@@ -351,8 +352,8 @@ for edge in [("grade", "test"), ("test", "grade")]:
 # No. Conditioning on an unrelated variable changes no rank.
 # ```
 #
-# **Exercise 3.** A variable is 1 for 30% of one group and 70% of the other, and otherwise 0. What is
-# the twin of someone with a 0?
+# **Exercise 3.** A variable is 1 for 30% of one group and 70% of the other, and otherwise 0. What
+# is the twin of someone with a 0?
 #
 # ```{admonition} Solution
 # :class: dropdown

@@ -2,8 +2,8 @@
 # (ch-wrong_graph)=
 # # When the graph is wrong
 #
-# An applicant is told that her twin would have got the job, and that her group as a whole is scored too
-# low. Both statements rest on a causal graph that somebody drew. Suppose that they drew it
+# An applicant is told that her twin would have got the job, and that her group as a whole is scored
+# too low. Both statements rest on a causal graph that somebody drew. Suppose that they drew it
 # wrongly. Which statement fails, and would anyone find out?
 #
 # We make mistakes on purpose, in a simulation where the true twins are known.
@@ -42,9 +42,9 @@ from fairtwin.plots import (
 # %% [markdown]
 # ## A small world
 #
-# The group affects schooling. Both affect skill, and schooling pays off much better in the reference
-# group. A hiring model reads the two variables, and not the group. In the equations, `z(u)` is standard
-# normal noise.
+# The group affects schooling. Both affect skill, and schooling pays off much better in the
+# reference group. A hiring model reads the two variables, and not the group. In the equations,
+# `z(u)` is standard normal noise.
 
 # %%
 equations = {
@@ -138,8 +138,8 @@ show_figure(
 # %% [markdown]
 # ## A reversed arrow
 #
-# Perhaps skilled people stay at school longer, rather than school making people skilled. It is an easy
-# thing to believe.
+# Perhaps skilled people stay at school longer, rather than school making people skilled. It is an
+# easy thing to believe.
 
 # %%
 study("Reversed arrow", world, backwards)
@@ -183,17 +183,18 @@ claim(
 )
 
 # %% [markdown]
-# The mean change is as good as before. It has to be: both maps turn one group's distribution into the
-# other's, so any average over all the twins agrees. But they pair people differently
+# The mean change is as good as before. It has to be: both maps turn one group's distribution into
+# the other's, so any average over all the twins agrees. But they pair people differently
 # ({numref}`fig-wrong-reversed`), and the model's decision on the twin is now wrong for
 # {glue:text}`reversed_decisions:.0%` of the group.
 #
-# No check fails, and none could. The two graphs are *Markov equivalent*: they join the same pairs of
-# variables, and agree on where two unjoined causes meet {footcite:p}`verma1990`. So they describe the data
-# equally well. The mean is spared for a second reason too: under both, the same variables move.
+# No check fails, and none could. The two graphs are *Markov equivalent*: they join the same pairs
+# of variables, and agree on where two unjoined causes meet {footcite:p}`verma1990`. So they
+# describe the data equally well. The mean is spared for a second reason too: under both, the same
+# variables move.
 #
-# Take away either condition, and a reversal does more. First, in a chain from school to skill to pay, we
-# reverse the last arrow. That claims that school and pay are unrelated within a group.
+# Take away either condition, and a reversal does more. First, in a chain from school to skill to
+# pay, we reverse the last arrow. That claims that school and pay are unrelated within a group.
 
 # %%
 chain = make_population(
@@ -204,8 +205,9 @@ turned = chain.graph.edit(remove=[last], add=[last[::-1]])
 study("Reversed in a chain", chain, turned)
 
 # %% [markdown]
-# The checks object. Second, let schooling come first, and affect who joins which group. We draw that arrow
-# from the group instead. The graphs are equivalent again, but now schooling moves when it should not.
+# The checks object. Second, let schooling come first, and affect who joins which group. We draw
+# that arrow from the group instead. The graphs are equivalent again, but now schooling moves when
+# it should not.
 
 # %%
 sorted_in = make_population(
@@ -233,7 +235,8 @@ claim(
 )
 
 # %% [markdown]
-# No check fails, and the mean change is {glue:text}`root_change:.2f` where the truth is {glue:text}`root_truth:.2f`.
+# No check fails, and the mean change is {glue:text}`root_change:.2f` where the truth is
+# {glue:text}`root_truth:.2f`.
 #
 # ## A missing arrow
 #
@@ -261,17 +264,17 @@ claim(
 )
 
 # %% [markdown]
-# Each variable is moved on its own, so the twins keep their own group's weak link between school and
-# skill. A classifier can tell them from real members of the reference group, with an AUC of
+# Each variable is moved on its own, so the twins keep their own group's weak link between school
+# and skill. A classifier can tell them from real members of the reference group, with an AUC of
 # {glue:text}`missing_auc:.2f`, and the ranks point to the pair at fault
-# ({numref}`fig-wrong-missing`). So when in doubt, draw the arrow. One that is not needed costs only a
-# little precision.
+# ({numref}`fig-wrong-missing`). So when in doubt, draw the arrow. One that is not needed costs only
+# a little precision.
 #
 # ## A hidden cause
 #
-# Now add an unobserved *confounder*. Let family wealth raise schooling, and also make membership of the reference group more likely.
-# Part of the gap in schooling is then due to wealth, which a twin would keep. Wealth is not in our
-# data.
+# Now add an unobserved *confounder*. Let family wealth raise schooling, and also make membership of
+# the reference group more likely. Part of the gap in schooling is then due to wealth, which a twin
+# would keep. Wealth is not in our data.
 
 # %%
 confounded = make_population(
@@ -295,9 +298,9 @@ claim(
 )
 
 # %% [markdown]
-# This is the worst case. Even the mean change is overstated, by {glue:text}`overstated:.0%`, and every
-# check passes. The twins resemble the reference group perfectly, *and that is the mistake*: they have
-# been given its wealth. The only cure is to measure the cause and put it in the graph.
+# This is the worst case. Even the mean change is overstated, by {glue:text}`overstated:.0%`, and
+# every check passes. The twins resemble the reference group perfectly, *and that is the mistake*:
+# they have been given its wealth. The only cure is to measure the cause and put it in the graph.
 
 # %%
 study("Cause measured", confounded, confounded.graph)
@@ -309,17 +312,18 @@ claim(
 )
 
 # %% [markdown]
-# The estimate is near the truth again. A check now fails, and rightly: few members of the reference group are as poor as
-# the poorest applicants, which the hidden cause had concealed too.
+# The estimate is near the truth again. A check now fails, and rightly: few members of the reference
+# group are as poor as the poorest applicants, which the hidden cause had concealed too.
 #
-# Whether wealth *should* be held fixed is another matter. If the group is race, and the gap in wealth
-# is itself a product of past discrimination, many would count it as part of what race does
+# Whether wealth *should* be held fixed is another matter. If the group is race, and the gap in
+# wealth is itself a product of past discrimination, many would count it as part of what race does
 # {footcite:p}`kohlerhausmann2019`. The graph states which question is being asked.
 #
 # ### A hidden cause of two marks
 #
-# In the law school graph, the likelier omission is a talent that drives both grades and test, and has
-# nothing to do with race. Here it drives school and skill, and the reference group rewards it more.
+# In the law school graph, the likelier omission is a talent that drives both grades and test, and
+# has nothing to do with race. Here it drives school and skill, and the reference group rewards it
+# more.
 
 # %%
 gifted = make_population(
@@ -346,15 +350,15 @@ claim(
 )
 
 # %% [markdown]
-# The mean change is right, and every check passes. But a twin's score is off by {glue:text}`talent_error:.2f` on
-# average, against {glue:text}`true_error:.2f` in our yardstick. Her record does not say how much of her skill was
-# talent.
+# The mean change is right, and every check passes. But a twin's score is off by
+# {glue:text}`talent_error:.2f` on average, against {glue:text}`true_error:.2f` in our yardstick.
+# Her record does not say how much of her skill was talent.
 #
 # ## Poor overlap
 #
-# Finally, let the graph be right, but break *overlap*, or *positivity*. Let nobody in the reference group be older than 50. Age does not
-# move, so an older person's twin is a kind of person whom the data never show. Suppose that the
-# reference group's advantage grows after that age.
+# Finally, let the graph be right, but break *overlap*, or *positivity*. Let nobody in the reference
+# group be older than 50. Age does not move, so an older person's twin is a kind of person whom the
+# data never show. Suppose that the reference group's advantage grows after that age.
 
 # %%
 aged = make_population(
@@ -409,10 +413,10 @@ claim(
 
 # %% [markdown]
 # The check flags {glue:text}`outside_share:.0%` of the group as outside the *support*, the range of
-# people that the reference group contains. They are the right people
-# ({numref}`fig-wrong-overlap`). The error is {glue:text}`error_inside:.3f` for those inside the
-# support and {glue:text}`error_outside:.3f` for those outside. More rows of the same kind would not
-# help. Report the two sets apart.
+# people that the reference group contains. They are the right people ({numref}`fig-wrong-overlap`).
+# The error is {glue:text}`error_inside:.3f` for those inside the support and
+# {glue:text}`error_outside:.3f` for those outside. More rows of the same kind would not help.
+# Report the two sets apart.
 #
 # ## What the data cannot settle
 
@@ -461,8 +465,8 @@ claim(
 # stand whichever is right. They still disagree about the twin's decision for
 # {glue:text}`disputed:.0%` of the applicants, and the share of the change that they put down to
 # schooling is {glue:text}`school_first:.0%` under one and {glue:text}`school_second:.0%` under the
-# other. Our applicant may believe what she was told about her group. What she was told about herself
-# is only as good as the arrow.
+# other. Our applicant may believe what she was told about her group. What she was told about
+# herself is only as good as the arrow.
 #
 # ```{admonition} In formal terms
 # :class: note
@@ -476,8 +480,8 @@ claim(
 # - A missing arrow and poor overlap leave traces in the data, and the diagnostics find them.
 # - A reversed arrow leaves none if the two graphs are Markov equivalent. It spoils statements about
 #   individuals, and spares the mean change only if the same variables move.
-# - A hidden cause leaves none either. If it acts on the group, it spoils everything. If it acts on two
-#   features, it spoils statements about individuals.
+# - A hidden cause leaves none either. If it acts on the group, it spoils everything. If it acts on
+#   two features, it spoils statements about individuals.
 # - Passing the checks means that the graph has not been refuted. It does not mean that it is right.
 #
 # ## Exercises
@@ -501,9 +505,9 @@ study("Needless arrows", noisy, noisy.graph.edit(add=needless))
 #
 # ```{admonition} Solution
 # :class: dropdown
-# Every graph that joins all its variables can reproduce the reference group, whatever their order, so
-# the choice among those would be made by noise. Worse, the test rewards the hidden cause: twins who
-# wrongly inherit the reference group's wealth resemble it *better* than the true twins do.
+# Every graph that joins all its variables can reproduce the reference group, whatever their order,
+# so the choice among those would be made by noise. Worse, the test rewards the hidden cause: twins
+# who wrongly inherit the reference group's wealth resemble it *better* than the true twins do.
 # ```
 #
 # ## Further reading

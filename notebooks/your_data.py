@@ -2,10 +2,10 @@
 # (ch-your_data)=
 # # Audit your own data
 #
-# A lender's model never reads an applicant's race. Someone is refused a mortgage, and asks whether a
-# White applicant in her place would have been. You have a spreadsheet of applications, the model, and
-# a meeting this afternoon. This chapter takes you from the spreadsheet to a report that you can hand
-# over.
+# A lender's model never reads an applicant's race. Someone is refused a mortgage, and asks whether
+# a White applicant in her place would have been. You have a spreadsheet of applications, the model,
+# and a meeting this afternoon. This chapter takes you from the spreadsheet to a report that you can
+# hand over.
 #
 # ```{admonition} Objectives
 # :class: tip
@@ -72,12 +72,13 @@ from fairtwin.files import load_model, read_table
 # ## A table as it comes
 #
 # Our table holds {glue:text}`boston_rows:,.0f` mortgage applications from Boston
-# {footcite:p}`munnell1996`, in {glue:text}`boston_columns:.0f` columns. It is as untidy as most. Race is
-# spread over three dummy columns, `white`, `black` and `hispan`. The outcome `approve` has a mirror,
-# `reject`. And {glue:text}`boston_gaps:.0f` rows lack a value that the model reads. We mend none of it.
+# {footcite:p}`munnell1996`, in {glue:text}`boston_columns:.0f` columns. It is as untidy as most.
+# Race is spread over three dummy columns, `white`, `black` and `hispan`. The outcome `approve` has
+# a mirror, `reject`. And {glue:text}`boston_gaps:.0f` rows lack a value that the model reads. We
+# mend none of it.
 #
-# We have no lender's model, so we train a boosted one to imitate the lenders' decisions. It reads these
-# columns, which we list in *tiers*: the order in which they are settled in a life.
+# We have no lender's model, so we train a boosted one to imitate the lenders' decisions. It reads
+# these columns, which we list in *tiers*: the order in which they are settled in a life.
 #
 # | Tier | Columns |
 # |:--|:--|
@@ -102,9 +103,9 @@ skops.io.dump(lender, Path(folder.name, "lender.skops"))
 # %% [markdown]
 # ## One command
 #
-# The command names the group, the outcome, the model and the tiers. Most applications were approved, so
-# we suppose that the lender accepts a score above 0.8. An approval is *welcome*, which tells the report
-# who is worse off. skops opens only the types that we vouch for, hence `--trust`.
+# The command names the group, the outcome, the model and the tiers. Most applications were
+# approved, so we suppose that the lender accepts a score above 0.8. An approval is *welcome*, which
+# tells the report who is worse off. skops opens only the types that we vouch for, hence `--trust`.
 
 # %%
 command = f"""fairtwin audit loans.csv --sensitive white --reference 1
@@ -122,8 +123,8 @@ done = subprocess.run(
 
 # %% [markdown]
 # That writes one file, which opens anywhere and lists nobody's row. In Python the same audit is one
-# call, and shows itself as the same report. Start with its summary; {ref}`guide-report` explains the
-# rest.
+# call, and shows itself as the same report. Start with its summary; {ref}`guide-report` explains
+# the rest.
 
 
 # %%
@@ -169,20 +170,21 @@ claim(
 )
 
 # %% [markdown]
-# Every row is kept. Black and Hispanic applicants are accepted {glue:text}`boston_impact_estimate:.2f`
-# times as often as White ones, with a 95% confidence interval of {glue:text}`boston_impact_low:.2f` to
-# {glue:text}`boston_impact_high:.2f`. That is the *impact ratio*, the usual measure of *disparate
-# impact*, and it is below {ref}`four fifths <guide-law>`. The decision would change for
-# {glue:text}`boston_flipped:.0%` of them, against {glue:text}`boston_placebo:.0%` between groups dealt at
-# random. The largest parts come through credit history and the size of the loan.
+# Every row is kept. Black and Hispanic applicants are accepted
+# {glue:text}`boston_impact_estimate:.2f` times as often as White ones, with a 95% confidence
+# interval of {glue:text}`boston_impact_low:.2f` to {glue:text}`boston_impact_high:.2f`. That is the
+# *impact ratio*, the usual measure of *disparate impact*, and it is below
+# {ref}`four fifths <guide-law>`. The decision would change for {glue:text}`boston_flipped:.0%` of
+# them, against {glue:text}`boston_placebo:.0%` between groups dealt at random. The largest parts
+# come through credit history and the size of the loan.
 #
 # The model was trained on these very rows, so its error rates flatter it. And its outcome is the
 # lenders' decision, not repayment. It may be accurate precisely by copying their bias.
 #
 # ## One applicant
 #
-# Take the first applicant in the file who is not White and whom the model refuses. From the command,
-# `--explain` takes the number of the row.
+# Take the first applicant in the file who is not White and whom the model refuses. From the
+# command, `--explain` takes the number of the row.
 
 # %%
 refused = lender.predict_proba(loans[reads])[:, 1] <= 0.8
@@ -199,10 +201,10 @@ show_figure(
 )
 
 # %% [markdown]
-# {numref}`fig-your-data-applicant` shows the three doubts of {ref}`ch-how_sure`. A boosted model moves
-# in jumps, and this table is small, so expect wide limits for one person even where the group's result
-# is firm. `result.flips` lists everyone who might get another decision, most likely first. Those are the
-# cases to review by hand.
+# {numref}`fig-your-data-applicant` shows the three doubts of {ref}`ch-how_sure`. A boosted model
+# moves in jumps, and this table is small, so expect wide limits for one person even where the
+# group's result is firm. `result.flips` lists everyone who might get another decision, most likely
+# first. Those are the cases to review by hand.
 #
 # ## Another table, or another attribute
 #
@@ -257,8 +259,8 @@ yours = audit(
 yours
 
 # %% [markdown]
-# The report's tables are pandas frames on the result, and `to_json()` holds them all. `gaps` gives the
-# widest difference between two groups in each measure ({numref}`tab-your-data-gaps`), among the
+# The report's tables are pandas frames on the result, and `to_json()` holds them all. `gaps` gives
+# the widest difference between two groups in each measure ({numref}`tab-your-data-gaps`), among the
 # {glue:text}`your_data_rows:,.0f` people judged.
 
 # %% tags=["hide-input"]
@@ -272,9 +274,9 @@ show_table(
 record("your_data_rows", yours.settings["rows_judged"])
 
 # %% [markdown]
-# A gap does not say where it comes from. `decomposition` splits the mean change from a person's score
-# to their twin's into a direct effect and one term for each column that moves. A term belongs to the
-# column that the model *reads*.
+# A gap does not say where it comes from. `decomposition` splits the mean change from a person's
+# score to their twin's into a direct effect and one term for each column that moves. A term belongs
+# to the column that the model *reads*.
 
 # %% tags=["hide-input"]
 if yours.method is None:
@@ -290,19 +292,19 @@ else:
 # %% [markdown]
 # ## Conclusions
 #
-# - A table, a group and an outcome are enough for a report. The model adds twins, and tiers make them
-#   causal.
+# - A table, a group and an outcome are enough for a report. The model adds twins, and tiers make
+#   them causal.
 # - A model that never reads the group can still treat a person and her twin differently.
 # - Read the report's notes before its numbers. They say what was left out, merged or assumed.
-# - The report measures differences. It does not establish that one is unlawful, or that a model with
-#   none is fair, and treating sex or race as a cause that can be switched is itself contested
+# - The report measures differences. It does not establish that one is unlawful, or that a model
+#   with none is fair, and treating sex or race as a cause that can be switched is itself contested
 #   {footcite:p}`kohlerhausmann2019`.
 #
 # ## Exercises
 #
-# **Exercise 1.** The Boston lender argues that credit history is a legitimate reason for a different
-# decision. Declare its two columns *resolving* variables {footcite:p}`kilbertus2017`, which twins keep.
-# What changes?
+# **Exercise 1.** The Boston lender argues that credit history is a legitimate reason for a
+# different decision. Declare its two columns *resolving* variables {footcite:p}`kilbertus2017`,
+# which twins keep. What changes?
 
 # %% tags=["solution", "hide-cell"]
 resolved = audit(
@@ -322,16 +324,16 @@ claim(0 < after < before, "resolving shrinks the change")
 # ```{admonition} Solution
 # :class: dropdown
 # The mean change from a person's score to their twin's falls from {glue:text}`boston_change:.2f` to
-# {glue:text}`boston_resolved:.2f`. The impact ratio stays as it was, since it compares real people. The
-# report's settings record that the effect was accepted, so that others can dispute it.
+# {glue:text}`boston_resolved:.2f`. The impact ratio stays as it was, since it compares real people.
+# The report's settings record that the effect was accepted, so that others can dispute it.
 # ```
 #
 # **Exercise 2.** The lender will not share the model, only its scores. Which findings survive?
 #
 # ```{admonition} Solution
 # :class: dropdown
-# Those about groups survive unchanged, and those about twins are gone. You can show that one group is
-# accepted less often, but not what anyone's score would have been. Pass the column as `scores`.
+# Those about groups survive unchanged, and those about twins are gone. You can show that one group
+# is accepted less often, but not what anyone's score would have been. Pass the column as `scores`.
 # ```
 #
 # **Exercise 3.** Real lenders learn who repaid only for the loans that they granted. If your file
@@ -339,16 +341,17 @@ claim(0 < after < before, "resolving shrinks the change")
 #
 # ```{admonition} Solution
 # :class: dropdown
-# None, as a statement about all applicants. Everyone in the file was approved, so the gap in decisions
-# is hidden, and the error rates leave out everyone who was wrongly refused. The twins are learnt from
-# a selected population too. The gap in decisions and the change of score need no outcome, so they can
-# be measured on a file of all applicants with {ref}`the library's functions <guide-analysis>`.
+# None, as a statement about all applicants. Everyone in the file was approved, so the gap in
+# decisions is hidden, and the error rates leave out everyone who was wrongly refused. The twins are
+# learnt from a selected population too. The gap in decisions and the change of score need no
+# outcome, so they can be measured on a file of all applicants with
+# {ref}`the library's functions <guide-analysis>`.
 # ```
 #
 # ## Further reading
 #
-# {footcite:t}`munnell1996` analyse the lenders' own decisions. {footcite:t}`feldman2015` connect the
-# impact ratio with how well the group can be predicted from the other columns.
+# {footcite:t}`munnell1996` analyse the lenders' own decisions. {footcite:t}`feldman2015` connect
+# the impact ratio with how well the group can be predicted from the other columns.
 #
 # ```{footbibliography}
 # ```
