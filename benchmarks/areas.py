@@ -12,10 +12,12 @@ from benchmarks.cases import (
     transport,
     twins,
 )
-from benchmarks.experiments import coverage, effects, placebos
+from benchmarks.experiments import coverage, effects, placebos, settings
 from benchmarks.experiments import twins as accuracy
 
-EXPERIMENTS = [job for each in (accuracy, placebos, coverage, effects) for job in each.EXPERIMENTS]
+EXPERIMENTS = [
+    job for each in (accuracy, placebos, coverage, effects, settings) for job in each.EXPERIMENTS
+]
 
 __all__ = ["AREAS", "EXPERIMENTS"]
 
