@@ -1,6 +1,6 @@
 """A causal graph over the columns of a table."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Container, Hashable, Iterable
 from itertools import combinations
 from typing import Any, TypeAlias
 
@@ -8,6 +8,7 @@ import networkx as nx
 import pandas as pd
 
 from fairtwin._core.checks import as_list, listing, suggest
+from fairtwin._core.spelling import split_names
 
 #: Anything that describes a graph: see :class:`CausalGraph`.
 GraphLike: TypeAlias = (
@@ -55,7 +56,7 @@ class CausalGraph:
         return type(self), (self.edges, self.nodes, self.tiers)
 
     @classmethod
-    def from_tiers(cls, tiers: Iterable[Any]) -> "CausalGraph":
+    def from_tiers(cls, tiers: Iterable[Any], names: Container[str] = ()) -> "CausalGraph":
         """Build the graph that assumes nothing but the order in which variables are settled.
 
         Each variable gets an arrow to every variable of a later tier. Those of one tier are joined
@@ -64,24 +65,32 @@ class CausalGraph:
 
         Parameters
         ----------
-        tiers : list of list
+        tiers : list of list, or str
             The variables, from the earliest tier to the latest. A name alone is a tier of one.
+            In text, ``<`` divides the tiers and commas their variables.
+        names : list of str, optional
+            Names that hold a comma, and may stand alone in a tier of that text.
 
         Examples
         --------
         >>> graph = CausalGraph.from_tiers([["sex", "age"], "education", ["job", "hours"]])
         >>> graph.around("sex").descendants("sex")
         ['education', 'job', 'hours']
+        >>> CausalGraph.from_tiers("sex, age < pay, net", names=["pay, net"]).parents("pay, net")
+        ['sex', 'age']
         """
-        listed = [as_list(tier) for tier in as_list(tiers)]
-        names = [name for tier in listed for name in tier]
+        if isinstance(tiers, str):
+            listed = [split_names(tier.strip(), names) for tier in tiers.split("<")]
+        else:
+            listed = [as_list(tier) for tier in as_list(tiers)]
+        nodes = [name for tier in listed for name in tier]
         if len(listed) < 2 or not all(listed):
             raise ValueError(f"Tiers are two or more lists of columns, none empty, not {tiers!r}.")
-        if repeated := {name: None for name in names if names.count(name) > 1}:
+        if repeated := {name: None for name in nodes if nodes.count(name) > 1}:
             raise ValueError(
                 f"The tiers list {listing(repeated)} twice. Give each column one tier."
             )
-        return cls(combinations(names, 2), tiers=listed)
+        return cls(combinations(nodes, 2), tiers=listed)
 
     def around(self, sensitive: Any) -> "CausalGraph":
         """Return the graph with the ``sensitive`` variables last in their tiers, if it has any."""

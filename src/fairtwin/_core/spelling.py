@@ -1,7 +1,7 @@
 """Names and labels as people type them: case, spaces, quotes and a final stop mean nothing."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 import numpy as np
 import pandas as pd
@@ -31,6 +31,11 @@ def fold(text: object) -> str:
     """
     plain = unicodedata.normalize("NFKC", str(text)).replace("\0", "").casefold()
     return " ".join(plain.split()).strip("'\"").rstrip(".")
+
+
+def split_names(text: str, whole: Container[str] = ()) -> list[str]:
+    """Split text at its commas, unless it is itself one of the names in ``whole``."""
+    return [part.strip() for part in ([text] if text in whole else text.split(",")) if part.strip()]
 
 
 def nearest_spelling(value: Label, choices: Iterable[Label]) -> Label:

@@ -46,7 +46,8 @@ def summarise(
 
     clear = results.gaps.loc[gap, "low"] > 0
     who = f"{the_group(worst)} is worse off than {the_group(other)}"
-    who = who if clear else f"no group is clearly worse off. In these rows, {the_group(worst)} is"
+    if not clear:
+        who = f"no group is clearly worse off, though {the_group(worst)} comes last in these rows"
     if welfare[worst] == welfare[best]:
         who = "no group is worse off than another"
     who = f"if {good} is welcome, {who}" if welcome is None and clear else who
@@ -114,6 +115,6 @@ def _through(
     )
     caution = twins.diagnostics and not twins.diagnostics.table["passed"].all()
     return (
-        f"Mostly {ways}. In the reference group, people of {the_group(group)} would score "
-        f"{number(abs(change))} {'more' if change > 0 else 'less'}."
+        f"It comes mostly through {ways}. In the reference group, people of {the_group(group)} "
+        f"would score {number(abs(change))} {'more' if change > 0 else 'less'}."
     ) + " These twins failed a check." * bool(caution)

@@ -254,7 +254,7 @@ def _read_graph(path: Path | None, encoding: str, tiers: str | None, names: list
     if tiers is not None:
         if path:
             raise ValueError("Give --tiers or --graph, not both.")
-        return CausalGraph.from_tiers(o.read_tiers(tiers, names))
+        return CausalGraph.from_tiers(tiers, names)
     try:
         return path and read_graph(path, encoding=encoding)
     except ValueError as error:

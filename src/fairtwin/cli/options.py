@@ -137,10 +137,11 @@ def split(values: list[str] | None, whole: Container[str] = ()) -> list[str] | N
     >>> split(["age, hours", "pay, net"], whole={"pay, net"})
     ['age', 'hours', 'pay, net']
     """
+    from fairtwin._core.spelling import split_names  # It loads pandas, which --help does without.
+
     if not values:
         return None
-    parts = [part for value in values for part in ([value] if value in whole else value.split(","))]
-    return [part.strip() for part in parts if part.strip()]
+    return [name for value in values for name in split_names(value, whole)]
 
 
 def read_kinds(values: list[str] | None) -> dict[Any, Any]:
@@ -159,17 +160,6 @@ def read_kinds(values: list[str] | None) -> dict[Any, Any]:
         labels = [label.strip() for label in kind.split("<")]
         kinds[name.strip()] = labels if len(labels) > 1 else labels[0].lower()
     return kinds
-
-
-def read_tiers(text: str, whole: Container[str] = ()) -> list[list[str]]:
-    """Read tiers that ``<`` divides.
-
-    Examples
-    --------
-    >>> read_tiers("age, sex < job")
-    [['age', 'sex'], ['job']]
-    """
-    return [split([tier.strip()], whole) or [] for tier in text.split("<")]
 
 
 def read_bands(values: list[str] | None) -> dict[Any, Any]:
