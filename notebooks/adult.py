@@ -13,12 +13,12 @@
 # ```{admonition} Objectives
 # :class: tip
 # - Build twins from numbers and labels together, and leave alone what sex cannot cause.
-# - Compare the four methods on a sample like the published one, beside the published table.
+# - Compare the four methods with the published table.
 # - Run sequential transport on all the rows, and find where the change in score comes from.
 # - Check that twins are possible people, and repair the graph when they are not.
 #
-# This chapter applies the methods of the Law School part, up to {ref}`ch-metrics`. It retraces
-# Chapter 13 of {footcite:t}`fernandesmachado2024`.
+# This chapter applies the methods of the Law School part. It retraces Chapter 13 of
+# {footcite:t}`fernandesmachado2024`.
 # ```
 
 # %% tags=["parameters", "remove-cell"]
@@ -76,7 +76,7 @@ from fairtwin.replication import published_table
 # The published analysis uses a sample of 2,000 people. We draw two samples of our own with the
 # published number of people of each sex and income: one from the training rows to learn from, and
 # one from the test rows to report on. Both leave out the handful of people in the armed forces,
-# since a method cannot move a label that it has never seen. Later we use everyone.
+# since a method cannot move a label that it has never seen.
 
 # %%
 adult = load_adult()
@@ -142,9 +142,9 @@ show_figure(
 
 # %% [markdown]
 # In {numref}`fig-adult-graph`, no arrow leads from sex to age or to native country, so a twin keeps
-# both. The rest may change: whether she is married, her level of education (`education_num`), and
-# her job. As with race, the arrows out of `sex` stand for everything that followed from living as a
-# woman or a man in that society, and the same {ref}`assumptions <sec-data-assumptions>` apply.
+# both. Her marital status, level of education (`education_num`) and job may change. As with race,
+# the arrows out of `sex` stand for all that followed from living as a woman or a man, and the same
+# {ref}`assumptions <sec-data-assumptions>` apply.
 #
 # We fit an aware and an unaware logistic regression, and the four methods.
 
@@ -186,18 +186,17 @@ show_table(
 # ## A twin for a label
 #
 # "Married" is neither above nor below "not married", so there is no rank to keep. What we can
-# estimate is the chance $p_0(k)$ of each label $k$ among women like her, and the chance $p_1(k)$
-# among men like her twin, where *like* means having the same values of the variable's parents. We
-# need a rule that turns the first set of chances into the second, and we take the one that
-# **changes as few people as possible**:
+# estimate is the probability $p_0(k)$ of each label $k$ among women like her, and $p_1(k)$ among
+# men like her twin, where *like* means having the same values of the variable's parents. Of the
+# rules that turn $p_0$ into $p_1$, we take the one that **changes as few people as possible**:
 #
 # $$
 # \Pr(\text{keep } k) = \min\Big(1, \frac{p_1(k)}{p_0(k)}\Big).
 # $$ (eq-adult-label)
 #
 # So nobody leaves a label that is commoner among men. Those who do leave are shared among the
-# labels that have room for them. Let us work it out for the woman in row 8, and then check it by
-# transporting many copies of her, each of which makes its own draw.
+# labels that have room for them. We check this on many copies of the woman in row 8, each of which
+# makes its own draw.
 
 # %%
 sequential, her = methods["sequential_transport"], adult.X.loc[[8]]
@@ -215,9 +214,8 @@ print(f"Unmarried: {p0:.0%} of women like her, {p1:.0%} of such men.")
 print(f"The rule keeps {p1 / p0:.0%}. Of her copies, {stay:.0%} stay.")
 
 # %% [markdown]
-# So her twin is partly a matter of chance. The draw is fixed by her row, and she gets the same twin
-# each time that we ask, but it is one possible twin among several. Data cannot confirm this rule:
-# others that shuffle more people would fit just as well. It is one more assumption.
+# So her twin is one draw among several, though she gets the same one each time. Data cannot confirm
+# this rule: others that shuffle more people would fit as well.
 #
 # {numref}`tab-adult-twins` shows what each method makes of her.
 
@@ -236,14 +234,14 @@ show_table(
 )
 
 # %% [markdown]
-# On the Law School data the methods agreed about nearly everyone. Here they need not: optimal
-# transport gives her a twin of another age, and a twin who is married scores far above one who is
-# not. Read any single twin as one draw: under sequential transport, the unaware model accepts her
-# twin with a probability of {glue:text}`her_chance:.0%`. {ref}`ch-how_sure` follows her further.
+# Optimal transport gives her a twin of another age, and a twin who is married scores far above one
+# who is not. Read any single twin as one draw: under sequential transport, the unaware model
+# accepts her twin with a probability of {glue:text}`her_chance:.0%`. {ref}`ch-how_sure` follows
+# her.
 #
 # ## Four methods on the sample
 #
-# So we turn to all the women of the held-out sample, and score their twins.
+# Now for all the women of the held-out sample.
 
 # %%
 twin_scores = {
@@ -300,8 +298,7 @@ claim(
 # the men in this sample are {glue:text}`age_gap:.1f` years older, and by our graph that is not the
 # doing of sex.
 #
-# The question can be asked in both directions. {numref}`fig-adult-directions` moves women to men,
-# and men to women, with fairadapt.
+# {numref}`fig-adult-directions` asks the question in both directions, with fairadapt.
 
 # %%
 to_women = clone(methods["fairadapt"]).set_params(reference="Female")
@@ -354,7 +351,7 @@ claim((his - men_twin_scores).mean().min() > 0.1, "men's twins score lower")
 #
 # ## Beside the published table
 #
-# {numref}`tab-adult-aware` and {numref}`tab-adult-unaware` put the metrics of {ref}`ch-metrics`
+# {numref}`tab-adult-aware` and {numref}`tab-adult-unaware` put {ref}`our metrics <ch-metrics>`
 # above those of the published Table 13.1.
 
 # %% tags=["hide-input"]
@@ -391,17 +388,16 @@ claim(
 
 # %% [markdown]
 # The pattern is shared: the naive twin finds little or nothing, and the other three find a large
-# change. Do not expect the rates to match. These are other people, and with 54 high-earning women,
-# a true positive rate is uncertain by about {glue:text}`tpr_margin:.2f` either way.
+# change. These are other people, and with 54 high-earning women, a true positive rate is uncertain
+# by about {glue:text}`tpr_margin:.2f` either way.
 #
 # Two differences are more than chance. First, the published demographic parity for the aware model
 # is {glue:text}`printed_fairadapt:.2f` by fairadapt and {glue:text}`printed_sequential:.2f` by
 # sequential transport, where we find {glue:text}`aware_fairadapt_parity:.2f` and
-# {glue:text}`aware_sequential_transport_parity:.2f`. For scale, the whole gap between our women and
-# men is {glue:text}`aware_gap:.2f`, and twins who keep their younger ages should close somewhat
-# less than that. The published sequential recipe also moves age and native country, and draws each
-# label afresh. {ref}`ch-replication` reproduces it, and changes one rule at a time. We have not
-# traced the difference in fairadapt.
+# {glue:text}`aware_sequential_transport_parity:.2f`. The whole gap between our women and men is
+# {glue:text}`aware_gap:.2f`, and twins who keep their younger ages should close somewhat less than
+# that. The published sequential recipe also moves age and native country, and draws each label
+# afresh. {ref}`ch-replication` examines both columns.
 #
 # Second, optimal transport gives {glue:text}`aware_optimal_transport_parity:.2f` here and
 # {glue:text}`printed_transport:.2f` there. Ours closes about the whole gap, as it must. The
@@ -411,8 +407,7 @@ claim(
 #
 # ## Everyone
 #
-# Sequential transport takes time in proportion to the rows, so there is no need to stop at a
-# sample. One line transports the whole table, in a few seconds at most.
+# Sequential transport can move the whole table in seconds.
 
 # %%
 everyone = clone(sequential).fit_transform(adult.X)
@@ -421,8 +416,7 @@ for column, share in changed.items():
     print(f"{column:>15} changes for {share:4.0%} of women")
 
 # %% [markdown]
-# Age and native country are untouched, as the graph demands. To judge the models we return to
-# held-out people: we refit on all the training rows, and move every woman of the test set.
+# To judge the models, we refit on all the training rows, and move every woman of the test set.
 
 # %%
 full_models = fit_baselines(train.X, train.y, sensitive="sex")
@@ -484,22 +478,20 @@ claim(
 )
 
 # %% [markdown]
-# The answer is a surprise ({numref}`fig-adult-waterfall`). Under the aware model, the women's mean
-# score is {glue:text}`gap_total:.3f` below the men's. Sex itself accounts for
-# {glue:text}`direct_share:.0%` of that, and the groups' different ages and countries for
-# {glue:text}`spurious_share:.0%`. **The path through marital status accounts for
-# {glue:text}`marriage_share:.0%`** (95% confidence interval {glue:text}`marriage_low:.0%` to
-# {glue:text}`marriage_high:.0%`). The graph puts it first among the mediators, so it includes what
-# marriage does to hours and jobs. The models have learnt that married people earn more, and in this
-# table {glue:text}`men_married:.0%` of the men are married, against {glue:text}`women_married:.0%`
-# of the women.
+# Under the aware model, the women's mean score is {glue:text}`gap_total:.3f` below the men's
+# ({numref}`fig-adult-waterfall`). Sex itself accounts for {glue:text}`direct_share:.0%` of that,
+# and the groups' different ages and countries for {glue:text}`spurious_share:.0%`. **The path
+# through marital status accounts for {glue:text}`marriage_share:.0%`** (95% confidence interval
+# {glue:text}`marriage_low:.0%` to {glue:text}`marriage_high:.0%`). The graph puts it first among
+# the mediators, so it includes what marriage does to hours and jobs. The models have learnt that
+# married people earn more, and in this table {glue:text}`men_married:.0%` of the men are married,
+# against {glue:text}`women_married:.0%` of the women.
 #
-# Pause over those two figures. In the country at large there were about as many wives as husbands,
-# so most wives must be missing from the table. The largest path owes much to *who was included*. It
-# is a true account of how these models treat these women, and a poor guide to why women earned
-# less.
+# In the country at large there were about as many wives as husbands, so most wives must be missing
+# from the table. The largest path owes much to *who was included*. It describes these models, and
+# not why women earned less.
 #
-# The bootstrap tells us how firm the figures are, for this table.
+# The bootstrap says how firm the figures are.
 
 # %%
 intervals = counterfactual_intervals(
@@ -570,9 +562,8 @@ show_figure(
 # occupation and hours. It would have us believe that farmers and clerks of the same age, schooling
 # and family keep the same hours.
 #
-# So we add those arrows. While we are at it, we set the method a harder task, and add
-# `capital_gain` as an effect of everything else. It is zero for most people and very large for a
-# few.
+# So we add those arrows. As a harder task, we also add `capital_gain` as an effect of everything
+# else. It is zero for most people and very large for a few.
 
 # %%
 job = [
@@ -588,8 +579,8 @@ print(f"AUC: {richer_checks.auc:.2f}")
 
 # %% [markdown]
 # The classifier is now close to guessing. {numref}`fig-adult-hours` and {numref}`tab-adult-spikes`
-# look at the two most awkward columns. For contrast, the table includes the twins that a plain
-# linear model would give, by adding the gap between the groups' means to each woman's value.
+# look at the two most awkward columns. For contrast, the table also shifts each woman by the gap in
+# means, as a linear model would.
 
 # %% tags=["hide-input"]
 awkward = ["hours_per_week", "capital_gain"]
@@ -676,12 +667,11 @@ claim(
 
 # %% [markdown]
 # {glue:text}`twins_forty:.0%` of the twins work exactly 40 hours, as do {glue:text}`men_forty:.0%`
-# of the men. {glue:text}`twins_no_gain:.0%` have no capital gain, as against
-# {glue:text}`men_no_gain:.0%`, and none has a negative one. Shifting by the mean gets the means
-# right, and creates a crowd in which nobody works 40 hours and everybody has investments.
+# of the men. Shifting by the mean gets the means right, and creates a crowd in which nobody works
+# 40 hours and everybody has investments.
 #
 # Under the repaired graph the unaware model's mean change is {glue:text}`richer_change:.3f`, much
-# as before. The missing arrows made individual twins less lifelike, and left the verdict standing.
+# as before.
 #
 # ```{admonition} In formal terms
 # :class: note
@@ -693,19 +683,17 @@ claim(
 #
 # - Deleting sex does almost nothing for these models. Most of the change in score runs through
 #   marital status, which the naive twin cannot see.
-# - The causal methods leave age and native country alone. Optimal transport does not.
+# - The causal methods leave age alone. Optimal transport does not.
 # - A twin's labels are partly drawn by lot, under a rule that data cannot confirm.
-# - The checks pointed to arrows that the assumed graph leaves out, and the twins passed for men
-#   once those were drawn.
+# - The checks pointed to missing arrows. With those, the twins pass for men.
 # - None of this measures pay discrimination. The table is a selected extract from 1994, we ignore
 #   its survey weights, and it records sex as binary. Even the 50,000-dollar line shapes the
 #   findings {footcite:p}`ding2021`.
 #
 # ## Exercises
 #
-# **Exercise 1.** Suppose that you distrust the arrow from sex to marital status, for the reason
-# given above. Hold marital status fixed by making it a resolving variable. How much of the unaware
-# model's change is left?
+# **Exercise 1.** Distrust the arrow from sex to marital status, and make that a *resolving*
+# variable. How much of the unaware model's change is left?
 
 # %% tags=["solution", "hide-cell"]
 held = clone(method).set_params(resolving=["marital_status"]).fit(train.X)
@@ -754,8 +742,7 @@ print(f"The mean over all women moves by {abs(shift.mean()):.3f}.")
 #
 # ## Further reading
 #
-# {footcite:t}`ding2021` trace how Adult was made, and offer replacements. {footcite:t}`plecko2020`
-# adapt it with the same graph.
+# {footcite:t}`ding2021` trace how Adult was made, and offer replacements.
 #
 # ```{footbibliography}
 # ```

@@ -4,8 +4,8 @@
 #
 # A Black applicant is turned down by a hiring model. The firm replies that the model has been
 # repaired, and now hires Black and White applicants at the same rate. Which repair should the firm
-# have chosen, and what did it cost? And does the reply answer her? Her complaint was not about
-# rates. It was that *she* would have been hired, had she been White.
+# have chosen, and what did it cost? And does the reply answer her? Her complaint was that *she*
+# would have been hired, had she been White.
 #
 # ```{admonition} Objectives
 # :class: tip
@@ -42,7 +42,11 @@ from fairtwin.chapter import (
     sweep,
 )
 from fairtwin.chapter.group_figures import draw_flips, draw_frontiers
-from fairtwin.datasets import make_population, make_recruiting
+from fairtwin.datasets import (
+    load_measured,
+    make_population,
+    make_recruiting,
+)
 from fairtwin.plots import INTERVENTIONS
 from fairtwin.replication import (
     published_network,
@@ -79,9 +83,9 @@ for data, attribute, other in [
     )
 
 # %% [markdown]
-# Each method is tried at a few settings, listed in the folded cell. Methods that wrap a model get
-# the baseline network. The exception is reductions, which refits its model some tens of times: it
-# gets a small boosted model, where the source gives it a forest.
+# Each method is tried at the few settings in the folded cell. Methods that wrap a model get the
+# baseline network. The exception is reductions, which refits its model some tens of times: it gets
+# a small boosted model, where the source gives it a forest.
 
 
 # %% tags=["hide-input"]
@@ -164,9 +168,9 @@ trials["recruiting", "sex"] = benches["recruiting", "sex"].trials(
 # Each published result, or *row*, gives a method, a notion, and usually the gap and accuracy that
 # the source *printed*. For each we now choose one setting, **on the validation data alone**. We aim
 # for the printed gap and for the printed loss of accuracy against the baseline, and take the
-# setting that does best on whichever of the two it finds harder. For the two methods that lose most
-# in the source, fair representation and the prejudice remover, the aim is half the printed loss.
-# Where the source prints no gap, or the method did not help there, the aim is a gap of 0.02.
+# setting that does best on whichever of the two it finds harder. For fair representation and the
+# prejudice remover, which lose most in the source, the aim is half the printed loss. Where the
+# source prints no gap, or the method did not help there, the aim is a gap of 0.02.
 
 # %%
 aims = published_aims()
@@ -179,7 +183,7 @@ for aim in aims.to_dict("records"):
     )
 
 # %% [markdown]
-# Only now do we open the test rows. No setting is changed afterwards.
+# Only now do we open the test rows.
 
 # %%
 decisions, tested = {}, {}
@@ -216,16 +220,14 @@ show_table(
 )
 
 # %% [markdown]
-# Our baselines are like the source's ({numref}`tab-benchmark-baseline`), though no two trainings of
-# a network are the same.
+# Our baselines are like the source's ({numref}`tab-benchmark-baseline`).
 #
 # ## Beside the published results
 #
 # A row is *reached* if both our gap and our accuracy are as good as the printed ones, with an
 # allowance. In Adult it is 0.01 for the gap and 0.005 for accuracy; in the smaller recruiting
 # sample, 0.02 and 0.015. Rows in which the source found that the method did not help, or printed no
-# gap, get no verdict. *Mixed* thresholds are drawn at random ({ref}`ch-postprocessing`). Each
-# method bears the name of its class in {ref}`the guide <guide-interventions>`.
+# gap, get no verdict. {ref}`The guide <guide-interventions>` links each method to its class.
 
 # %% tags=["hide-input"]
 rows = []
@@ -323,41 +325,12 @@ claim(
 )
 
 
-# %% tags=["remove-input"]
-def source_setting(row):
-    return {
-        "unawareness": "tolerance 1",
-        "feldman": "strength 1",
-        "kamiran_calders_reweighing": "strength 1",
-        "kamishima": f"strength {10 if row.dataset == 'adult' else 25}",
-        "kamiran_reject_option": f"tolerance {0.05 if row.notion == PARITY else 0.01}",
-        "pleiss": "false_positive_cost 0",
-    }.get(row.intervention)
-
-
-untuned = []
-for row in helped.itertuples():
-    own = tested[row.dataset, row.attribute]
-    own = own[
-        (own["intervention"] == row.intervention)
-        & (own["setting"] == source_setting(row))
-        & own["notion"].isin(["any", row.notion])
-    ]
-    if source_setting(row):
-        good = own[row.notion] <= row.most_gap
-        untuned.append(any(good & (own["accuracy"] >= row.least_accuracy)))
-record("benchmark-comparable", len(untuned))
-record("benchmark-untuned", sum(untuned))
-
 # %% [markdown]
 # With tuning, we reach {glue:text}`benchmark-reached:.0f` of the {glue:text}`benchmark-helped:.0f`
 # rows in which the method helped ({numref}`tab-benchmark-adult` and
-# {numref}`tab-benchmark-recruiting`). That makes this a benchmark, and not a replication: it says
-# what our implementations can do, and a row near its allowance may fall either way with another
-# seed. At the source's own settings, where they carry over to our code, we reach
-# {glue:text}`benchmark-untuned:.0f` of {glue:text}`benchmark-comparable:.0f` rows. The source's
-# full feature repair, for one, narrowed the gap far less than ours does, and so lost less accuracy.
-# {numref}`tab-benchmark-misses` measures the rows that we miss even with tuning.
+# {numref}`tab-benchmark-recruiting`). That makes this a benchmark, and not a replication. A row
+# near its allowance may fall either way with another seed. {numref}`tab-benchmark-misses` measures
+# the misses.
 
 # %% tags=["hide-input"]
 by_gap = missed["our_gap"] > missed["most_gap"]
@@ -401,13 +374,51 @@ record("benchmark-positives", women.y[women.groups == "Female"].sum())
 # Adult's test rows hold only {glue:text}`benchmark-positives:.0f` women with a high income. The
 # printed figures carry the same uncertainty, and so do the rows that we reach.
 #
+# ### Without tuning
+#
+# We also ran each method at the source's own settings: its strengths, tolerances, networks and
+# forest. `make bench ONLY=^accuracy-settings` repeats that long run.
+
+# %% tags=["hide-input"]
+untuned = load_measured("settings").rename(
+    columns={"method": "intervention"}
+)
+untuned = helped.drop(columns=["our_gap", "accuracy"]).merge(untuned)
+untuned["as published"] = (untuned["our_gap"] <= untuned["most_gap"]) & (
+    untuned["accuracy"] >= untuned["least_accuracy"]
+)
+show_table(
+    untuned.groupby(
+        untuned["intervention"].map(NAMES).rename("Method"), sort=False
+    ).agg(
+        Rows=("reached", "size"),
+        Untuned=("as published", "sum"),
+        Tuned=("reached", "sum"),
+    ),
+    "tab-benchmark-untuned",
+    "The rows in which each method helped, and how many we reach at the source's settings and at ours.",
+)
+
+# %% tags=["remove-input"]
+record("benchmark-untuned", untuned["as published"].sum())
+claim(len(untuned) == len(helped), "every row has been run as published")
+repair = untuned[untuned["intervention"] == "feldman"]
+claim(
+    (repair["our_gap"] < repair["after"] / 2).all(),
+    "our full repair narrows the gap far more than the source's",
+)
+
+# %% [markdown]
+# That reaches {glue:text}`benchmark-untuned:.0f` rows ({numref}`tab-benchmark-untuned`). The code
+# is still ours, so equal settings need not give equal models. Our full feature repair, for one,
+# narrows the gap far more than the source's, and loses more accuracy.
+#
 # ### The two costly methods
 #
-# In the source, fair representation and the prejudice remover lose so much accuracy that it judges
-# them probably impractical, though it notes that tuning might help. {numref}`tab-benchmark-losses`
-# reads our loss *at the printed gap* off each method's curve of settings. Beside it stands the
-# least that any pair of thresholds on the baseline's scores could lose, even with the test outcomes
-# in hand.
+# The source judges fair representation and the prejudice remover probably impractical, unless
+# tuning helps. {numref}`tab-benchmark-losses` reads our loss *at the printed gap* off each method's
+# curve of settings. Beside it stands the least that any pair of thresholds on the baseline's scores
+# could lose, even with the test outcomes in hand.
 
 
 # %% tags=["hide-input"]
@@ -463,16 +474,15 @@ claim(
 # ## Accuracy against gap
 #
 # {numref}`fig-benchmark-frontier` shows the settings that we tried. Up and to the left is better.
-# The grey *frontier* is the best accuracy that any of them reached at each gap. Being a best of
-# many on the test rows, it flatters a little.
+# The grey *frontier* is the best accuracy that any of them reached at each gap.
 
 # %% tags=["hide-input"]
 fig = draw_frontiers({key: tested[key] for key in MAIN}, baselines)
 show_figure(
     fig,
     "fig-benchmark-frontier",
-    "Parity costs accuracy with every method, and equal opportunity almost none. Purple methods change "
-    "the data, brown the training and blue the decisions; the star is the model of twins. Settings beyond the axes are left out.",
+    "Parity costs accuracy with every method, and equal opportunity almost none. "
+    "Pre-processing is purple, in-processing brown and post-processing blue. Settings beyond the axes are left out.",
     alt="Eight scatter plots of accuracy against gap. For parity the points follow one rising curve; "
     "for equal opportunity the best of them lie on a flat line.",
 )
@@ -531,10 +541,10 @@ claim(
 #
 # ## Does the twin get the same decision?
 #
-# Back to our applicant. For each method we take the setting with the smallest parity gap on the
-# validation rows, and ask it about every Black applicant in the test rows twice: as they are, and
-# as their White twin. In the simulation we know the *true* twins, who keep the applicant's own luck
-# at every step. For Adult's women we must estimate them, from the graph that we assumed.
+# For each method we take the setting with the smallest parity gap on the validation rows, and ask
+# it about every Black applicant in the test rows twice: as they are, and as their White twin. In
+# the simulation we know the *true* twins, who keep the applicant's own luck at every step. For
+# Adult's women we must estimate them, from the graph that we assumed.
 
 # %%
 twins = {
@@ -625,31 +635,27 @@ claim(
 # *direction*, yet between {glue:text}`benchmark-flips-recruiting-least:.0%` and
 # {glue:text}`benchmark-flips-recruiting-most:.0%` of applicants still differ from their twin. In
 # Adult the range is {glue:text}`benchmark-flips-adult-least:.0%` to
-# {glue:text}`benchmark-flips-adult-most:.0%`. In recruiting, on average over those models, only the
-# twin is hired for {glue:text}`benchmark-flips-recruiting-twin-only:.0%`, and only the applicant
-# for {glue:text}`benchmark-flips-recruiting-person-only:.0%`. So the two kinds of case offset each
-# other in part.
+# {glue:text}`benchmark-flips-adult-most:.0%`. In recruiting the two kinds offset each other only in
+# part: on average the twin alone is hired for
+# {glue:text}`benchmark-flips-recruiting-twin-only:.0%`, and the applicant alone for
+# {glue:text}`benchmark-flips-recruiting-person-only:.0%`.
 #
 # Equalised odds leaves the direction as it was: {glue:text}`benchmark-flips-recruiting-odds:.0%` of
 # applicants differ, mostly to the twin's benefit. It compares people with the same outcome, and
 # race has already affected the outcome.
 #
-# Even the model trained on twins differs for {glue:text}`benchmark-flips-recruiting-twins:.0%`,
-# much like the other models with parity. Against its *own* twins it never does, so an audit with
-# those would prove nothing. But grades and referrals are discrete. A CV tells us that she was not
-# referred, and not whether she would have been had she been White, so the model must guess. No
-# method recovers what the data do not hold. So with discrete features there is a **floor** of
-# flips, of about this size, under all these repairs. It says little against the models with parity.
+# Even the twin classifier differs for {glue:text}`benchmark-flips-recruiting-twins:.0%`, because
+# grades and referrals are discrete. A CV tells us that she was not referred, and not whether she
+# would have been had she been White, so the model must guess. That puts a **floor** of flips under
+# all these repairs.
 #
-# The same doubt is in Adult's estimated twins, whose family status and occupation are partly drawn
-# by chance. The twin model, audited with a second set of draws, differs for
-# {glue:text}`benchmark-flips-adult-twins:.0%` of women. Read the other Adult bars against that
-# figure, and not against zero.
+# Adult's estimated twins are partly drawn too. The twin classifier, audited with a second set of
+# draws, differs for {glue:text}`benchmark-flips-adult-twins:.0%` of women. Read the other Adult
+# bars against that figure, and not against zero.
 #
 # ### Without the floor
 #
-# To see past the floor, we repeat the audit on a simulated population in which everything is
-# continuous.
+# We repeat the audit on a population in which everything is continuous.
 
 # %%
 past, new = (make_population("linear", 20_000, seed + k) for k in (0, 1))
@@ -712,8 +718,6 @@ claim(
 # | must keep scores calibrated | {class}`~fairtwin.mitigation.CalibratedOdds`, and check what it does to decisions |
 # | trust a graph, and accept some paths but not others | {class}`~fairtwin.mitigation.TwinClassifier` |
 #
-# The {ref}`guide <guide-interventions>` has the details.
-#
 # ```{admonition} In formal terms
 # :class: note
 # Each point estimates one place on a method's trade-off between accuracy and a gap. The frontier is
@@ -723,10 +727,10 @@ claim(
 #
 # ## Conclusions
 #
-# - Well fitted, very different methods buy parity at much the same price.
+# - Very different methods, once tuned, buy parity at much the same price.
 # - Differences of a hundredth between methods are mostly noise, above all in true positive rates.
 # - Equalised odds leaves people at a disadvantage to their twins. Parity removes most of that here.
-#   With discrete features, many decisions differ from the twin's under any of these methods.
+#
 # - These are two data sets, one of them simulated, and one seed. The intervals cover the draw of
 #   the test rows, and not the luck of training. The Adult twins are only as good as our graph.
 #
@@ -747,9 +751,9 @@ for trial, setting in own["setting"].items():
 # %% [markdown]
 # ```{admonition} Solution
 # :class: dropdown
-# A mixed rule meets its tolerance on average over its draws. The draws actually made add noise, so
-# even on the validation rows the gap can exceed the tolerance, and new rows add more. With so few
-# women on a high income, tolerances that differ by a hundredth cannot be told apart.
+# A mixed rule meets its tolerance on average over its draws. The draws add noise, and new rows add
+# more. With so few women on a high income, tolerances that differ by a hundredth cannot be told
+# apart.
 # ```
 #
 # **Exercise 2.** Is there a model that always treats an applicant and their true twin alike? Build
@@ -778,13 +782,13 @@ print(f"Accuracy: {model.score(study.test.X[safe], study.test.y):.3f}")
 # :class: dropdown
 # It shows that Black applicants as a group no longer lose, and that being White brings no gain on
 # average. It does not show that race played no part in her case. Whether that matters depends on
-# whether the duty is owed to groups or to persons. And her own twin is known only in a simulation:
-# in real data, the most that an audit can give her is a probability.
+# whether the duty is owed to groups or to persons.
 # ```
 #
 # ## Further reading
 #
-# The {footcite:t}`cdei2020` discusses each of these results.
+# {footcite:t}`cdei2020` discusses each of these results. {footcite:t}`friedler2019` compare
+# interventions over more data sets and splits.
 #
 # ```{footbibliography}
 # ```

@@ -2,9 +2,9 @@
 # (ch-classifier)=
 # # Two classifiers, aware and unaware
 #
-# Student 501 applies to law school, and a model scores her chance of a good first year. Suppose
-# that the school wants the score to be fair, and takes the obvious step: it deletes race from the
-# data. A model cannot discriminate by what it cannot see. Or can it?
+# Student 501 applies to law school, and a model scores her chance of a good first year. To make the
+# score fair, the school deletes race from the data. A model cannot discriminate by what it cannot
+# see. Or can it?
 #
 # ```{admonition} Objectives
 # :class: tip
@@ -39,9 +39,9 @@ from fairtwin.plots import plot_scores_by_model
 # %% [markdown]
 # ## Scores and decisions
 #
-# A **score** $m(s, x)$ estimates the chance that a student of group $s$ with marks $x$ finishes
-# above the median. We use logistic regression, which adds up the evidence and then squeezes the sum
-# between 0 and 1:
+# A **score** $m(s, x)$ estimates the probability that a student of group $s$ with marks $x$
+# finishes above the median. We use logistic regression, which adds up the evidence and then
+# squeezes the sum between 0 and 1:
 #
 # $$
 # \begin{aligned}
@@ -56,7 +56,7 @@ from fairtwin.plots import plot_scores_by_model
 #
 # The **aware** model learns all four coefficients. The **unaware** model is trained without the
 # race column, so that $\beta_S = 0$. The hope that this suffices is called *fairness through
-# unawareness*. One call fits both, and `score_all` asks each for its scores.
+# unawareness*.
 
 # %%
 law = load_law()
@@ -102,9 +102,9 @@ claim(by_model.max() < 0.5, "both models predict that student 501 fails")
 
 # %% [markdown]
 # The aware model gives her {glue:text}`aware_501:.2f`, and the unaware one
-# {glue:text}`unaware_501:.2f`. Both predict a first year below the median, and we know that both
-# are wrong. To the aware model, being White is worth as much as {glue:text}`race_in_points:.0f`
-# points on the test. {numref}`fig-classifier-boundaries` shows what that does to decisions.
+# {glue:text}`unaware_501:.2f`. Both refuse her, and we know that both are wrong. To the aware
+# model, being White is worth as much as {glue:text}`race_in_points:.0f` points on the test.
+# {numref}`fig-classifier-boundaries` shows what that does to decisions.
 
 # %% tags=["hide-input"]
 is_black = test.X["race"] == "Black"
@@ -122,12 +122,12 @@ show_figure(
 
 # %% [markdown]
 # Under the aware model, a Black student would need marks that almost nobody has. The unaware model
-# holds everyone to one line. But most Black students are still below it.
+# has one line, but most Black students are still below it.
 #
 # ## The gap remains
 #
-# {numref}`tab-classifier-groups` compares the two groups on the test set, and
-# {numref}`fig-classifier-scores` shows their scores in full.
+# {numref}`tab-classifier-groups` and {numref}`fig-classifier-scores` compare the groups on the test
+# set.
 
 # %%
 race = test.X["race"]
@@ -187,13 +187,11 @@ claim(
 #
 # Neither model is a good one. Pick a student who succeeded and one who did not: the aware model
 # ranks them correctly {glue:text}`aware_auc:.0%` of the time, and the unaware one
-# {glue:text}`unaware_auc:.0%`, where a coin would manage half. (This figure is called the AUC.) Two
-# marks say little about one person's future, yet they sort the groups sharply.
+# {glue:text}`unaware_auc:.0%`, where a coin would manage half. That is the *AUC*.
 #
 # ## Where race went
 #
-# Deleting a column does not delete its information. To see how much is left, turn the problem
-# round, and predict race from the two marks.
+# To see how much of the deleted column is left, predict race from the two marks.
 
 # %%
 guesser = fit_baselines(train.X, train.X["race"], sensitive="race")
@@ -205,8 +203,8 @@ print(f"AUC for race, from UGPA and LSAT alone: {race_auc:.2f}")
 # The marks predict race much better than they predict success. They are **proxies** for it, as the
 # arrows of {numref}`fig-data-graph` allow.
 #
-# Because the log odds are a sum, we can say exactly what each input contributes. Write $\Delta$ for
-# the White mean less the Black mean. Then, from {eq}`eq-classifier-score`,
+# The log odds are a sum, so each input's part is exact. Write $\Delta$ for the White mean less the
+# Black mean. Then, from {eq}`eq-classifier-score`,
 #
 # $$
 # \Delta z = \beta_S + \beta_1\, \Delta x_1 + \beta_2\, \Delta x_2 .
@@ -246,16 +244,14 @@ claim(
 )
 
 # %% [markdown]
-# In {numref}`tab-classifier-gap` the unaware model has lost the first term, as it must. But its
-# other two terms have *grown*. Denied the race column, it leans harder on the columns that resemble
-# it: the weight of the test rises by {glue:text}`lsat_growth:.0%`. Part of the deleted effect has
-# simply moved house.
+# In {numref}`tab-classifier-gap` the unaware model has lost the first term, but leans harder on the
+# others: the weight of the test rises by {glue:text}`lsat_growth:.0%`.
 #
 # ```{admonition} In formal terms
 # :class: note
 # A model is unaware if $m(0, x) = m(1, x)$ for all $x$. That rules out *disparate treatment* by the
-# model. It leaves *disparate impact*: $E[m \mid S = 0] \ne E[m \mid S = 1]$ wherever the groups
-# differ in $X$. Both can be checked without any causal assumption.
+# model. It allows *disparate impact*, $E[m \mid S = 0] \ne E[m \mid S = 1]$, if the groups differ
+# in $X$. Both can be checked without any causal assumption.
 # ```
 #
 # ## Conclusions
@@ -264,11 +260,10 @@ claim(
 # - The unaware model treats them alike, yet keeps about half of the gap in scores, because the
 #   marks carry race.
 # - A gap between groups does not by itself show that any one person was wronged. For that we need
-#   to compare a person with herself, which is what twins are for.
+#   twins.
 #
 # {footcite:t}`kusner2017` call a model **counterfactually fair** when each person's score would
-# have been the same in the other group. The next four chapters put both models to that test,
-# beginning with {ref}`ch-naive`.
+# have been the same in the other group. The next four chapters put both models to that test.
 #
 # ## Exercises
 #
@@ -297,7 +292,7 @@ print(f"AUC: {roc_auc_score(test.y, score):.2f}")
 # model is too hopeful about Black students. So the model that predicts the recorded outcome more
 # faithfully is also the one that never accepts a Black student. Calibration takes the outcome as
 # just. If first-year grades themselves bear the marks of discrimination, a calibrated model passes
-# those on. Which matters more is a judgement, and no statistic makes it for you.
+# those on.
 # ```
 
 # %% tags=["remove-input"]
@@ -322,8 +317,8 @@ print(f"The highest score in the data is {law.X['LSAT'].max():.0f}.")
 # %% [markdown]
 # ```{admonition} Solution
 # :class: dropdown
-# The unaware model asks for a few points more than she has. The aware model asks for more than the
-# highest score in the data.
+# The unaware model asks for a few points more than she has, and the aware model for more than
+# anyone has.
 # ```
 #
 # ## Further reading

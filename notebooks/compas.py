@@ -13,7 +13,6 @@
 # ```{admonition} Objectives
 # :class: tip
 # - Build twins for counts, and check that they are still counts.
-# - Run the whole analysis: four methods, metrics, decomposition, intervals and checks.
 # - See why a gap between groups and a counterfactual change are different things.
 # - Find the one judgement on which the verdict turns.
 #
@@ -73,8 +72,8 @@ from fairtwin.replication import published_table
 # {footcite:p}`larson2016`. We use their table, but **we do not audit COMPAS itself**. Twins need a
 # model that can score people who do not exist, and that one is secret. We train our usual two.
 #
-# Following the published analysis, we keep every row, and set White defendants against all others.
-# That puts very different groups under one label.
+# As published, we keep every row, and set White defendants against all others. That lumps very
+# different groups together.
 
 # %%
 compas = load_compas()
@@ -137,13 +136,12 @@ claim(82 in moved.index, "the man in row 82 is held out")
 # unaware model has an AUC of {glue:text}`auc_unaware:.2f`, and its mean score is
 # {glue:text}`gap:.3f` higher for the first group.
 #
-# The graph in {numref}`fig-compas-graph` treats the two differences unequally. Race may affect a
-# record, so a twin's record may change. Race does not affect age or sex, so those stay.
+# In the graph of {numref}`fig-compas-graph`, race may affect a record, but not age or sex.
 #
-# Be clear about what an arrow from race to a record means. A record counts arrests and charges. It
-# depends on what a person did, and also on where the police patrol, whom they stop and whom
-# prosecutors charge. The arrow covers all of this, and these data cannot take it apart. The
-# {ref}`assumptions <sec-data-assumptions>` of the first chapter apply in full.
+# A record counts arrests and charges. It depends on what a person did, and also on where the police
+# patrol, whom they stop and whom prosecutors charge. The arrow from race covers all of this, and
+# these data cannot take it apart. The {ref}`assumptions <sec-data-assumptions>` of the first
+# chapter apply in full.
 #
 # ## A twin for a count
 #
@@ -188,7 +186,7 @@ fig = draw_bands(method, him, his_twin, rank)
 show_figure(
     fig,
     "fig-compas-bands",
-    "Each band is one count of prior offences, and its width is the chance of that count. "
+    "Each band is one count of prior offences, and its width is that count's probability. "
     "The line is his rank, which falls on a lower count among White men.",
     alt="Two bars from rank 0 to 1, cut into bands numbered 0, 1, 2 and so on. The low "
     "bands are wider for White men. A line through band 8 above meets a lower band below.",
@@ -213,9 +211,9 @@ claim(
 # %% [markdown]
 # His eight priors put him at rank {glue:text}`his_rank:.2f` among Non-White men of his age and
 # juvenile record. A White man at that rank has {glue:text}`twin_priors:.0f`. The unaware model
-# scores him {glue:text}`his_score:.2f`, and his twin {glue:text}`twin_score:.2f`. That is one draw.
-# Over all of them, the probability that his twin gets the other decision is
-# {glue:text}`his_chance:.0%`, if ranks are kept.
+# scores him {glue:text}`his_score:.2f`, and his twin {glue:text}`twin_score:.2f`. Over all such
+# draws, the probability that his twin gets the other decision is {glue:text}`his_chance:.0%`, if
+# ranks are kept.
 #
 # Do the twins have believable records? {numref}`tab-compas-counts` compares them with real White
 # defendants. Since twins keep their age and sex, we add a fairer yardstick: the White defendants
@@ -304,10 +302,10 @@ claim(
 # over all the White defendants, the reweighted mean is {glue:text}`all_white_priors:.2f`.
 #
 # Optimal transport averages, and gives {glue:text}`fractional:.0%` of its twins a fraction of an
-# offence. Its option `twin="match"` avoids that.
+# offence.
 # ## The four methods disagree
 #
-# Now we score all the twins. Watch how far to the left each method moves the curve.
+# Watch how far to the left each method moves the curve.
 
 # %%
 twin_scores = {
@@ -370,12 +368,11 @@ claim(
 #
 # The other half is mostly age. To turn one group into the other, optimal transport has to make the
 # twins {glue:text}`transport_ageing:.1f` years older, and older people get lower scores. The causal
-# methods refuse to. So a gap between groups and a counterfactual change are different things: *the
-# first compares different people, and the second compares a person with himself.*
+# methods refuse to. *A gap compares different people, and a counterfactual change compares a person
+# with himself.*
 #
 # {numref}`tab-compas-aware` and {numref}`tab-compas-unaware` give the metrics, above those of the
-# published Table 14.1. Remember that a positive decision here means "high risk". A false positive
-# is a person so labelled who was not charged again.
+# published Table 14.1. A positive decision here means "high risk".
 
 # %% tags=["hide-input"]
 for model, table in tables.items():
@@ -406,14 +403,11 @@ claim(
 # The published figures, which include the training rows, tell the same story for optimal transport
 # and fairadapt. The published sequential column does not: its mean change under the unaware model
 # is {glue:text}`printed_sequential:.2f`, and its twins have *more* false positives than the
-# defendants themselves. That recipe treats ties in another way, which matters greatly for counts,
-# and it moves age and sex as well. {ref}`ch-replication` reproduces it, and shows what each of its
-# rules does.
+# defendants themselves. {ref}`ch-replication` traces that to its rule for ties.
 # ## Where the change comes from, and how sure it is
 #
-# From here on we use sequential transport. We refit the map on resamples to get confidence
-# intervals, and split the gap in score, over all the defendants, into direct, indirect and spurious
-# effects, as {ref}`ch-pay_gap` explains.
+# From here on we use sequential transport, with confidence intervals. We also split the gap in
+# score over all the defendants, as {ref}`ch-pay_gap` explains.
 
 # %%
 parts = decompose_gap(
@@ -486,7 +480,7 @@ claim(
 #
 # ## What could change the verdict
 #
-# Intervals cover bad luck, and not a bad fit or a bad graph. First, the checks.
+# Intervals do not cover a bad fit or a bad graph.
 
 # %%
 checks = diagnose(method, test.X)
@@ -504,13 +498,11 @@ show_figure(
 
 # %% [markdown]
 # A classifier cannot tell twins from White defendants of the same age and sex
-# ({numref}`fig-compas-checks`; its AUC is {glue:text}`auc:.2f`, where 0.5 is guessing). But the
-# last three checks come near their limits. The graph has no arrows among the juvenile counts,
-# although a youth with one kind of offence often has another. The check on the ranks of priors and
-# their parents is near its limit too, so the fit for priors is not perfect.
+# ({numref}`fig-compas-checks`; its AUC is {glue:text}`auc:.2f`, where 0.5 is guessing). But several
+# checks come near their limits, and the graph has no arrows among the juvenile counts, although a
+# youth with one kind of offence often has another.
 #
-# So we try a graph that links them. We also try a more radical one, which denies that race has any
-# effect on priors except through the juvenile record.
+# So we try a graph that links them, and one in which race reaches priors only through them.
 
 # %%
 felony, misdemeanour, other = juvenile
@@ -562,9 +554,9 @@ claim(
 # Linking the juvenile counts changes little. Removing the one arrow from race to priors removes
 # most of the finding ({numref}`tab-compas-graphs`). As a description, that graph is wrong: at the
 # same age, the groups' priors do differ. But someone may hold that priors are a *legitimate* ground
-# for a decision however they came about, and arrive at much the same number (Exercise 1). Someone
-# who thinks that priors mainly record unequal policing will not. The data cannot settle this. What
-# twins can do is show that the argument is about this one variable.
+# however they came about, and arrive at much the same number (Exercise 1). Someone who thinks that
+# priors mainly record unequal policing will not. Twins cannot settle the argument, but they show
+# that it is about this one variable.
 #
 # ```{admonition} In formal terms
 # :class: note
@@ -578,7 +570,6 @@ claim(
 #   almost wholly through prior offences.
 # - That change is about half of the gap between the groups. Most of the rest comes with age, which
 #   only optimal transport moves.
-# - Counts stay counts under the causal methods.
 # - The outcome is a new *charge*, which is not the same as a new crime, and everyone in the table
 #   had already been arrested. These results concern our two models on one county's records. They
 #   say nothing of who offends, or of the COMPAS product. {footcite:t}`bao2021` explain why this

@@ -291,10 +291,11 @@ claim(
 # {footcite:t}`rosenblatt2023` argue that it basically is. {footcite:t}`silva2024` replies that it
 # is not. Two small cases show where each has a point.
 #
-# If the group has no causes, then $U$ has the same distribution in every group. A fair predictor
-# depends on $U$ alone, so its scores do too: **counterfactual fairness then implies demographic
-# parity.** And if people keep their order of scores when they change group, matching the groups'
-# distributions matches each person with her twin. Our simulation is close to that.
+# If the group is independent of the background variables, as when it has no causes, $U$ has the
+# same distribution in every group. A fair predictor depends on $U$ alone, so its scores do too:
+# **counterfactual fairness then implies demographic parity.** And if people keep their order of
+# scores when they change group, matching the groups' distributions matches each person with her
+# twin. Our simulation is close to that.
 #
 # Now break each condition. In the first world below, the groups differ in age, which the group does
 # not cause, and we predict from age. In the second, each of two marks reflects a different talent,
@@ -368,8 +369,8 @@ claim(abs(second["Gap between groups"]) < 0.08, "the sum has parity")
 #
 # - A predictor is counterfactually fair only relative to a causal model.
 # - On Law, three recipes for it have the same small price.
-# - It implies demographic parity if the group has no causes, and is unrelated to the other
-#   background variables. Parity implies it only if people keep their order of scores.
+# - It implies demographic parity if the group is independent of the background variables. Parity in
+#   all scores implies it if people keep their order of scores.
 # - A hidden cause of the marks leaves some unfairness to individuals, which no group metric shows.
 #
 # ## Exercises

@@ -3,8 +3,8 @@
 # # Credit and thresholds
 #
 # A woman who would have paid every bill applies for credit, and the bank's model turns her down.
-# Every model makes such mistakes. But does this one make them more often for women than for men?
-# Would it help to hide her sex from it? And if the bank lowered the bar for women, who would pay?
+# Does it make such mistakes more often for women than for men? Would it help to hide her sex from
+# it? And if the bank lowered the bar for women, who would pay?
 #
 # ```{admonition} Objectives
 # :class: tip
@@ -71,8 +71,8 @@ from fairtwin.replication import (
 # ```{admonition} One feature is synthetic
 # :class: warning
 # `Interest` is not in the real data. It is generated **from the outcome**, with twice as much noise
-# for women as for men, to plant a disparity whose cause we know. This chapter teaches a method. It
-# is not evidence about any bank.
+# for women as for men, to plant a disparity whose cause we know. This chapter is not evidence about
+# any bank.
 # ```
 
 # %%
@@ -106,10 +106,10 @@ claim(
 # The model is a logistic regression on {glue:text}`credit_features:.0f` standardised features, sex
 # among them. It learns from {glue:text}`credit_train:,.0f` rows, balanced so that half default. We
 # judge it on {glue:text}`credit_test:,.0f` other people, of whom {glue:text}`credit_women:,.0f` are
-# women and {glue:text}`credit_defaults:,.0f` default. The validation rows stay aside for now.
+# women and {glue:text}`credit_defaults:,.0f` default.
 #
-# The bank approves anyone whose score is above a threshold $t$, which starts at 0.5. The first
-# thing to ask is how often that decision, $\hat Y$, is right for each sex.
+# The bank approves anyone whose score is above a threshold $t$, which starts at 0.5. How often is
+# that decision, $\hat Y$, right for each sex?
 
 # %%
 rows = {"y_true": y, "sensitive_features": sex}
@@ -139,8 +139,8 @@ claim(
 #
 # ## Hiding sex does not help
 #
-# The obvious repair is to fit the model again without the column. This is called *fairness through
-# unawareness*. Before reading on, guess how much of the gap it closes.
+# The obvious repair, *fairness through unawareness*, refits the model without the column. Guess how
+# much of the gap it closes.
 
 # %%
 unaware = published_credit_model(train, without=["sex"])
@@ -186,9 +186,8 @@ show_figure(
 # %% [markdown]
 # `Interest` is a **proxy**: a feature that carries information about sex. Here the information lies
 # in its spread, as an extreme value almost always belongs to a woman. The model leans on it equally
-# for everyone, and so inherits its noise for women. Two checks confirm this. We try to guess each
-# person's sex from the other features, and we refit the bank's model, both with and without the
-# proxy.
+# for everyone, and so inherits its noise for women. With and without the proxy, we try to guess
+# each person's sex, and refit the bank's model.
 
 # %%
 checks = {}
@@ -237,14 +236,12 @@ claim(
 # %% [markdown]
 # Without `Interest` the gap falls to {glue:text}`credit_real_gap:.1f` points, but only because the
 # model is now worse for both sexes. And the real features still give sex away better than chance.
-# Dropping columns is a poor remedy, so we keep the unaware model and look more closely at what it
-# gets wrong.
+# So we keep the proxy, and look at what the unaware model gets wrong.
 #
 # ## Two ways to be wrong
 #
-# Accuracy adds up two different mistakes. A **false negative** refuses a good customer, like our
-# applicant. A **false positive** approves someone who will default. A confusion matrix keeps them
-# apart.
+# Accuracy adds up two mistakes. A **false negative** refuses a good customer, like our applicant. A
+# **false positive** approves someone who will default. A confusion matrix keeps them apart.
 
 # %%
 counts = confusion_counts(y, score > 0.5, sensitive_features=sex)
@@ -260,9 +257,8 @@ show_figure(
 )
 
 # %% [markdown]
-# The shares in the right-hand columns have names. For group $s$, the **true positive rate** is the
-# share of good customers who are approved, and the **false positive rate** is the share of
-# defaulters who are approved:
+# For group $s$, the **true positive rate** is the share of good customers who are approved, and the
+# **false positive rate** is the share of defaulters who are approved:
 #
 # $$
 # \begin{aligned}
@@ -360,10 +356,9 @@ claim(
 # %% [markdown]
 # ## Choosing the threshold
 #
-# Back to the bank. A threshold tuned on the test rows would look perfect on them by construction,
-# so we choose it on the validation rows: {glue:text}`credit_spare:,.0f` good customers who were
-# left over when the training rows were balanced. A true positive rate concerns only good customers,
-# so they are all that we need.
+# A threshold tuned on the test rows would look perfect on them, so we choose it on the validation
+# rows: {glue:text}`credit_spare:,.0f` good customers who were left over when the training rows were
+# balanced. A true positive rate concerns only good customers.
 
 # %%
 match = matching_threshold(
@@ -433,9 +428,9 @@ claim(
 )
 
 # %% [markdown]
-# The threshold for women is {glue:text}`credit_threshold:.2f`. On the test rows, which played no
-# part in choosing it, the gap in true positive rate falls from {glue:text}`credit_gap_before:.1f`
-# points to {glue:text}`credit_gap_after:.1f`, with an interval from 0 to
+# The threshold for women is {glue:text}`credit_threshold:.2f`. On the test rows, the gap in true
+# positive rate falls from {glue:text}`credit_gap_before:.1f` points to
+# {glue:text}`credit_gap_after:.1f`, with an interval from 0 to
 # {glue:text}`credit_gap_after_high:.1f`. Another {glue:text}`credit_gained_good:.0f` women in good
 # standing are approved.
 #
@@ -449,8 +444,7 @@ claim(
 #
 # Drag the slider, or tab to the figure and use the arrow keys, to set the threshold for women,
 # while men stay at 0.5. It moves in steps of 0.01, so its figures differ a little from those above.
-# Find a setting that levels the true positive rates, and one that levels the false positive rates.
-# Can you level both?
+# Can you level both the true and the false positive rates?
 
 # %% tags=["hide-input"]
 slider = threshold_slider(sweep)
@@ -493,9 +487,8 @@ claim(distance.min() > 0.05, "no threshold for women levels both rates")
 # information on them, or deliberately make worse decisions about men, as some methods in
 # {ref}`ch-postprocessing` do.
 #
-# There is a second limit. We have treated a score of 0.5 as if it meant the same for everyone. A
-# **calibration curve** checks this, by showing how many of the people with a given score turn out
-# to be good customers.
+# We have also treated a score of 0.5 as if it meant the same for everyone. A **calibration curve**
+# shows how many of the people with each score are good customers.
 
 # %%
 calibration = calibration_curves(y, score, sensitive_features=sex)
@@ -521,8 +514,7 @@ claim(
 
 # %% [markdown]
 # Among people who score below 0.1, {glue:text}`credit_lowest_women:.0%` of the women are good
-# customers, against {glue:text}`credit_lowest_men:.0%` of the men. One threshold for all is not as
-# neutral as it sounds.
+# customers, against {glue:text}`credit_lowest_men:.0%` of the men.
 #
 # ## Beside the published figures
 #
@@ -578,16 +570,14 @@ claim(
 # ## Conclusions
 #
 # - Hiding the sensitive attribute does not make a model fair. Other features carry it, or work less
-#   well for one group. We need the attribute even to find that out.
-# - A threshold for each group can give equal opportunity, and it holds on people who played no part
-#   in choosing it.
+#   well for one group.
+# - A threshold for each group can give equal opportunity, on new people too.
 # - When the score is less informative for one group, equal true positive rates mean unequal false
 #   positive rates. Which error matters more is a judgement, not a calculation.
 #
 # The disparity here was planted, and everyone in the data already had a card, so we know nothing of
 # those who were refused one. A threshold that depends on sex also treats people differently by sex,
-# which the law may forbid whatever the aim. {ref}`ch-disaggregated_metrics` extends these
-# measurements to many groups at once.
+# which the law may forbid whatever the aim.
 #
 # ## Exercises
 #
@@ -613,8 +603,8 @@ claim(even.difference() < 0.025, "equal noise all but closes the gap")
 # %% [markdown]
 # ```{admonition} Solution
 # :class: dropdown
-# The gap all but vanishes. The model never needed to know who is a woman: it was enough that its
-# best feature measured women less well. Removing a column cannot repair a measurement.
+# The gap all but vanishes. The model's best feature measured women less well. Removing a column
+# cannot repair a measurement.
 # ```
 #
 # **Exercise 2.** Suppose that the score decides who gets a home loan. Should the bank equalise the
@@ -656,8 +646,7 @@ claim(
 # Equal false positive rates need a *higher* bar for women, and widen the gap among good customers.
 # If a loan is a benefit, the person wronged is the one refused despite being able to repay, which
 # argues for equal true positive rates. But a loan that cannot be repaid may cost the borrower her
-# home, so false positives harm applicants as well as the bank. A good answer says who bears each
-# error, and how badly.
+# home, so false positives harm applicants as well as the bank.
 # ```
 #
 # **Exercise 3.** At the threshold for equal opportunity, are women and men approved equally often?
@@ -680,10 +669,9 @@ claim(
 # ```{admonition} Solution
 # :class: dropdown
 # Neither. With the same share of good customers approved and a larger share of defaulters, women
-# are now approved more often, and an approval is less reliable for them. Such conflicts are not
-# peculiar to this model. When the groups default at different rates, an imperfect classifier cannot
-# in general equalise both error rates and the reliability of its approvals
-# {footcite:p}`chouldechova2017`.
+# are now approved more often, and an approval is less reliable for them. When the groups default at
+# different rates, an imperfect classifier cannot in general equalise both error rates and the
+# reliability of its approvals {footcite:p}`chouldechova2017`.
 # ```
 #
 # **Exercise 4.** Say that a default costs the bank five times what a good customer earns it. Does

@@ -8,9 +8,8 @@
 #
 # *What would her score have been, had she been White?*
 #
-# The question is easy to ask and hard to answer, because the person that it describes does not
-# exist. We call that person her **twin**. The chapters of this part build her twin in four ways,
-# and use the twins to judge the model. This one introduces the data, and the assumptions without
+# That White applicant does not exist. We call her the real one's **twin**. This part builds twins
+# in four ways, and uses them to judge the model. First come the data, and the assumptions without
 # which the question has no answer.
 #
 # ```{admonition} Objectives
@@ -43,16 +42,16 @@ from fairtwin.plots import PALETTE, plot_graph
 #
 # In the 1990s the Law School Admission Council followed students through law schools across the
 # United States {footcite:p}`wightman1998`. {footcite:t}`kusner2017` used an extract of that study
-# to introduce counterfactual fairness, and it has been a standard example since. Like
-# {footcite:t}`fernandesmachado2025`, whose analysis this part retraces, we keep the Black and the
-# White students. Three numbers describe each of them:
+# to introduce counterfactual fairness. Like {footcite:t}`fernandesmachado2025`, whose analysis this
+# part retraces, we keep the Black and the White students. Three numbers describe each of them:
 #
 # - `UGPA`, the undergraduate grade point average;
 # - `LSAT`, the score on the admission test;
 # - `ZFYA`, the average grade in the first year of law school, standardised so that zero is typical.
 #
-# The first two are known when a student applies. The third comes a year later, and gives the
-# outcome to predict: `above_median` is 1 for a student whose first year was better than the median.
+# The first two, a student's marks, are known when she applies: they are the model's *features*. The
+# third comes a year later, and gives the outcome to predict: `above_median` is 1 for a student
+# whose first year was better than the median.
 
 # %%
 law = load_law()
@@ -81,13 +80,13 @@ record("lsat_gap", gaps["LSAT"])
 claim(gaps["LSAT"] > gaps["UGPA"] > 0, "the groups differ most on the LSAT")
 
 # %% [markdown]
-# Two things in {numref}`tab-data-groups` shape all that follows. The groups are of very different
-# sizes: only {glue:text}`black_students:,.0f` of the {glue:text}`students:,.0f` students are Black
+# Two things in {numref}`tab-data-groups` shape all that follows. Only
+# {glue:text}`black_students:,.0f` of the {glue:text}`students:,.0f` students are Black
 # ({glue:text}`black_share:.1%`), so whatever we estimate about them is the less certain. And the
 # groups differ in every column. {glue:text}`white_above:.0%` of White students finish above the
 # median, against {glue:text}`black_above:.0%` of Black students.
 #
-# Means hide how much people vary. {numref}`fig-data-distributions` shows the whole distributions.
+# {numref}`fig-data-distributions` shows the whole distributions.
 
 # %% tags=["hide-input"]
 fig = draw_marks(by_race)
@@ -102,7 +101,7 @@ show_figure(
 # %% [markdown]
 # Measured in the White students' standard deviations, the gap is {glue:text}`ugpa_gap:.1f` for
 # grades and {glue:text}`lsat_gap:.1f` for the test. A model reads those two marks together, so
-# {numref}`fig-data-joint` draws each group as a cloud, with contours like those of a hill on a map.
+# {numref}`fig-data-joint` draws each group as a cloud.
 
 # %% tags=["hide-input"]
 fig, ax = plt.subplots(figsize=(5.6, 3.9))
@@ -143,7 +142,7 @@ claim(correlation.abs().max() < 0.3, "the marks are weakly related")
 # %% [markdown]
 # Neither cloud tilts much. Within a group, grades say little about the test: their correlation is
 # {glue:text}`black_correlation:.2f` among Black students and {glue:text}`white_correlation:.2f`
-# among White students, where 0 is no linear relation and 1 a perfect one.
+# among White students.
 #
 # The figures say that there is a gap. They say nothing of why: schooling, family income, the test
 # itself and discrimination inside law school may all leave their traces in these columns, and none
@@ -151,9 +150,9 @@ claim(correlation.abs().max() < 0.3, "the marks are weakly related")
 #
 # ## Three students
 #
-# A model should be judged on people whom it has not seen. We set aside 30% of the students as a
-# **test set**, with the same mix of groups and outcomes as the rest. Every chapter in this part
-# makes the same split, learns from `train` and reports on `test`.
+# To judge a model on unseen people, we set aside 30% of the students as a **test set**, with the
+# same mix of groups and outcomes as the rest. Every chapter in this part makes the same split,
+# learns from `train` and reports on `test`.
 
 # %%
 train, test = law.split(random_state=seed)
@@ -179,20 +178,17 @@ claim(
 
 # %% [markdown]
 # That leaves {glue:text}`train_rows:,.0f` students to learn from and {glue:text}`test_rows:,.0f` to
-# test on, of whom {glue:text}`test_black:.0f` are Black. The first three are in
-# {numref}`tab-data-students`. They are real people, all recorded as women, and we know them only by
-# their row labels.
+# test on, of whom {glue:text}`test_black:.0f` are Black. The three in {numref}`tab-data-students`
+# are real people, all recorded as women.
 #
 # **Student 501** is the applicant with whom we began. Keep an eye on her: she went on to a better
-# first year than {glue:text}`beats:.0%` of all the students. Students 351 and 505 arrived with
-# lower marks, and finished below the median.
+# first year than {glue:text}`beats:.0%` of all the students.
 #
 # ## A graph of causes
 #
-# To say what would have been different for student 501, we must say what depends on what. A
-# **causal graph** does so with arrows, each from a cause to its effect {footcite:p}`pearl2009`. The
-# variables that point at a variable are its *parents*. Those that it can reach by following arrows
-# are its *descendants*.
+# A **causal graph** says what depends on what, with arrows, each from a cause to its effect
+# {footcite:p}`pearl2009`. The variables that point at a variable are its *parents*. Those that it
+# can reach by following arrows are its *descendants*.
 
 # %% tags=["hide-input"]
 show_figure(
@@ -205,10 +201,8 @@ show_figure(
 )
 
 # %% [markdown]
-# {numref}`fig-data-graph` says that race may affect undergraduate grades; that race and grades may
-# affect the test score; and that all three may affect the first year. An arrow only allows an
-# effect. The strong claims of a graph are the arrows that it leaves out, and the direction of those
-# that it draws.
+# An arrow in {numref}`fig-data-graph` only *allows* an effect. The strong claims of a graph are the
+# arrows that it leaves out, and the direction of those that it draws.
 #
 # Write $S$ for the **sensitive attribute**, with $S = 0$ for the group that we move (Black
 # students) and $S = 1$ for the **reference group** (White students). Write $X_1$ for `UGPA` and
@@ -233,25 +227,24 @@ show_figure(
 # \end{aligned}
 # $$ (eq-data-twin)
 #
-# Notice the star on the right of the second line. The twin sits the test with the twin's grades, so
-# a change travels down the graph. We observe neither $f$ nor $U$, and each method in this part is a
-# way to do without them.
+# The twin sits the test with the twin's grades, so a change travels down the graph. We observe
+# neither $f$ nor $U$, and each method in this part is a way to do without them.
 #
 # (sec-data-assumptions)=
 # ## What "had she been White" assumes
 #
-# Nobody can run the experiment, so a twin rests on assumptions. They deserve to be said plainly.
+# Nobody can run the experiment, so a twin rests on assumptions.
 #
 # 1. **Race is treated as a cause.** The arrows out of `race` do not stand for biology. They stand
-#    for all that follows from living as a Black or a White person in that country at that time:
-#    neighbourhood, wealth, schools and other people's conduct. {footcite:t}`kohlerhausmann2019`
-#    argues that race is made of such things, so that it cannot be switched while the person stays
-#    the same. If you agree, read a twin more modestly, as *the person who stands in the same place
-#    in the other group*. The computations do not change.
+#    for all that followed from living as a Black or a White person: neighbourhood, wealth, schools
+#    and other people's conduct. {footcite:t}`kohlerhausmann2019` argues that race is made of such
+#    things, so that it cannot be switched while the person stays the same. If you agree, read a
+#    twin more modestly, as *the person who stands in the same place in the other group*. The
+#    computations do not change.
 # 2. **Everything else is alike in the two groups.** The terms $U$ are taken to be independent of
-#    race and of each other. In the field's words, there is no unobserved *confounder*. So the whole
-#    gap between the groups is credited to race and its consequences. That is a premise of the
-#    analysis, and must not be mistaken for its finding.
+#    race and of each other. There is no unobserved *confounder*. So the whole gap between the
+#    groups is credited to race and its consequences. That is a premise of the analysis, and not its
+#    finding.
 # 3. **People keep their place,** which is called *rank preservation*. A student who does better
 #    than most of her peers has a twin who does better than most of hers. Since nobody is seen in
 #    both groups, no data can confirm this. {ref}`ch-how_sure` shows what hangs on it.
@@ -263,9 +256,9 @@ show_figure(
 #
 # ## What these data cannot show
 #
-# Everyone in the table was admitted to a law school. Those who were turned away, or never applied,
-# left no row. To see how much that can matter, simulate applicants whose two groups differ by
-# exactly one standard deviation on a test, and admit the top third.
+# Everyone in the table was admitted to a law school. To see how much that can matter, simulate
+# applicants whose two groups differ by exactly one standard deviation on a test, and admit the top
+# third.
 
 # %%
 rng = np.random.default_rng(seed)
@@ -306,13 +299,9 @@ claim(gap(admitted) < gap(True) / 3, "admission hides most of the gap")
 #
 # - Black and White students in this study differ in grades, test scores and first-year results. The
 #   data do not say why.
-# - A twin keeps what is a person's own, changes the group, and lets the change run down a causal
-#   graph.
-# - That takes assumptions which the data cannot check. The results of this part describe how a
-#   *model* treats people under those assumptions. They do not measure anyone's ability, or prove
-#   that any school discriminated.
-#
-# Next, {ref}`ch-classifier` trains the models that we shall put to the test.
+# - A twin keeps what is a person's own, and lets a change of group run down the graph.
+# - That takes assumptions which the data cannot check. Our results describe how a *model* treats
+#   people. They do not measure anyone's ability, or prove that any school discriminated.
 #
 # ## Exercises
 #
@@ -328,20 +317,18 @@ for race, share in lower.groupby(law.frame["race"]).mean().items():
 # %% [markdown]
 # ```{admonition} Solution
 # :class: dropdown
-# The same score is a high rank among Black students and a low one among White students. Whether her
-# twin keeps the score or the rank is the question of the next chapters.
+# The same score is a high rank among Black students and a low one among White students. Which does
+# her twin keep?
 # ```
 #
-# **Exercise 2.** Real tables have blemishes. Look at the lowest grade averages. Which do you not
-# believe, and how much do they move their group's mean?
+# **Exercise 2.** Look at the lowest grade averages. Which do you not believe, and how much do they
+# move their group's mean?
 
 # %% tags=["solution", "hide-cell"]
 print("Lowest averages:", law.frame["UGPA"].nsmallest(5).tolist())
 plausible = law.frame[law.frame["UGPA"] > 0].groupby("race")["UGPA"].mean()
 shift = (plausible - means["UGPA"]).abs().max()
-print(
-    f"Zero probably means unknown. Without it a mean moves by {shift:.4f}."
-)
+print(f"Without the zeros, a mean moves by {shift:.4f}.")
 
 # %% [markdown]
 # ```{admonition} Solution

@@ -46,13 +46,13 @@ SIX = "{:.6f}"
 # ## A lender and its applicants
 #
 # We follow the example *Metrics with Multiple Features* from the documentation of fairlearn
-# {footcite:p}`weerts2023`, whose figures we shall reproduce before going beyond them. It takes the
-# Adult survey data {footcite:p}`becker1996` and pretends that they are loan applications: a high
-# income stands for a loan repaid, and a logistic regression decides whom to approve.
+# {footcite:p}`weerts2023`, and reproduce its figures. It takes the Adult survey data
+# {footcite:p}`becker1996` and pretends that they are loan applications: a high income stands for a
+# loan repaid, and a logistic regression decides whom to approve.
 #
 # Two columns are **invented**. The credit score is marital status under another name (Medium for
 # the married, High for the widowed, Low for the rest), and a loan is Large when the applicant is a
-# machine operator. They serve to show the method. Nothing here is a finding about real lending.
+# machine operator. Nothing here is a finding about real lending.
 
 # %%
 loans = published_loans()
@@ -73,8 +73,7 @@ show_table(
 # $$
 #
 # It runs from 0 to 1. With $\beta = 0.6$, approving a bad loan costs more than refusing a good one.
-# A metric is any function of outcomes and decisions, so we fix $\beta$ with `partial`. We also
-# follow the example in counting $0/0$ as 0, a choice that we shall come to regret.
+# We follow the example in counting $0/0$ as 0, a choice that we shall come to regret.
 
 # %%
 f_score = partial(fbeta_score, beta=0.6, zero_division=0)
@@ -103,12 +102,11 @@ claim(
 )
 
 # %% [markdown]
-# A `MetricFrame` holds each metric twice. Its `overall` is what we would get by calling the
-# functions on all {glue:text}`loans_rows:,.0f` applicants: a selection rate of
-# {glue:text}`loans_selection:.6f` and an F-score of {glue:text}`loans_f:.6f`. Its `by_group`, in
-# {numref}`tab-loans-sex`, shows what those averages hide. Men are approved
-# {glue:text}`loans_sex_ratio:.1f` times as often as women. Splitting by race shows a second
-# disparity.
+# A `MetricFrame` holds each metric twice. Its `overall` covers all {glue:text}`loans_rows:,.0f`
+# applicants: a selection rate of {glue:text}`loans_selection:.6f` and an F-score of
+# {glue:text}`loans_f:.6f`. Its `by_group`, in {numref}`tab-loans-sex`, shows what those averages
+# hide. Men are approved {glue:text}`loans_sex_ratio:.1f` times as often as women. Race shows a
+# second disparity.
 
 # %%
 by_race = MetricFrame(
@@ -123,8 +121,7 @@ show_table(
 # %% [markdown]
 # ### Weights
 #
-# In a survey, one row may stand for more people than another. Anything that has a value for each
-# row goes in `sample_params`, and is split into groups along with the decisions. The weights below
+# In a survey, one row may stand for more people than another. Weights go in `sample_params`. These
 # are random, so they should change little.
 
 # %%
@@ -161,9 +158,8 @@ claim(
 # %% [markdown]
 # ## One number for a disparity
 #
-# A dashboard or a rule needs one number, not a table. Write $r_s$ for the metric in group $s$ and
-# $r$ for its overall value. We can report the worst group, $\min_s r_s$, or compare the two
-# extremes:
+# Write $r_s$ for the metric in group $s$ and $r$ for its overall value. We can report the worst
+# group, $\min_s r_s$, or compare the two extremes:
 #
 # $$
 # \begin{aligned}
@@ -284,8 +280,7 @@ show_table(
 )
 
 # %% [markdown]
-# Nothing stops us from adding the size of the loan as a second control. This time we also count the
-# people in each cell.
+# We add the size of the loan as a second control, and count the people in each cell.
 
 # %%
 within_both = MetricFrame(
@@ -337,12 +332,11 @@ claim(
 # %% [markdown]
 # Of the {glue:text}`loans_cells:.0f` cells, {glue:text}`loans_empty:.0f` are empty and another
 # {glue:text}`loans_small:.0f` hold fewer than 30 people. Six decimals on a rate from three people
-# are an illusion of knowledge.
+# mean little.
 #
-# The published example ends here. Each time this page is built, `compare_loans` checks all
-# {glue:text}`loans_printed:.0f` of its unweighted figures against ours, and they agree to the six
-# decimals printed. (Its weights were drawn without a seed, so those figures cannot be matched.)
-# What remains is to ask which of them mean anything.
+# The published example ends here. All {glue:text}`loans_printed:.0f` of its unweighted figures
+# agree with ours to the six decimals printed; its weights were drawn without a seed. But which of
+# them mean anything?
 #
 # ## What can five people show?
 #
@@ -355,7 +349,7 @@ claim(
 # p = 1 - 0.025^{1/5}.
 # $$
 #
-# This is the interval of {footcite:t}`clopper1934`. The library should agree with the formula.
+# This is the interval of {footcite:t}`clopper1934`.
 
 # %%
 five = MetricFrame(
@@ -384,8 +378,7 @@ claim(
 #
 # ## Which disparities survive?
 #
-# Here are the intersections again, now with intervals. Look at whether the bars overlap, and at
-# where they stand against the lender's rule.
+# Here are the intersections again, with intervals.
 
 # %% tags=["hide-input"]
 fig, (top, bottom) = plt.subplots(2, 1, figsize=(6.4, 5.2))
@@ -511,9 +504,8 @@ show_figure(
 #
 # ### Gaps grow out of nothing
 #
-# Imagine a lender who hands out the same approvals by lottery. No group is favoured, so every true
-# gap is 0. We can simulate it by shuffling the decisions, and measure the gap over ever finer
-# groups.
+# A lender who approves by lottery has a true gap of 0. We shuffle the decisions, and measure the
+# gap over ever finer groups.
 
 # %%
 rng = np.random.default_rng(seed)
@@ -590,7 +582,7 @@ claim(
 #
 # If nobody in a cell repaid and nobody was approved, every decision there was right, and the
 # F-score is $0/0$. By counting that as 0, we gave those cells the worst possible mark. Without
-# `zero_division=0`, the library declines to make up a value, and its warning names the cells.
+# `zero_division=0`, the library gives NaN, and a warning that names the cells.
 
 # %%
 with warnings.catch_warnings(record=True) as caught:
@@ -628,22 +620,18 @@ claim(
 #
 # ## Conclusions
 #
-# - An overall metric can hide large differences between groups, and metrics by race and by sex can
-#   hide larger ones at their intersection.
+# - An overall metric can hide gaps between groups, and those can hide larger ones at intersections.
 # - Finer groups mean fewer people. Always read a rate with its size and a gap with its interval.
 # - Here the gaps in who is approved are not noise, while most gaps in the quality of the decisions
 #   could be noise. "Could be noise" does not mean "is fair": the intervals also allow large gaps.
 #
-# The intervals treat the model as fixed and the test rows as a random sample. Each allows for the
-# groups within its own gap, but not for our having examined many gaps. And none of this says why a
-# gap exists, or what would have happened to our applicant had she been a man. That is the question
-# that twins ask, from {ref}`ch-naive` onwards.
+# Each interval allows for the groups within its own gap, but not for our having examined many gaps.
+# And none of this says why a gap exists: for that we need twins.
 #
 # ## Exercises
 #
 # **Exercise 1.** Suppose that every applicant in some group is refused. How many must there be
-# before the interval rules out the overall selection rate? Work it out from the formula, then check
-# with the library.
+# before the interval rules out the overall selection rate? Use the formula, then the library.
 
 # %% tags=["solution", "hide-cell"]
 overall = by_sex.overall["selection rate"]
@@ -696,7 +684,7 @@ claim(
 # :class: dropdown
 # Most of the gap disappears, but that is no comfort. Our credit score is marital status, and in
 # these data far more of the men are married. A control feature excuses whatever disparity passes
-# through it. Choosing one is a judgement about what is legitimate, which the data cannot make.
+# through it.
 # ```
 #
 # **Exercise 3.** The area under the ROC curve is a metric of scores, so it cannot be computed from

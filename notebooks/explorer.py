@@ -2,9 +2,8 @@
 # (ch-explorer)=
 # # Twin explorer
 #
-# Averages are about nobody in particular. Here you can pick one person, and see the distribution of
-# their twins under each of the four methods, what a model makes of them, and where the change comes
-# from.
+# Pick one person, and see their twins under each of the four methods, and where the change in score
+# comes from.
 #
 # ```{admonition} Objectives
 # :class: tip
@@ -75,22 +74,21 @@ HTML(explorer_html(cases))
 # %% [markdown]
 # ## How to read it
 #
-# The shaded box is the real person, with their score under the *aware* model, which reads race or
-# sex, and under the *unaware* one, which does not. Each card below it draws 100 twins by one
-# method. Its histogram shows their scores under the chosen model. The slider loosens rank
-# preservation, as in {eq}`eq-sure-ranks`; the arrow keys move it too.
+# The shaded box is the real person, with their score under the *aware* model and the unaware one.
+# Each card below it draws 100 twins by one method. Its histogram shows their scores under the
+# chosen model. The slider loosens rank preservation, as in {eq}`eq-sure-ranks`; the arrow keys move
+# it too.
 #
-# Then come the steps, if ranks are kept. We turn the person into the twins one column at a time,
-# and each bar shows what that does to the score on average, as in {eq}`eq-sequential-steps`. A
-# number is given as the range of nine twins in ten, and a label as the commonest one. The track
-# runs from 0 to 1, with a dotted line at the threshold of 0.5. A solid bar is a rise, and a hollow
-# one a fall. The first step is the direct effect. For the causal methods the rest follow the graph;
-# optimal transport has no order of its own, so its split is only a convention.
+# Then come the mean steps of {eq}`eq-sequential-steps`, if ranks are kept. A number is given as the
+# range of nine twins in ten, and a label as the commonest one. The track runs from 0 to 1, with a
+# dotted line at the threshold of 0.5. A solid bar is a rise, and a hollow one a fall. For the
+# causal methods the steps follow the graph; optimal transport has no order of its own, so its split
+# is only a convention.
 #
 # Everyone on offer was held out when the models and methods were fitted. Law school and COMPAS are
 # set up as in their chapters. Adult is fitted on {glue:text}`n_adult:,.0f` training rows, so its
-# twins differ from those of {ref}`ch-adult`. On COMPAS, a charge of degree F is a felony, and M a
-# misdemeanour.
+# twins differ from {ref}`its chapter's <ch-adult>`. On COMPAS, a charge of degree F is a felony,
+# and M a misdemeanour.
 #
 # ## Three things to try
 #
@@ -139,13 +137,17 @@ claim(
 )
 
 # %% [markdown]
-# Among the methods that move features, agreement is high but never complete, and optimal transport
-# strays furthest on Adult, where there are many labels. Read these shares beside the naive row:
-# where few decisions change at all, even a twin that keeps its features mostly agrees.
+# Optimal transport strays furthest on Adult, which has many labels. Where few decisions change at
+# all, even the naive twin mostly agrees.
 #
 # Even where all the cards agree, they rest on untested {ref}`assumptions <sec-data-assumptions>`. A
-# twin illustrates how a model behaves. It is not a fact about the life that a real person would
-# have led.
+# twin shows how a model behaves, and not the life that a real person would have led.
+#
+# ```{admonition} In formal terms
+# :class: note
+# Each card samples one person's *counterfactual distribution*, which the data identify only once a
+# coupling is assumed ({ref}`causal-model`).
+# ```
 #
 # The explorer works on any table: `describe_twins` and `explorer_html` in `fairtwin.explorer`
 # return a piece of HTML that needs no server. It holds every value of the people on offer, so share

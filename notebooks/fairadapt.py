@@ -101,10 +101,8 @@ show_figure(
 # $F_1$. Going up applies $F_0$, which turns a value into a rank. Coming down applies the inverse of
 # $F_1$, the **quantile function** $Q_1$, which turns a rank into a value.
 #
-# The test score takes one more thought. In the graph it depends on grades, so the fair comparison
-# is with *peers*: students of the same group who have about the same grades. She is ranked among
-# Black students with grades like hers. Her twin takes that rank among White students with grades
-# like *the twin's*.
+# The test score depends on grades, so she is ranked among her *peers*: Black students with grades
+# like hers. Her twin takes that rank among White students with grades like *the twin's*.
 
 
 # %%
@@ -118,7 +116,7 @@ lsat_rank, lsat = carry(
 print(f"Her rank is {lsat_rank:.2f}. A White peer there has {lsat}.")
 
 # %% [markdown]
-# That is the whole method. In symbols,
+# In symbols,
 #
 # $$
 # \begin{aligned}
@@ -129,13 +127,13 @@ print(f"Her rank is {lsat_rank:.2f}. A White peer there has {lsat}.")
 # \end{aligned}
 # $$ (eq-fairadapt-walk)
 #
-# Compare this with {eq}`eq-data-twin`. The ranks play the part of the unobserved terms $U$: they
-# are what is left of a person once her group and her earlier marks are accounted for.
+# The ranks play the part of the terms $U$ in {eq}`eq-data-twin`: they are what is left of a person
+# once her group and her earlier marks are accounted for.
 #
 # ## Let a forest choose the peers
 #
-# "About the same grades" was our own rough choice, and with five parents in place of one it would
-# leave nobody to compare with. fairadapt hands the choice to a **quantile regression forest**
+# "Grades like hers" was our own rough choice, and with five parents in place of one it would leave
+# nobody to compare with. fairadapt hands the choice to a **quantile regression forest**
 # {footcite:p}`meinshausen2006`. Each of many decision trees divides a group into *leaves* of
 # similar people. A person's peers are those who share her leaves, and they count for more the more
 # often they do. There is one forest for each group and variable, which takes the size of leaf that
@@ -167,13 +165,11 @@ record("chance_501", chances.at[501, "flip_probability"])
 # %% [markdown]
 # The forests give student 501 a twin with a grade average of {glue:text}`twin_ugpa:.1f` and a test
 # score of {glue:text}`twin_lsat:.0f` ({numref}`tab-fairadapt-students`), close to what we counted.
-# They need not agree exactly: where people tie, the library draws a rank within the tie instead of
-# taking its middle, and the draw is fixed by the person's row. This time *both* models score her
-# twin above the threshold. Over all such draws, the unaware model accepts it with a probability of
-# {glue:text}`chance_501:.0%`, provided that ranks are kept.
+# Where people tie, the library draws a rank within the tie. Over all such draws, the unaware model
+# accepts her twin with a probability of {glue:text}`chance_501:.0%`, if ranks are kept.
 #
-# Does keeping ranks find the true twin? We can ask the simulation of {ref}`ch-naive`, where the
-# truth is known. The error is the mean distance from the true twin, in standard deviations.
+# Does keeping ranks find the true twin? We ask the simulation of {ref}`ch-naive`. The error is the
+# mean distance from the true twin, in standard deviations.
 
 # %%
 people = make_population("linear", n_simulated, random_state=seed)
@@ -203,7 +199,7 @@ claim(
 )
 
 # %% [markdown]
-# On people that the forests never saw, most of the naive method's error is gone.
+# On unseen people, most of the naive error is gone.
 #
 # ## The whole group
 #
@@ -234,8 +230,8 @@ show_figure(
 # is accepted; {numref}`tab-sure-bounds` puts bounds on such shares. Neither model is
 # counterfactually fair.
 #
-# Nothing obliges us to move Black students rather than White ones. Name the other reference group,
-# and the question becomes what a White student would have scored had she been Black.
+# Name the other reference group, and the question becomes what a White student would have scored
+# had she been Black.
 
 # %%
 back = clone(adapt).set_params(reference="Black").fit(train.X)
@@ -285,11 +281,11 @@ claim(
 #
 # ## Adapting the data
 #
-# So far we have used twins to audit a model. Plečko and Meinshausen's aim was to repair one:
-# replace everyone by their twin, outcome included, and train on the adapted table. At decision
-# time, score each applicant's twin. A person and her twin then get the same score by construction.
+# Plečko and Meinshausen's aim was to repair a model: replace everyone by their twin, outcome
+# included, and train on the adapted table. At decision time, score each applicant's twin. A person
+# and her twin then get the same score by construction.
 #
-# To adapt the outcome too, we simply do not tell the method to leave it alone.
+# With `outcome=None`, the outcome moves too.
 
 # %%
 repair = clone(adapt).set_params(outcome=None)
@@ -327,17 +323,15 @@ claim(costs["AUC"].idxmin() == "adapted", "adaptation costs accuracy")
 # %% [markdown]
 # The gap closes ({numref}`tab-fairadapt-repair`), and the AUC falls from
 # {glue:text}`unaware_auc:.2f` to {glue:text}`adapted_auc:.2f`, judged against the outcomes as they
-# were recorded. Note that this repair *needs* each applicant's race, to find her twin. Whether that
-# is lawful depends on where you are.
+# were recorded. This repair *needs* each applicant's race, which may not be lawful.
 #
 # ## When the forest has too few people
 #
 # A small group leaves no good choice of leaf. Small leaves give noisy ranks. With leaves of 20, a
 # group of {glue:text}`n_small:.0f` fills just one: everybody is then everybody's peer, and the
-# forest stops conditioning on the parents without saying so. To see that, we return to the
-# simulation, keep only that many people of group 0, and plot the ranks that new people get on the
-# test. A good rank has nothing to do with the grade, since it compares people who have the same
-# one.
+# forest stops conditioning on the parents without saying so. We keep only that many simulated
+# people of group 0, and plot the ranks that new people get on the test. They should be unrelated to
+# the grade.
 
 # %%
 few = people.frame[people.frame["s"] == 0].iloc[n_small:].index
@@ -380,8 +374,7 @@ claim(
 # %% [markdown]
 # On the right of {numref}`fig-fairadapt-small`, a good grade is counted twice: once as a grade, and
 # again as a high rank on the test. The error grows from {glue:text}`forest_error:.2f` to
-# {glue:text}`starved_error:.2f`. A milder form of this happens at the edges of any data set, where
-# all of a person's peers lie to one side of her.
+# {glue:text}`starved_error:.2f`. A milder form happens at the edges of any data set.
 #
 # ```{admonition} In formal terms
 # :class: note
@@ -394,15 +387,12 @@ claim(
 # ## Conclusions
 #
 # - fairadapt walks down the causal graph and keeps each person's rank among her peers.
-# - Its twins resemble the reference group, and they reveal what the naive twin missed: the unaware
-#   model's scores depend on race through the marks.
-# - Forests assume little about the shape of the data, and pay for it by needing many rows.
-# - Resemblance does not prove that each student got the right twin. That rests on the
-#   {ref}`assumptions <sec-data-assumptions>`.
+# - It reveals what the naive twin missed: the unaware model depends on race through the marks.
+# - Forests assume little, and need many rows.
+# - Whether each student got the right twin rests on the {ref}`assumptions <sec-data-assumptions>`.
 #
-# The library's `FairAdapt` is written from the paper. It is not the authors' R package
-# {footcite:p}`plecko2024b`, and its numbers differ somewhat. Next, {ref}`ch-optimal_transport` does
-# without the graph.
+# Our `FairAdapt` is written from the paper, and its numbers differ somewhat from the authors' R
+# package's.
 #
 # ## Exercises
 #

@@ -195,9 +195,9 @@ claim(off < 0.02 * tenths["people"].sum(), "they are calibrated")
 
 # %% [markdown]
 # It comes about as often as stated: the points of {numref}`fig-sure-calibration` lie
-# {glue:text}`sure_off:.1f` percentage points from the line, on average over people. The probability
-# has at most {glue:text}`sure_brier:.2f` times the squared error (the *Brier score*) of a single
-# draw's yes or no. One half is the best possible, if the draws are right.
+# {glue:text}`sure_off:.1f` percentage points from the line, on average over people. Its squared
+# error, the *Brier score*, is at most {glue:text}`sure_brier:.2f` times that of a single draw's yes
+# or no. One half is the best possible.
 #
 # ## The second doubt: the sample
 #
@@ -208,33 +208,12 @@ claim(off < 0.02 * tenths["people"].sum(), "they are calibrated")
 # {glue:text}`sure_adult_flip_probability_low:.0%` to
 # {glue:text}`sure_adult_flip_probability_high:.0%` for the woman's flip probability.
 
-# %% tags=["hide-input"]
-coverage = load_measured("coverage").groupby("method").mean()
-coverage = coverage.drop(columns="seed").T.set_axis(
-    [
-        "A group's mean change",
-        "A group's share of flips",
-        "One person's mean twin score",
-        "One person's flip probability",
-    ]
-)
-show_table(
-    coverage.rename(columns=str.title).rename_axis(
-        index="Interval for", columns=None
-    ),
-    "tab-sure-coverage",
-    "How often a 95% interval holds the truth, in 200 samples of 2,000 rows from each of three simulated populations.",
-    "{:.0%}",
-)
-
 # %% tags=["remove-input"]
 record("sure_refits", n_resamples)
-record("sure_coverage", coverage.min(axis=None))
 
 # %% [markdown]
-# Such intervals hold the truth in at least {glue:text}`sure_coverage:.0%` of simulated samples
-# ({numref}`tab-sure-coverage`). With thousands of rows this is the smallest of the three doubts,
-# and it is the only one that more rows would shrink.
+# {numref}`tab-truth-coverage` checks such intervals against the truth. With thousands of rows this
+# is the smallest of the three doubts, and it is the only one that more rows would shrink.
 #
 # ## The third doubt: the assumption
 #
@@ -303,9 +282,10 @@ claim(
 # %% [markdown]
 # {numref}`fig-sure-ranks` is the heart of the matter. We call a verdict firm if its probability is
 # at least 90%, even at the lower limit. The student's verdict is lost at a correlation of
-# {glue:text}`sure_lost_at:.2f`, and at 0 her chance is {glue:text}`sure_law_free:.0%`, that of any
-# White student. She need not believe that ranks are kept exactly, only that they are kept that
-# well. The woman had no verdict to lose, and her chance falls to {glue:text}`sure_adult_free:.0%`.
+# {glue:text}`sure_lost_at:.2f`, and at 0 her probability is {glue:text}`sure_law_free:.0%`, that of
+# any White student. She need not believe that ranks are kept exactly, only that they are kept that
+# well. The woman had no verdict to lose, and her probability falls to
+# {glue:text}`sure_adult_free:.0%`.
 #
 # ```{admonition} In formal terms
 # :class: note
@@ -315,9 +295,9 @@ claim(
 # P\big(\mathbb 1\{m(1, X^\star) > t\} \ne \mathbb 1\{m(0, x) > t\} \;\big|\; S = 0,\ X = x\big).
 # $$
 #
-# The graph identifies the distribution of $X^\star$ over the group, and so the mean change. The
-# flip probability also needs the coupling of $X$ and $X^\star$, which is assumed. See
-# {ref}`causal-model`.
+# The graph, with no hidden confounder, identifies the distribution of $X^\star$ over the group, and
+# so the mean change. The flip probability also needs the coupling of $X$ and $X^\star$, which is
+# assumed. See {ref}`causal-model`.
 # ```
 #
 # ## What can be said of a group

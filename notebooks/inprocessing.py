@@ -73,9 +73,8 @@ adult, recruiting = benches["adult"], benches["recruiting"]
 #
 # where $H(p) = -p \log p - (1 - p) \log (1 - p)$. It is zero exactly when the mean scores agree.
 #
-# We can check it against a known answer. In the simulation we know each applicant's true chance of
-# being hired, and it is logistic. With $\eta = 0$, the model should find the information about race
-# that those chances carry. With natural logarithms, its unit is the *nat*.
+# In the simulation, each applicant's true probability of being hired is logistic. With $\eta = 0$,
+# the model should find the information about race that those probabilities carry, in *nats*.
 
 # %%
 data = make_recruiting(20_000, seed)
@@ -94,7 +93,7 @@ claim(
 )
 
 # %% [markdown]
-# The two agree closely. Now turn the penalty up: `strength` is $\eta$.
+# Now turn the penalty up: `strength` is $\eta$.
 
 # %%
 penalised = benches.fit(PrejudiceRemover(strength=30))
@@ -164,11 +163,11 @@ claim(
 # %% [markdown]
 # It would not ({numref}`fig-in-path`). The gap in decisions levels off at
 # {glue:text}`in-floor:.3f`, because two groups can have the same mean score and different shares
-# above 0.5. The model has done what it was asked, which is not quite what we wanted.
+# above 0.5.
 #
-# The source warns of a cheaper way to please this penalty: squeeze all the scores together. That
-# happens here too, though mildly. From the weakest penalty to the strongest, the standard deviation
-# of the scores falls from {glue:text}`in-spread-first:.2f` to {glue:text}`in-spread-last:.2f`.
+# The source warns of a cheaper way to please this penalty: squeeze all the scores together. Here
+# that is mild: from the weakest penalty to the strongest, the standard deviation of the scores
+# falls from {glue:text}`in-spread-first:.2f` to {glue:text}`in-spread-last:.2f`.
 #
 # ## Adversarial debiasing: an opponent
 #
@@ -181,8 +180,8 @@ claim(
 #
 # so it gains by leaving the adversary no better than a coin. In
 # {class}`~fairtwin.mitigation.AdversarialDebiasing` the weight $\lambda$ is `strength`; the paper
-# calls it $\alpha$. Our adversary looks at a smoothed version of the decision, which avoids the gap
-# between scores and decisions that we just met.
+# calls it $\alpha$. Our adversary looks at a smoothed version of the decision, and not at the mean
+# score.
 
 # %%
 opposed = benches.fit(AdversarialDebiasing(strength=10, random_state=seed))
@@ -192,7 +191,7 @@ history = opposed["recruiting"].history_
 smooth = history.rolling(25, center=True, min_periods=1).mean()
 fig, panels = plt.subplots(1, 3, figsize=(6.8, 2.4), sharex=True)
 titles = [
-    r"Adversary's weight $\alpha$",
+    r"Adversary's weight $\lambda$",
     "Predictor's loss",
     "Adversary's loss",
 ]
@@ -245,14 +244,12 @@ claim(
 # recruiting training rows the gap is only {glue:text}`in-adversary-seen:.2f`: with so few rows, a
 # network can overfit its fairness as it can its accuracy.
 #
-# Such games are known to be unstable. The comparison that we follow {footcite:p}`cdei2020` switches
-# its adversary on suddenly, and notes that Zhang and colleagues suggest raising its weight
-# gradually. {numref}`fig-in-history` shows that rise, and the first exercise tests it.
+# Such games are unstable. The source {footcite:p}`cdei2020` switches its adversary on suddenly, and
+# we raise its weight gradually ({numref}`fig-in-history`).
 #
-# The same game serves other notions. Whatever else the adversary is *told*, the predictor gains
-# nothing by hiding. Tell it the outcome, and only a gap among people with the same outcome is
-# punished: that is equalised odds. Tell it a legitimate factor, here the band of hours worked, and
-# we get conditional parity.
+# The same game serves other notions. Tell the adversary the outcome, and only a gap among people
+# with the same outcome is punished: that is equalised odds. Tell it a legitimate factor, here the
+# band of hours worked, and we get conditional parity.
 
 # %%
 games = {PARITY: opposed["adult"]}
@@ -294,8 +291,7 @@ show_table(
 
 # %% [markdown]
 # Each adversary narrows the gap that it aims at ({numref}`tab-in-notions`). Parity, though, leaves
-# equalised odds worse than the baseline did. The same method gives very different models, so choose
-# the notion with care.
+# equalised odds worse than the baseline did.
 #
 # ## Reductions: a constraint
 #
@@ -340,8 +336,7 @@ claim(
 # suit these data better than the network does.
 #
 # For {glue:text}`in-lottery-share:.1%` of people in Adult, the models in the lottery disagree, and
-# chance decides. Each person's draw is fixed, so asking again changes nothing; but it is still a
-# draw.
+# chance decides. Each person's draw is fixed.
 #
 # ## When the constraint is fooled
 #
@@ -362,8 +357,7 @@ claim(
 
 # %% [markdown]
 # A model that makes no errors makes them equally in every group, so there was nothing to correct.
-# On new applicants the errors return, and so does the gap. Limit the model's capacity, and always
-# measure on rows that it has not seen.
+# On new applicants the errors return, and so does the gap. So limit the model's capacity.
 #
 # ```{admonition} In formal terms
 # :class: note
@@ -376,15 +370,12 @@ claim(
 # - A penalty is fast and its model is easy to read, but it equalises mean scores and not decisions.
 # - An adversary can aim at any of the notions, and is the only method here for conditional parity.
 # - A constraint takes a tolerance and almost any model, at the cost of many fits and a lottery.
-# - All three act on the training rows. None promises anything about new ones.
-#
-# If the model cannot be retrained, {ref}`ch-postprocessing` changes its decisions instead.
+# - None promises anything about new rows.
 #
 # ## Exercises
 #
 # **Exercise 1.** Does the gradual rise matter? Train for equalised odds on Adult with `ramp=0`,
-# which starts at full weight, and with the default. Use several seeds, and compare accuracy as well
-# as the gap.
+# which starts at full weight, and with the default. Use several seeds.
 
 # %% tags=["solution", "hide-cell"]
 for ramp in (0, 0.5):
@@ -432,8 +423,7 @@ for tolerance, model in models.items():
 # :class: dropdown
 # That a difference in hours is a fair reason for a different decision, whatever caused it. If women
 # work fewer paid hours because they do more unpaid care, conditioning on hours lets that inequality
-# through. It is the same judgement as declaring a variable resolving, and data cannot make it for
-# us.
+# through. It is the same judgement as declaring a variable resolving.
 # ```
 #
 # ## Further reading

@@ -3,18 +3,15 @@
 # # When the truth is known: a benchmark of twins
 #
 # An auditor tells a woman that her twin would have been given the loan. How far off might that twin
-# be? On real data nobody can say, because nobody is seen in both groups. In a simulation we can:
-# keep a person's luck, change her group, and run the world again.
-#
-# This chapter scores our methods and their strongest rivals against such true twins, in twelve
-# awkward worlds. It then turns to real tables, where a weaker test is all that there is.
+# be? Only a simulation can say: keep a person's luck, change her group, and run the world again.
 #
 # ```{admonition} Objectives
 # :class: tip
-# - Measure each method's distance from the truth, and see whether more rows reduce it.
+# - Measure how far our methods and their strongest rivals are from the true twins.
 # - See where our default loses, and why some error remains even with endless data.
 # - Check that twins pass for real members of the reference group, on real tables.
-# # Read {ref}`ch-metrics` first, or at least {ref}`ch-transport_primer`.
+#
+# Read {ref}`ch-metrics` first, or at least {ref}`ch-transport_primer`.
 # ```
 
 # %% tags=["parameters", "remove-cell"]
@@ -46,17 +43,8 @@ colours = PALETTE | {"published": PALETTE["ink"]}
 # %% [markdown]
 # ## A world with known twins
 #
-# Each variable is a function of its parents, the group and a uniform noise $u_j$ of its own:
-#
-# $$
-# \begin{aligned}
-# x_j &= f_j(s, \mathrm{pa}_j, u_j), \\
-# x_j^\star &= f_j(1, \mathrm{pa}_j^\star, u_j).
-# \end{aligned}
-# $$ (eq-truth-world)
-#
-# `make_population` draws the noise once and evaluates both sides. A method sees only the table of
-# real people and, if it uses one, the true graph.
+# `make_population` draws each person's noise once, and runs the equations for both groups. A method
+# sees only the table of real people and, if it uses one, the true graph.
 
 
 # %%
@@ -80,8 +68,8 @@ twins = all_twins(people)
 
 # %% [markdown]
 # The fifth entry is the recipe behind the sequential transport tables of
-# {footcite:t}`fernandesmachado2024`, in our own implementation; {ref}`ch-replication` describes it.
-# It aims at the same map as our `SequentialTransport`, and estimates it differently.
+# {footcite:t}`fernandesmachado2024`, which estimates the same map in another way
+# ({ref}`ch-replication`).
 
 # %% tags=["hide-input"]
 truth = people.twins["output"]
@@ -105,9 +93,9 @@ show_figure(
 )
 
 # %% [markdown]
-# To turn {numref}`fig-truth-scatter` into one number, take each variable that truly moves, and find
-# the mean distance between estimated and true twins, in standard deviations of that variable. For a
-# label, take the share that is wrong. The **error** is the average over the variables.
+# The **error** turns {numref}`fig-truth-scatter` into one number. It is the mean distance between
+# estimated and true twins in standard deviations, or for a label the share that is wrong, averaged
+# over the variables that truly move.
 #
 # ## The contest
 #
@@ -140,7 +128,7 @@ show_table(
 )
 
 # %% [markdown]
-# There are eight contestants. Those that use a graph get the true one.
+# There are eight contestants.
 #
 # | Name | What it is | How it is tuned |
 # |:--|:--|:--|
@@ -152,8 +140,7 @@ show_table(
 # | Default | Sequential transport with {ref}`our estimator <estimator>` | By the evidence, and on held-out rows |
 #
 # DoWhy and the flow take only numbers. They get labels as codes, and their answers are rounded to
-# values that somebody showed, as ours are. The runs take over an hour, so
-# `make bench ONLY=accuracy` makes them and this chapter reads what it stored.
+# observed values, like ours. We read these long runs from `make bench ONLY=accuracy`.
 
 # %%
 runs = load_measured("populations")
@@ -197,7 +184,7 @@ record("least_advantage", advantage[easy].min())
 record("most_advantage", advantage[easy].max())
 record("worlds_won", (advantage > 1.05).sum())
 record("small_won", (small[rivals].min(axis=1) > 1.05 * small[OURS]).sum())
-for world in ("multimodal", "regimes", "fortunes"):
+for world in ("multimodal", "fortunes"):
     record(f"{world}_ours", large.loc[world, OURS])
     record(f"{world}_flow", large.loc[world, "flow"])
 claim(
@@ -217,15 +204,12 @@ claim(
 #
 # **Where we lose.** The hard worlds suit the flow. It beats us on Fortunes, with
 # {glue:text}`fortunes_flow:.3f` against our {glue:text}`fortunes_ours:.3f`, and ties on Humps, with
-# {glue:text}`multimodal_flow:.3f` against {glue:text}`multimodal_ours:.3f`. Our clearest lead among
-# them is on Regimes: {glue:text}`regimes_ours:.3f` against its {glue:text}`regimes_flow:.3f`. On
-# Counts the best methods tie, for a reason that {ref}`comes below <sec-truth-remains>`. And where
-# lines are the truth, the linear model does as well as the default.
+# {glue:text}`multimodal_flow:.3f` against {glue:text}`multimodal_ours:.3f`. And where lines are the
+# truth, the linear model does as well as the default.
 #
 # ## As rows grow
 #
-# A method that aims at the wrong map, or has the wrong form, stops improving. The hard worlds show
-# which ones do ({numref}`fig-truth-growth`).
+# A method of the wrong form stops improving ({numref}`fig-truth-growth`).
 
 # %% tags=["hide-input"]
 growing = means.loc[hard, ["fairadapt", "flow", "linear", "additive", OURS]]
@@ -253,8 +237,8 @@ claim(
 # %% [markdown]
 # From 10,000 rows to 100,000, the additive model's error falls by {glue:text}`fall_additive:.0%` on
 # average, the flow's by {glue:text}`fall_flow:.0%`, and the default's by
-# {glue:text}`fall_sequential_transport:.0%`. The default is that same additive model, until a test
-# finds it wanting and blends in a small neural network.
+# {glue:text}`fall_sequential_transport:.0%`. The default is the additive model, plus a small neural
+# network where that misfits.
 #
 # ```{admonition} Home advantage
 # :class: warning
@@ -263,16 +247,15 @@ claim(
 # packages fairadapt and seqtransfairness are not run.
 # ```
 #
-# (sec-truth-remains)=
 # ## The error that remains
 #
-# With point masses, counts and categories, even the best method's error stays high. The cause is
-# ties. Someone with a gain of zero might have been just short of a gain or nowhere near one, and
-# her record does not say which. A twin can only draw her rank.
+# With point masses, counts and categories, ties keep every method's error high. Someone with a gain
+# of zero might have been just short of a gain or nowhere near one, and her record does not say
+# which. A twin can only draw her rank.
 #
 # Take a variable that is 1 for 30% of one group and 70% of the other. Of those with a 0, four in
-# seven truly change. A draw picks the right *number* of them, but disagrees with the truth for
-# $2 \times \frac47 \times \frac37$ of them, whatever the sample size.
+# seven truly change. A draw disagrees with the truth for $2 \times \frac47 \times \frac37$ of them,
+# whatever the sample size.
 
 # %%
 coin = {"x": lambda u, s: (u > 0.7 - 0.4 * s).astype(int)}
@@ -294,20 +277,19 @@ claim(abs(wrong - expected) < 0.03, "the error is that of a draw")
 # The twins are wrong for {glue:text}`wrong:.0%` of the group, where the calculation above predicts
 # {glue:text}`drawn_error:.0%`. Giving everyone their most likely value would be wrong for
 # {glue:text}`unavoidable:.0%`, the least possible, but then every twin would have a 1. With draws
-# {glue:text}`drawn_share:.0%` do, as they should. Where a variable has ties, ask for a probability
-# and not for one twin ({ref}`ch-how_sure`).
+# {glue:text}`drawn_share:.0%` do, as they should. So ask for a probability, and not for one twin.
 #
 # ## Do twins pass for real people?
 #
-# There is one test that needs no truth, and so works on real data. Join every column to every later
-# one, so that all of them move. The twins of unseen people must then be distributed like unseen
-# members of the reference group. A boosted classifier tries to tell them apart. Its AUC, the area
-# under its ROC curve on held-out rows, is 1 if it always can, and 0.5 if it can only guess.
+# One test needs no truth, and so works on real data. Join every column to every later one, so that
+# all of them move. The twins of unseen people must then be distributed like unseen members of the
+# reference group. A boosted classifier tries to tell them apart. Its AUC is 0.5 if it can only
+# guess.
 #
 # We take sixteen public tables of wages, debts, prices and doctors' visits, which the
 # {ref}`datasheet <datasheet>` lists. Each is cut in half five times, to at most 5,000 rows a side.
 # The last three took no part in developing the estimator. Here optimal transport draws one real
-# person for each twin, which suits this test better than an average.
+# person for each twin.
 
 # %% tags=["hide-input"]
 halvings = load_measured("tables")
@@ -315,6 +297,7 @@ aucs = halvings.pivot_table("auc", "table", "method", sort=False)
 aucs = aucs[[name for name in CONTESTANTS if name != "additive"]]
 show_table(
     pd.concat([aucs.rename(str.capitalize), aucs.mean().to_frame("Mean").T])
+    .rename({"Compas": "COMPAS"})
     .rename(columns=CONTESTANTS | {"optimal_transport": "Transport"})
     .rename_axis(index="Table", columns=None),
     "tab-truth-auc",
@@ -350,15 +333,35 @@ claim(
 #
 # No method reaches 0.5. Real columns have fine detail, such as a gain that only married people can
 # report, and our worst table, at {glue:text}`auc_worst:.2f`, lists computers that come in a few
-# standard builds. The test is also blunter than the true error: {ref}`ch-wrong_graph` shows twins
-# that pass it and are still wrong.
+# standard builds. And twins can pass this test and still be wrong ({ref}`ch-wrong_graph`).
 #
 # ## Do the intervals keep their promise?
 #
-# A 95% confidence interval should contain the true value in 95% of samples.
-# {numref}`tab-sure-coverage` counts how often ours do, in a linear, a curved and a discrete world.
-# The bootstrap measures the luck of the sample, and not the bias of a model that fits badly.
-#
+# A 95% confidence interval should hold the true value in 95% of samples. Ours do so in at least
+# {glue:text}`least_coverage:.0%` ({numref}`tab-truth-coverage`). The bootstrap does not cover the
+# bias of a model that fits badly.
+
+# %% tags=["hide-input"]
+coverage = load_measured("coverage").groupby("method").mean()
+coverage = coverage.drop(columns="seed").T.set_axis(
+    [
+        "A group's mean change",
+        "A group's share of flips",
+        "One person's mean twin score",
+        "One person's flip probability",
+    ]
+)
+record("least_coverage", coverage.min(axis=None))
+show_table(
+    coverage.rename(columns=str.title).rename_axis(
+        index="Interval for", columns=None
+    ),
+    "tab-truth-coverage",
+    "How often a 95% interval holds the truth, in 200 samples of 2,000 rows from each of three worlds.",
+    "{:.0%}",
+)
+
+# %% [markdown]
 # ```{admonition} In formal terms
 # :class: note
 # Every world is a structural causal model with independent noise and, for numbers, increasing
@@ -368,12 +371,10 @@ claim(
 #
 # ## Conclusions
 #
-# - With the right graph, the default's twins approach the true ones as rows grow, in easy worlds
-#   and in hard ones. It is the estimator that matters: fairadapt aims at the same map. Ours leads
-#   clearly in the first, and runs close to a normalizing flow in the second.
+# - Given the graph, the estimator is what matters. Ours leads clearly in smooth worlds, and runs
+#   close to a normalizing flow in hard ones.
 # - On real tables its twins are hard to tell from real people, though not impossible.
-# - Ties and labels leave an error for each person that no method removes, although the twins are
-#   right as a group.
+# - Ties and labels leave an error for each person that no method removes.
 # - None of this says that a real graph is right.
 #
 # ## Exercises

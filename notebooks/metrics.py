@@ -3,9 +3,7 @@
 # # Counterfactual fairness metrics
 #
 # We know what happens to student 501. A dean or a regulator will want to know about all the
-# students, in a few numbers, and whether those numbers depend on how the twins were made. This
-# chapter defines the numbers, computes them under all four methods, and sets them beside the
-# published ones.
+# students, in a few numbers, and whether those numbers depend on how the twins were made.
 #
 # ```{admonition} Objectives
 # :class: tip
@@ -46,7 +44,7 @@ from fairtwin.metrics import (
     counterfactual_table,
 )
 from fairtwin.plots import METHOD_NAMES, PALETTE
-from fairtwin.replication import published_models, published_table
+from fairtwin.replication import published_table
 
 law, train, test, models, black, white, _ = law_school(seed)
 # Some rates are zero here, and the text explains the ratios that divide by them.
@@ -89,13 +87,12 @@ show_methods(
 )
 
 # %% [markdown]
-# {numref}`fig-metrics-densities` holds the story so far. The metrics put numbers on it.
+# The metrics put numbers on {numref}`fig-metrics-densities`.
 #
 # ## The metrics
 #
-# Each metric compares the moved group with its own twins. That sets it apart from the group metrics
-# of {ref}`ch-disaggregated_metrics`, which compare one real group with another. The definitions are
-# those of {footcite:t}`fernandesmachado2024`.
+# Each metric compares the moved group with *its own twins*, and not with another real group. The
+# definitions are those of {footcite:t}`fernandesmachado2024`.
 #
 # **Counterfactual demographic parity** is the mean change in score over the $n_0$ people who move:
 #
@@ -143,8 +140,7 @@ claim(
 # ## The full table
 #
 # `counterfactual_table` computes every metric under every method, between the rates of the two real
-# groups. Read the last column but one, for sequential transport, and then look left to see whether
-# the other methods agree.
+# groups. We quote the column for sequential transport.
 
 # %%
 tables = {
@@ -218,38 +214,36 @@ claim(
 # **The aware model** ({numref}`tab-metrics-aware`) accepts no Black student, and
 # {glue:text}`aware_flipped:.0%` of their twins. Demographic parity is
 # {glue:text}`aware_sequential_transport_parity:.2f`, of which the naive method finds
-# {glue:text}`aware_naive_parity:.2f`. One row is empty because it would divide by a false positive
-# rate of zero. The library reports such a ratio as undefined, with a warning, and never as 0.
+# {glue:text}`aware_naive_parity:.2f`. One row is undefined, because it would divide by a false
+# positive rate of zero.
 #
 # **The unaware model** ({numref}`tab-metrics-unaware`) looks perfect in the naive column, and in no
 # other. Of the Black students who did succeed it accepts {glue:text}`unaware_tpr:.0%`, against
 # {glue:text}`unaware_twin_tpr:.0%` of their twins.
 #
 # The twins' false positive rate jumps as well, from {glue:text}`unaware_fpr:.0%` to
-# {glue:text}`unaware_twin_fpr:.0%`, about as high as their true positive rate. Take care here. A
-# twin is judged against the *real* student's outcome, although by our own graph the twin's first
-# year would have gone differently too. Starred rates say how decisions would shift among those who
-# did and did not succeed. They do not measure how accurate the model would be.
+# {glue:text}`unaware_twin_fpr:.0%`, about as high as their true positive rate. But a twin is judged
+# against the *real* student's outcome, although by our own graph the twin's first year would have
+# gone differently too. Starred rates say how decisions would shift among those who did and did not
+# succeed. They do not measure how accurate the model would be.
 #
 # ## What twins add, and what they do not
 #
-# Compare the counterfactual figures with the plain gaps between the real groups. Under the unaware
-# model the mean change is {glue:text}`unaware_sequential_transport_parity:.2f`, and the gap in mean
-# score {glue:text}`unaware_gap:.2f`. The share flipped, {glue:text}`unaware_flipped:.0%`, is
-# likewise close to the gap in acceptance, {glue:text}`unaware_accept_gap:.0%`.
+# Under the unaware model the mean change is {glue:text}`unaware_sequential_transport_parity:.2f`,
+# and the plain gap between the groups' mean scores {glue:text}`unaware_gap:.2f`. The share flipped,
+# {glue:text}`unaware_flipped:.0%`, is likewise close to the gap in acceptance,
+# {glue:text}`unaware_accept_gap:.0%`.
 #
-# That is no accident. Every input of these models descends from race, so the twins are distributed
-# like the White students. **Here twins add nothing to the group's figures.** Twins with random
-# ranks would give the same mean. The two part only when the groups also differ in something that
-# race does not cause, such as age in {ref}`ch-compas`. What twins add here is who is affected, by
-# how much, and through which input. {ref}`ch-how_sure` says how sure those statements are, and
-# bounds the share of flips.
+# Every input of these models descends from race, so the twins are distributed like the White
+# students. **Here twins add nothing to the group's figures.** Twins with random ranks would give
+# the same mean. The two part only when the groups also differ in something that race does not
+# cause, such as age in {ref}`ch-compas`. What twins add here is who is affected, by how much, and
+# through which input.
 #
 # ## Do the methods agree about people?
 #
-# Three methods agree about the mean change in score to within a hundredth or so. They could still
-# disagree about who gets which twin. {numref}`fig-metrics-agreement` compares them student by
-# student.
+# Three methods agree about the mean change. {numref}`fig-metrics-agreement` compares them student
+# by student.
 
 # %% tags=["hide-input"]
 ours = twin_scores["sequential_transport"]["unaware"]
@@ -308,23 +302,10 @@ for model, table in tables.items():
 # The conclusions are the same, and the digits are not. There are three reasons.
 #
 # **Other rows.** The published models were trained on a sample drawn with replacement, and judged
-# on all the students, those of the sample included. Given the same training rows and models, we
-# should get the printed figures in the columns that need no estimated twin.
-
-# %%
-printed = published_models(law)["aware"]
-everyone = law.X[law.X["race"] == "Black"]
-naive = {"naive": printed(methods["naive"].transform(everyone))}
-redone = counterfactual_table(law.y, printed(law.X), naive)
-miss = (redone - published_table("law", "aware")).abs().max(axis=None)
-print(f"Largest difference from the printed figures: {miss:.4f}")
-
-# %% [markdown]
-# We do, up to their rounding.
+# on all the students.
 #
 # **Chance.** Only {glue:text}`positives:.0f` Black students in our test set succeeded, so one
-# student moves a true positive rate by nearly two points. The bootstrap of
-# {ref}`ch-sequential_transport` shows how loosely each metric is pinned down.
+# student moves a true positive rate by nearly two points.
 
 # %%
 intervals = counterfactual_intervals(
@@ -349,10 +330,8 @@ show_table(
 
 # %% tags=["remove-input"]
 width = intervals["high"] - intervals["low"]
-record("published_miss", miss)
 record("parity_width", width["demographic_parity"])
 record("opportunity_width", width["equal_opportunity"])
-claim(miss < 0.0051, "the published recipe gives the printed figures")
 claim(
     width["equal_opportunity"] > 5 * width["demographic_parity"],
     "rates are far less certain than the mean change",
@@ -364,13 +343,11 @@ claim(
 # %% [markdown]
 # In {numref}`tab-metrics-intervals` the interval for demographic parity is
 # {glue:text}`parity_width:.2f` wide, and that for equal opportunity
-# {glue:text}`opportunity_width:.2f`. Equal treatment, a difference of ratios of rates, is barely
-# pinned down at all. Most of what separates our rates from the published ones is of this size. But
-# a published figure can fall just outside our interval, so chance need not be the whole story.
+# {glue:text}`opportunity_width:.2f`. Most of what separates us from the published figures is of
+# this size, though some lie just outside.
 #
 # **Other estimators.** The published fairadapt and sequential columns come from R packages that
-# estimate the ranks in other ways. We do not aim at their digits. {ref}`ch-replication` goes
-# through the printed cells one by one.
+# estimate the ranks in other ways. {ref}`ch-replication` redoes the printed cells one by one.
 #
 # ## When a zero means nothing
 #
@@ -407,9 +384,9 @@ claim(
 # ```{admonition} In formal terms
 # :class: note
 # {eq}`eq-metrics-parity` estimates $E[m(1, X^\star) - m(0, X) \mid S = 0]$, the total effect of $S$
-# on the score in the moved group. The graph alone identifies it. The mean absolute change, the
-# flips and the starred rates also need rank preservation. A zero mean is necessary for
-# counterfactual fairness, {eq}`eq-cf-definition`, and not sufficient.
+# on the score in the moved group. It is identified given the graph, no unobserved confounder and
+# overlap. The mean absolute change, the flips and the starred rates also need rank preservation. A
+# zero mean is necessary for counterfactual fairness, {eq}`eq-cf-definition`, and not sufficient.
 # ```
 #
 # ## Conclusions

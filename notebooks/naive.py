@@ -3,8 +3,8 @@
 # # The naive twin
 #
 # The quickest way to ask what student 501 would have scored as a White applicant is to take her
-# file, change one word, and hand it to the model again. Many audits do just this. It answers a real
-# question, but a narrower one than it seems to, and it can clear a model that does not deserve it.
+# file, change one word, and hand it to the model again. Many audits do just this, and it can clear
+# a model that does not deserve it.
 #
 # ```{admonition} Objectives
 # :class: tip
@@ -40,8 +40,7 @@ from fairtwin.plots import PALETTE, plot_scores_by_model
 # %% [markdown]
 # ## Change one word
 #
-# We start as before, and give names to the Black and the White students of the test set, and to the
-# three whom we follow. Later chapters fold this cell away.
+# We start as before. Later chapters fold this cell away.
 
 # %%
 law = load_law()
@@ -79,12 +78,12 @@ show_table(
 
 # %% [markdown]
 # In {numref}`tab-naive-students`, one word takes student 501's aware score from
-# {glue:text}`own_501:.2f` to {glue:text}`twin_501:.2f`. Her unaware score does not move, and nor
-# does anyone else's. Nothing here is drawn or estimated, so for these models the figures are exact.
+# {glue:text}`own_501:.2f` to {glue:text}`twin_501:.2f`. No unaware score moves. Nothing is drawn or
+# estimated, so these figures are exact.
 #
-# We can check this by hand. In {eq}`eq-classifier-score`, changing $s$ from 0 to 1 adds $\beta_S$
-# to the log odds, whoever the student is. So every student's log odds should rise by the same
-# amount: the coefficient of `White` in {numref}`tab-classifier-coefficients`.
+# In {eq}`eq-classifier-score`, changing $s$ from 0 to 1 adds $\beta_S$ to the log odds, whoever the
+# student is. So every student's log odds should rise by the same amount: the coefficient of `White`
+# in {numref}`tab-classifier-coefficients`.
 
 # %%
 before, after = score_all(models, black), score_all(models, twins)
@@ -100,9 +99,9 @@ claim(after["unaware"].equals(before["unaware"]), "no unaware score moves")
 # %% [markdown]
 # ## The whole group
 #
-# Now for all the Black students of the test set. In {numref}`fig-naive-scores`, compare the grey
-# curve of the twins with the dashed curve of real White students. If race and its consequences are
-# all that separates the groups, as we assumed, the two should coincide.
+# In {numref}`fig-naive-scores`, compare the grey curve of all the Black test students' twins with
+# the dashed curve of real White students. If race and its consequences are all that separates the
+# groups, as we assumed, the two should coincide.
 
 # %% tags=["hide-input"]
 reference = score_all(models, white)
@@ -138,9 +137,9 @@ claim(
 # %% [markdown]
 # They do not. Under the aware model the {glue:text}`black_students:.0f` students gain
 # {glue:text}`aware_change:.2f` on average, and {glue:text}`flipped:.0%` of them cross the
-# threshold. That is firm evidence that the model uses race. But the twins still fall
-# {glue:text}`aware_left:.2f` short of the White students' mean score, and under the unaware model
-# they fall {glue:text}`unaware_left:.2f` short.
+# threshold. So the model uses race. But the twins still fall {glue:text}`aware_left:.2f` short of
+# the White students' mean score, and under the unaware model they fall
+# {glue:text}`unaware_left:.2f` short.
 #
 # The reason is that these twins are unusual White students. Half of them have a test score of
 # {glue:text}`median_lsat:.0f` or less, which is true of only {glue:text}`white_below:.0%` of real
@@ -149,11 +148,9 @@ claim(
 #
 # ## A model that passes, and should not
 #
-# Real data never reveal the true twin, but a simulation does. In this one, belonging to group 1
-# adds one point to a grade, and the grade feeds a test. The simulator runs each person's own noise
-# through the equations twice, once for each group, so we know every true twin.
-#
-# We audit a model that reads only the test.
+# Only a simulation reveals true twins. In this one, belonging to group 1 adds one point to a grade,
+# and the grade feeds a test. The simulator runs each person's own noise through the equations
+# twice, once for each group. We audit a model that reads only the test.
 
 # %%
 people = make_population("linear", n_simulated, random_state=seed)
@@ -209,8 +206,8 @@ claim(
 
 # %% [markdown]
 # Belonging to group 0 costs these people {glue:text}`true_change:.2f` of score on average, and the
-# naive audit reports exactly zero ({numref}`fig-naive-blind`). More data would not help. *Every*
-# model that omits the sensitive column passes this test, even one that reads a near copy of it.
+# naive audit reports exactly zero ({numref}`fig-naive-blind`). *Every* model that omits the
+# sensitive column passes this test, even one that reads a near copy of it.
 #
 # ```{admonition} In formal terms
 # :class: note
@@ -221,13 +218,11 @@ claim(
 #
 # ## Conclusions
 #
-# - The naive twin measures the direct effect: what the model does with the sensitive column itself.
-#   It needs no graph and no estimate.
+# - The naive twin measures the direct effect, with no graph and no estimate.
 # - A change shows that the model uses race. No change shows nothing about proxies.
 # - The naive twin is the true one only if race affects none of the other inputs.
 #
-# To do better we must let the marks change too: *mutatis mutandis*, changing what has to be
-# changed. {ref}`ch-fairadapt` is the first of three ways.
+# To do better we must let the marks change too, *mutatis mutandis*.
 #
 # ## Exercises
 #
@@ -268,8 +263,7 @@ print(
 # %% [markdown]
 # ```{admonition} Solution
 # :class: dropdown
-# The gap is nearly that of the aware model, and the naive audit finds no change at all. This is the
-# aware model under another name, and it passes.
+# The gap is nearly that of the aware model, and the naive audit finds no change at all.
 # ```
 #
 # **Exercise 3.** Is there a question to which the naive twin is the right answer?
@@ -279,14 +273,13 @@ print(
 # Yes: "did the *decision-maker* treat two identical files differently?" That is the question of
 # experiments that send employers the same CV under two names. It places the change of group at the
 # moment of the decision, when grades and tests are already fixed. The other methods place it at
-# birth, and so ask whether the score passes on disadvantages that arose earlier. A school may be to
-# blame for the first and not for the second, and still wish to know about both.
+# birth, and so ask whether the score passes on disadvantages that arose earlier.
 # ```
 #
 # ## Further reading
 #
-# This chapter retraces the naive approach in the companion book of
-# {footcite:t}`fernandesmachado2024`. {footcite:t}`pearl2009` defines direct and indirect effects.
+# We retrace the companion book of {footcite:t}`fernandesmachado2024`. {footcite:t}`pearl2009`
+# defines direct and indirect effects.
 #
 # ```{footbibliography}
 # ```

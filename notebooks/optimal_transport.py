@@ -5,11 +5,10 @@
 # fairadapt needed a causal graph, and reasonable people may disagree about graphs. Can we find
 # student 501 a twin without one?
 #
-# Here is a way. Pair off the Black students with the White students, so that everybody has a
-# partner and the partners are, on the whole, as alike as possible. Her twin is her partner.
-# {footcite:t}`black2020` proposed this audit as *FlipTest*, and {footcite:t}`delara2024` gave it a
-# causal footing. The mathematics of such pairings is called **optimal transport**
-# {footcite:p}`peyre2019`.
+# Pair off the Black students with the White students, so that everybody has a partner and the
+# partners are, on the whole, as alike as possible. Her twin is her partner. {footcite:t}`black2020`
+# proposed this audit as *FlipTest*, and {footcite:t}`delara2024` gave it a causal footing. The
+# mathematics of such pairings is called **optimal transport** {footcite:p}`peyre2019`.
 #
 # ```{admonition} Objectives
 # :class: tip
@@ -61,10 +60,7 @@ blue = PALETTE["optimal_transport"]
 # ## Six and six
 #
 # Take six students from each group. The **cost** of pairing two students is the squared distance
-# between their marks. A grade point and a test point are very different things, so we first measure
-# each mark in standard deviations.
-#
-# Six students can be paired with six others in 720 ways, few enough to try them all.
+# between their marks, in standard deviations. There are 720 pairings, few enough to try them all.
 
 # %%
 dozen = train.X.groupby("race").head(6)
@@ -95,8 +91,7 @@ show_figure(
 # %% [markdown]
 # The rule that everyone is used matters ({numref}`fig-transport-six`). Nearest neighbours would
 # give us twins drawn from the White students with the lowest marks. Transport makes the twins,
-# taken together, *be* the White students. The library finds the same pairing without trying them
-# all.
+# taken together, *be* the White students. The library finds the same pairing.
 
 # %%
 transport = OptimalTransport(sensitive="race", reference="White")
@@ -147,10 +142,10 @@ claim(
 # x_i^\star = n_0 \sum_k P_{ik}\, x'_k .
 # $$ (eq-transport-twin)
 #
-# A plan speaks only of the people in it, and student 501 is in the test set. Happily, the solution
-# comes with a *dual potential* $v_k$ for each target. Think of it as a subsidy, just large enough
-# that even remote ones get their share. In the best plan, everyone goes where distance less
-# potential is least, $\lVert x - x'_k \rVert^2 - v_k$. A new student follows the same rule.
+# A plan speaks only of the people in it, and student 501 is in the test set. The solution comes
+# with a *dual potential* $v_k$ for each target. Think of it as a subsidy, just large enough that
+# even remote ones get their share. In the best plan, everyone goes where distance less potential is
+# least, $\lVert x - x'_k \rVert^2 - v_k$. A new student follows the same rule.
 
 # %%
 twins = transport.fit(train.X).transform(black)
@@ -170,9 +165,9 @@ record("chance_501", chances.at[501, "flip_probability"])
 
 # %% [markdown]
 # Student 501's twin has a grade average of {glue:text}`twin_ugpa:.1f` and a test score of
-# {glue:text}`twin_lsat:.0f` ({numref}`tab-transport-students`). That is very near her twin in
-# {numref}`tab-fairadapt-students`, although we have used no graph and no ranks. Of the real
-# students behind that average, the unaware model accepts {glue:text}`chance_501:.0%`.
+# {glue:text}`twin_lsat:.0f` ({numref}`tab-transport-students`). The unaware model accepts
+# {glue:text}`chance_501:.0%` of the real students behind that average. We used no graph and no
+# ranks, yet her twin is very near that of {numref}`tab-fairadapt-students`.
 # {numref}`fig-transport-moves` suggests why: the two groups are clouds of much the same shape, so
 # that any sensible method slides one onto the other.
 
@@ -205,7 +200,7 @@ show_figure(
 # %% [markdown]
 # ## The whole group
 #
-# Once more, we score every Black student of the test set, their twins, and the White students.
+# Now we score the twins of all the Black test students.
 
 # %% tags=["hide-input"]
 before, after, reference = (
@@ -240,19 +235,16 @@ claim(
 
 # %% [markdown]
 # The mean score rises by {glue:text}`aware_change:.2f` under the aware model and by
-# {glue:text}`unaware_change:.2f` under the unaware one ({numref}`fig-transport-scores`). The
-# verdict is that of fairadapt. Do not be too impressed that the curves meet, though: the
-# constraints of {eq}`eq-transport-plan` all but force them to.
+# {glue:text}`unaware_change:.2f` under the unaware one ({numref}`fig-transport-scores`). That the
+# curves meet proves little: the constraints of {eq}`eq-transport-plan` all but force them to.
 #
 # ## Averages vary too little
 #
 # An average of several people is less extreme than the people themselves. So the twins of
-# {eq}`eq-transport-twin` have the reference group's mean, but less than its variance. The loss is
-# greater when each twin averages more people, that is, when the moved group is small.
+# {eq}`eq-transport-twin` have the reference group's mean, but less than its variance.
 #
 # The alternative, `twin="match"`, draws one real person from the plan in place of the average. We
-# try both on ever fewer Black students, and compare the variance of the twins' test scores with the
-# White students'.
+# try both on ever fewer Black students.
 
 # %%
 train_black, train_white = (rows for _, rows in train.X.groupby("race"))
@@ -323,10 +315,10 @@ claim(
 )
 
 # %% [markdown]
-# With ten students, averaging keeps {glue:text}`kept_ten:.0%` of the variance; with all of them,
-# {glue:text}`kept_all:.0%` ({numref}`fig-transport-variance`). So it does little harm here. It does
-# more when there are many columns or whole numbers: in {ref}`ch-compas`, it gives people a fraction
-# of a prior offence.
+# With ten students, averaging keeps {glue:text}`kept_ten:.0%` of the test score's variance; with
+# all of them, {glue:text}`kept_all:.0%` ({numref}`fig-transport-variance`). So it does little harm
+# here. It does more when there are many columns or whole numbers: in {ref}`ch-compas`, it gives
+# people a fraction of a prior offence.
 #
 # ## The cheapest twin need not be the true one
 #
@@ -357,15 +349,13 @@ show_figure(
 )
 
 # %% tags=["remove-input"]
-record("ageing", ageing.abs().mean())
 claim(ageing.abs().mean() > 1.5, "transport changes ages by years")
 claim(ageing.corr(moved["pay"]) > 0.5, "the well paid are made older")
 
 # %% [markdown]
-# Both sets of arrows in {numref}`fig-transport-age` end in the same cloud, so no comparison of the
-# twins with the reference group could tell them apart. Yet one of them changes people's ages by
-# {glue:text}`ageing:.1f` years. Getting the group right is not the same as getting each person
-# right.
+# Both sets of arrows in {numref}`fig-transport-age` end in the same cloud, so no comparison with
+# the reference group could tell them apart. Getting the group right is not the same as getting each
+# person right.
 #
 # ```{admonition} In formal terms
 # :class: note
@@ -377,11 +367,8 @@ claim(ageing.corr(moved["pay"]) > 0.5, "the well paid are made older")
 # ## Conclusions
 #
 # - Optimal transport moves one group onto the other at the least cost, and needs no graph.
-# - On the Law School data it agrees with fairadapt: both models score twins much higher.
-# - It has assumptions all the same, hidden in the cost. It treats every column as free to change,
-#   and its twins are the true ones only in special cases {footcite:p}`delara2024`.
-#
-# {ref}`ch-sequential_transport` keeps the idea of transport, and brings back the graph.
+# - On the Law School data it agrees with fairadapt.
+# - Its assumptions are hidden in the cost, which treats every column as free to change.
 #
 # ## Exercises
 #
@@ -415,18 +402,16 @@ print(f"The mean score changes by {shift:.4f} at most.")
 # %% [markdown]
 # ```{admonition} Solution
 # :class: dropdown
-# Many students get another twin, and the mean score hardly moves. The cost decides who goes where,
-# but the destination is the same.
+# Many students get another twin, and the mean score hardly moves: the destination is the same.
 # ```
 #
 # **Exercise 3.** Why must the outcome stay out of the cost?
 #
 # ```{admonition} Solution
 # :class: dropdown
-# Two applicants with the same marks would get different twins according to how their first year
-# turned out, so the future would shape the past. A new applicant, whose outcome is unknown, would
-# have no twin at all. And error rates computed on such twins would be flattered, since each twin's
-# marks would carry a hint of the answer. That is why we fit on `train.X`, which has no outcome.
+# Twins would depend on how the first year turned out, so the future would shape the past. A new
+# applicant, whose outcome is unknown, would have no twin at all. And error rates computed on such
+# twins would be flattered, since each twin's marks would carry a hint of the answer.
 # ```
 #
 # ## Further reading

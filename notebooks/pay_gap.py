@@ -22,7 +22,6 @@ seed = 0
 import warnings
 from dataclasses import replace
 from functools import partial
-from textwrap import fill
 
 import numpy as np
 import pandas as pd
@@ -340,7 +339,7 @@ claim(share > parts["direct"] / parts["total"] + 0.1, "direct grows")
 
 # %% tags=["solution", "hide-cell"]
 blocks = {"family": ["marital_status", "children"], "job": job}
-split(gss.frame, blocks=blocks).paths.round(-2)
+split(gss.frame, blocks=blocks).paths.round(-2).astype(int)
 
 # %% [markdown]
 # ```{admonition} Solution
@@ -354,8 +353,8 @@ split(gss.frame, blocks=blocks).paths.round(-2)
 # %% tags=["solution", "hide-cell"]
 with warnings.catch_warnings(record=True) as caught:
     reverse = split(gss.frame, reference="Female")
-print(*(fill(str(each.message)) for each in caught))
-reverse.effects.round(-2)
+print(*(each.message for each in caught))
+reverse.effects.round(-2).astype(int)
 
 # %% [markdown]
 # ```{admonition} Solution

@@ -2,9 +2,9 @@
 # (ch-postprocessing)=
 # # Post-processing: changing the decisions
 #
-# A Black applicant scores 0.45, and the firm hires above 0.5. The model was bought from a vendor,
-# and the firm can neither see inside it nor retrain it. All that it controls is what it does with
-# the score. How much can it put right, and should she be hired?
+# A Black applicant scores 0.45, and the firm hires above 0.5. The firm bought the model, and cannot
+# retrain it. It controls only what it does with the score. How much can it put right, and should
+# she be hired?
 #
 # ```{admonition} Objectives
 # :class: tip
@@ -53,9 +53,9 @@ PARITY, _, ODDS, OPPORTUNITY = NOTIONS
 # %% [markdown]
 # ## Group thresholds
 #
-# We begin with a perfect model: in the recruiting simulation, we know each applicant's true chance
-# of being hired. With `"precomputed"` in place of a model, a post-processor takes such scores
-# directly. Let us ask for demographic parity to within 0.001.
+# We begin with a perfect model: in the recruiting simulation, we know each applicant's true
+# probability of being hired. With `"precomputed"` in place of a model, a post-processor takes such
+# scores directly. Let us ask for demographic parity to within 0.001.
 
 # %%
 data = make_recruiting(n_simulated, seed)
@@ -104,9 +104,9 @@ claim(thresholds["Black"] < 0.45, "our applicant is hired")
 # \end{aligned}
 # $$
 #
-# Here we can work out the answer. Raising the line in {numref}`fig-post-level` selects a few more
-# people in each group. Each of them is a positive with probability $t_s$, and so adds $2 t_s - 1$
-# correct decisions on average. At the best line these gains cancel:
+# Raising the line in {numref}`fig-post-level` selects a few more people in each group. Each of them
+# is a positive with probability $t_s$, and so adds $2 t_s - 1$ correct decisions on average. At the
+# best line these gains cancel:
 #
 # $$
 # \sum_s P(S = s)\, t_s = \tfrac12.
@@ -177,8 +177,7 @@ record("post-lottery", np.mean((chances > 0) & (chances < 1)))
 # ({numref}`fig-post-roc` and {numref}`fig-post-mixed`). The price is that for
 # {glue:text}`post-lottery:.0%` of people in Adult the decision rests on a draw, so that two people
 # with the same group and score may be treated differently. That is why fixed thresholds are the
-# default. When you do mix, `predict_proba` gives each person's chance, and their draw never
-# changes.
+# default.
 #
 # ## The reject option: favour the close calls
 #
@@ -194,8 +193,8 @@ record("post-lottery", np.mean((chances > 0) & (chances < 1)))
 # $$
 #
 # Here $S = 0$ is the disadvantaged group, and $[\, m > t \,]$ is 1 if the score exceeds $t$ and 0
-# if not. They call this the *reject option*. {class}`~fairtwin.mitigation.RejectOption` picks the
-# most accurate margin within the tolerance.
+# if not. {class}`~fairtwin.mitigation.RejectOption` picks the most accurate margin within the
+# tolerance.
 
 # %%
 close_calls = benches.fit(
@@ -217,8 +216,8 @@ claim(close_calls["recruiting"].margin_ > 0.2, "the band is wide")
 # The gaps on new rows are {glue:text}`post-reject-adult:.2f` in Adult and
 # {glue:text}`post-reject-recruiting:.2f` in recruiting ({numref}`fig-post-reject`). In the latter
 # that takes a margin of {glue:text}`post-margin:.2f`, so some of the "close calls" are not close at
-# all. The rule is the pair of thresholds $t \pm \text{margin}$ under another description. It is
-# easy to explain, but it cannot beat the best pair.
+# all. The rule is the pair of thresholds $t \pm \text{margin}$ under another description. So it
+# cannot beat the best pair.
 #
 # ## Score repair: match the distributions
 #
@@ -254,8 +253,8 @@ claim(
 # The gaps are {glue:text}`post-scores-adult:.2f` in Adult and
 # {glue:text}`post-scores-recruiting:.2f` in recruiting ({numref}`fig-post-scores`). Compare the
 # last formula with the rule for the best thresholds: cutting repaired scores at one half gives that
-# very pair, if the model was *calibrated*, so that a score of 0.6 meant a 60% chance of success in
-# either group. The new scores are not: a 0.6 now means a different chance of success in each group.
+# very pair, if the model was *calibrated*. The new scores are not: 0.6 now means a different
+# probability of success in each group.
 #
 # ## Calibrated odds: withhold some scores
 #
@@ -322,9 +321,9 @@ for name, method in [
     )
 
 # %% [markdown]
-# Calibration does survive. On the simulation's true chances, the groups' success rates at the same
-# score differ by {glue:text}`post-calibration-withheld:.2f` on average after withholding, against
-# {glue:text}`post-calibration-repaired:.2f` after score repair.
+# Calibration does survive. On the simulation's true probabilities, the groups' success rates at the
+# same score differ by {glue:text}`post-calibration-withheld:.2f` on average after withholding,
+# against {glue:text}`post-calibration-repaired:.2f` after score repair.
 #
 # The decisions are another matter ({numref}`fig-post-withheld`). In Adult,
 # {glue:text}`post-share-adult:.0%` of men get their base rate, which is below 0.5, so they are
@@ -335,9 +334,9 @@ for name, method in [
 #
 # ## When there are too few rows
 #
-# A tolerance is met on the rows that the rule was learnt from. How well does it hold for everyone
-# else? We learn equal opportunity with a tolerance of 0.01 from small samples of the simulation,
-# and measure the gap on 50,000 other applicants.
+# A tolerance is met on the rows that the rule was learnt from. To see how well it holds elsewhere,
+# we learn equal opportunity with a tolerance of 0.01 from small samples of the simulation, and
+# measure the gap on 50,000 other applicants.
 
 
 # %%
@@ -401,8 +400,6 @@ claim(
 # - Every method here needs each person's group at the moment of decision, which the law may not
 #   allow.
 #
-# The {ref}`benchmark <ch-benchmark>` sets them against the methods of the last two chapters.
-#
 # ## Exercises
 #
 # **Exercise 1.** Protect race and sex together, by passing both columns. Which of the four groups
@@ -420,7 +417,7 @@ print(both.thresholds_["threshold"].round(2).to_string())
 # ```
 #
 # **Exercise 2.** Let calibrated odds count false positives only. Whose scores are withheld now, and
-# can the costs be made equal at all? The library raises an error if they cannot.
+# can the costs be made equal at all?
 
 # %% tags=["solution", "hide-cell"]
 for key, bench in benches.items():
@@ -446,8 +443,7 @@ for key, bench in benches.items():
 # :class: dropdown
 # That the score predicts what a prejudiced recruiter would have done, and that part of his lead
 # comes from his race: directly, and through referrals and schooling. The thresholds offset that *on
-# average*. They do not show that he, in particular, was favoured by that much. The benchmark's
-# audit with twins measures how far the average is from the individual.
+# average*. They do not show that he, in particular, was favoured by that much.
 # ```
 #
 # ## Further reading

@@ -8,8 +8,7 @@
 #
 # ```{admonition} Objectives
 # :class: tip
-# - Try five *pre-processing* methods, which change the data before training: hide the group, repair
-#   the features, weight the rows, replace people by prototypes, and replace them by their twins.
+# - Try five *pre-processing* methods, which change the data before training.
 # - See what each does to the gap between groups, and to accuracy.
 # - Learn why features that look fair one by one can still give the group away.
 #
@@ -30,6 +29,7 @@ from sklearn.model_selection import cross_val_score
 
 from fairtwin import SequentialTransport
 from fairtwin.chapter import (
+    NOTIONS,
     Rehearsal,
     claim,
     record,
@@ -56,16 +56,16 @@ COLOURS = [PALETTE["moved"], PALETTE["reference"]]
 # This chapter and the next three follow the comparison of interventions by the
 # {footcite:t}`cdei2020`, which we call the *source*. It uses two data sets.
 #
-# - **Adult** {footcite:p}`becker1996` is from a US population survey. The model predicts an income
-#   above 50,000 dollars, as a lender might, and we compare women with men.
+# - **Adult** {footcite:p}`becker1996` is from a US population survey. The model predicts a high
+#   income, and we compare women with men.
 # - **Recruiting** is simulated, by `make_recruiting`. The model predicts who is hired, and we
 #   compare Black with White applicants. Race affects grades, referrals and experience, and the
 #   recruiter also favours White applicants outright.
 #
 # The *baseline* is the source's neural network, with two hidden layers of 100 units. It sees every
 # feature, the group included. A `Rehearsal` trains one for each data set, on three quarters of the
-# source's training rows, and judges it on the source's validation rows. That saves the test rows
-# for the {ref}`benchmark <ch-benchmark>`.
+# source's training rows, and judges it on the source's validation rows. The test rows wait for the
+# {ref}`benchmark <ch-benchmark>`.
 
 # %%
 benches = Rehearsal(seed)
@@ -77,9 +77,7 @@ sizes = {
     data: bench.study.test.groups.value_counts(sort=False)
     for data, bench in benches.items()
 }
-table = baseline.rename(
-    columns=lambda name: name.replace("demographic_", "").replace("_", " ")
-)
+table = baseline.rename(columns=NOTIONS)
 table["judged on"] = [
     ", ".join(f"{n:,} {group}" for group, n in sizes[data].items())
     for data in benches
@@ -89,11 +87,9 @@ show_table(
     "tab-pre-baseline",
     "The baseline's accuracy, and its gaps between groups.",
 )
-for data in benches:
-    record(f"pre-baseline-{data}", baseline.loc[data, PARITY])
 
 # %% [markdown]
-# Each gap in {numref}`tab-pre-baseline` is a difference between the two groups.
+# {numref}`tab-pre-baseline` has four kinds of gap.
 #
 # | Notion | The gap is in |
 # |:--|:--|
@@ -102,9 +98,7 @@ for data in benches:
 # | Equal opportunity | the true positive rate, $P(\hat Y = 1 \mid S, Y = 1)$ |
 # | Equalised odds | the true or the false positive rate, whichever gap is larger |
 #
-# The methods of this chapter all aim at demographic parity, where the baseline's gap is
-# {glue:text}`pre-baseline-adult:.2f` in Adult and {glue:text}`pre-baseline-recruiting:.2f` in
-# recruiting.
+# The methods of this chapter all aim at demographic parity.
 #
 # ## Unawareness: hide the group
 #
@@ -158,13 +152,12 @@ claim(
 # {glue:text}`pre-unaware-recruiting:.2f` in recruiting, because other features stand in for the
 # group. In Adult the best such *proxy* is `relationship`, whose values include Husband and Wife.
 # Its association with sex, on a scale from 0 to 1, is {glue:text}`pre-proxy:.2f`. Given a
-# `tolerance`, `Unawareness` also drops each proxy whose association reaches it, and with it
-# whatever else the proxy knew.
+# `tolerance`, `Unawareness` also drops each proxy whose association reaches it.
 #
 # Hiding the group can also cost *calibration*, as the source notes. In recruiting, where the
 # recruiter looks at race directly, the unaware model overrates Black applicants relative to White
 # ones by {glue:text}`pre-overrated-unaware:.2f`, against {glue:text}`pre-overrated-baseline:z.2f`
-# for the baseline. The same score no longer means the same chance of being hired.
+# for the baseline.
 #
 # ## Feature repair
 #
@@ -253,10 +246,10 @@ claim(
 
 # %% [markdown]
 # The gaps fall to {glue:text}`pre-features-adult:.2f` in Adult and
-# {glue:text}`pre-features-recruiting:.2f` in recruiting ({numref}`fig-pre-features`). Look also at
-# the lower rows. The disadvantaged group has fewer positive outcomes, so selecting it equally often
-# tends to give it the *higher* true and false positive rates. Parity and equalised odds pull in
-# different directions.
+# {glue:text}`pre-features-recruiting:.2f` in recruiting ({numref}`fig-pre-features`). The
+# disadvantaged group has fewer positive outcomes, so selecting it equally often tends to give it
+# the *higher* true and false positive rates. Parity and equalised odds pull in different
+# directions.
 #
 # ## Reweighing
 #
@@ -319,10 +312,8 @@ claim(
 # \end{aligned}
 # $$
 #
-# where $\bar M_{k,s}$ is the mean membership in group $s$. The first term rewards good scores, and
-# the second, with a weight $a$, prototypes from which the features can be rebuilt. The third, with
-# strength $\lambda$, asks both groups to use every prototype equally. If they do, their mean scores
-# must agree.
+# where $\bar M_{k,s}$ is the mean membership in group $s$. The last term, with strength $\lambda$,
+# asks both groups to use every prototype equally. If they do, their mean scores must agree.
 
 # %%
 prototypes = benches.fit(FairRepresentation(strength=1, random_state=seed))
@@ -351,12 +342,11 @@ claim(
 #
 # ## The twin classifier
 #
-# So far, nothing has asked *why* the groups differ. With a causal graph, we can replace each person
-# by their twin in the reference group, and both train and predict on twins
-# {footcite:p}`plecko2020`. The score of a {class}`~fairtwin.mitigation.TwinClassifier` is
-# $m(x^\star)$, and a member of the reference group is their own twin, so a person and their
-# estimated twin score alike. The recruiting graph is known; that of Adult is our assumption, in
-# which sex affects family status, education, work and capital.
+# With a causal graph, we can replace each person by their twin in the reference group, and both
+# train and predict on twins {footcite:p}`plecko2020`. The score of a
+# {class}`~fairtwin.mitigation.TwinClassifier` is $m(x^\star)$, so a person and their estimated twin
+# score alike. The recruiting graph is known; that of Adult is our assumption, in which sex affects
+# family status, education, work and capital.
 
 
 # %%
@@ -390,8 +380,8 @@ claim(
 # %% [markdown]
 # No term asked for parity, yet the gaps are {glue:text}`pre-twins-adult:.2f` in Adult and
 # {glue:text}`pre-twins-recruiting:.2f` in recruiting ({numref}`fig-pre-twins`), because twins
-# resemble the reference group. The graph also lets us say which differences we accept. A firm might
-# hold that grades are fair to use, whatever caused them, and declare them *resolving*.
+# resemble the reference group. A firm might hold that grades are fair to use, whatever caused them,
+# and declare them *resolving*.
 
 # %%
 recruiting = benches["recruiting"]
@@ -415,8 +405,8 @@ claim(
 #
 # ## When repair fails
 #
-# Feature repair treats one column at a time. Suppose that two features each follow the same
-# distribution in both groups, but rise together in one group and oppose each other in the other.
+# Feature repair treats one column at a time. Let two features be distributed alike in both groups,
+# but rise together in one and oppose each other in the other.
 
 # %%
 first, noise = rng.normal(size=(2, n_simulated))
@@ -459,7 +449,7 @@ claim(guessed > 0.8, "the repaired features reveal the group")
 # :class: note
 # Each method transforms $(X, Y)$, or weights it, so as to weaken a dependence on $S$: of each
 # feature (repair), of the outcome (reweighing), of a learnt representation, or of all the features
-# given the graph's roots (twins). None guarantees $\hat Y \perp S$ on new rows.
+# given the graph's roots (twins).
 # ```
 #
 # ## Conclusions
@@ -470,8 +460,6 @@ claim(guessed > 0.8, "the repaired features reveal the group")
 # - None of them bounds the gap in decisions: measure it afterwards, on new rows.
 # - Accuracy here is agreement with past outcomes. In recruiting those come from a prejudiced
 #   recruiter, so some of the loss is the purpose.
-#
-# {ref}`ch-inprocessing` puts the gap into the training objective itself.
 #
 # ## Exercises
 #
@@ -494,8 +482,7 @@ for name, model in [
 # %% [markdown]
 # ```{admonition} Solution
 # :class: dropdown
-# Relationship and marital status go, along with sex. The result is a worse bargain: less accurate,
-# and with a wider gap.
+# Relationship and marital status go. The result is less accurate, with a wider gap.
 # ```
 #
 # **Exercise 2.** Predict what reweighing does to the recruiting gap at strengths 0, 2 and 4. Can it
@@ -506,7 +493,8 @@ rows = recruiting.study.test
 for strength in (0, 2, 4):
     model = recruiting.fit(Reweighing(network, strength=strength))
     selected = pd.Series(recruiting.decide(model, rows), rows.groups)
-    print(strength, selected.groupby(level=0).mean().round(2).to_dict())
+    black, white = selected.groupby(level=0).mean()
+    print(f"Strength {strength}: Black {black:.0%}, White {white:.0%}")
 
 # %% [markdown]
 # ```{admonition} Solution
@@ -522,14 +510,12 @@ for strength in (0, 2, 4):
 # :class: dropdown
 # No. The repair itself needs each person's group, so two applicants with the same CV can get
 # different decisions. Unawareness and reweighing of an unaware model need the group only in
-# training. Where the law forbids using the group in a decision, that difference may settle the
-# choice.
+# training. The law may turn on that difference.
 # ```
 #
 # ## Further reading
 #
-# {footcite:t}`kamiran2012` compare several ways to change labels and weights. The
-# {footcite:t}`cdei2020` discusses each method for a general reader.
+# {footcite:t}`kamiran2012` compare several ways to change labels and weights.
 #
 # ```{footbibliography}
 # ```

@@ -5,11 +5,11 @@
 # Would a Non-White defendant have been given a lower risk score, had they been White? For the
 # COMPAS data, the table of {footcite:t}`fernandesmachado2024` that inspired this book says
 # *slightly higher*, by sequential transport. Our {ref}`ch-compas` chapter says *slightly lower*, by
-# the method of the same name. A reader is entitled to know why.
+# the method of the same name.
 #
-# The first duty is to obtain the published numbers ourselves. The second is to walk from their
-# recipe towards ours, one step at a time. Both are possible only because the authors published
-# their code along with their results, and we are grateful that they did.
+# To find out why, we obtain the published numbers ourselves, which is called *computational
+# reproduction*, and then walk from their recipe towards ours. Both are possible only because the
+# authors published their code.
 #
 # ```{admonition} Objectives
 # :class: tip
@@ -125,8 +125,7 @@ record("rep_distinct_share", len(set(training)) / len(law.frame))
 # The rows are drawn *with replacement*: the {glue:text}`rep_draws:,.0f` draws hold
 # {glue:text}`rep_distinct:,.0f` different students, or {glue:text}`rep_distinct_share:.0%` of all.
 # The published metrics then cover every student, whether trained on or not. In this chapter we do
-# the same. Elsewhere the book uses held-out rows, which is one small reason for its figures to
-# differ.
+# the same.
 #
 # ## What counts as agreement
 #
@@ -139,8 +138,8 @@ record("rep_distinct_share", len(set(training)) / len(law.frame))
 # - **Different**: it does not. Chance alone puts up to one noisy cell in twenty here.
 #
 # The naive, optimal transport and sequential columns follow the published recipes. The fairadapt
-# column is another matter: it was printed by the R package of {footcite:t}`plecko2020`, and we set
-# our own `FairAdapt` beside it. That compares two implementations of one paper.
+# column was printed by the R package of {footcite:t}`plecko2020`, and we set our own `FairAdapt`
+# beside it.
 
 # %% tags=["hide-input"]
 everyone = load_adult().frame.groupby(["sex", "income"]).indices
@@ -240,8 +239,8 @@ claim(
 
 # %% [markdown]
 # Many of the {glue:text}`rep_cells:.0f` cells are group sizes or need no transport, and so test
-# only the rows and the models ({numref}`tab-replication-verdicts`). The test of a method is in the
-# other three columns. Of the {glue:text}`rep_recipe_cells:.0f` cells of the two transport recipes,
+# only the rows and the models ({numref}`tab-replication-verdicts`). Of the
+# {glue:text}`rep_recipe_cells:.0f` cells of the two transport recipes,
 # {glue:text}`rep_recipe_reproduced:.0f` are reproduced, {glue:text}`rep_recipe_noise:.0f` are
 # within noise and {glue:text}`rep_recipe_different:.0f` are different. Our own `FairAdapt` differs
 # from the R package in {glue:text}`rep_fairadapt_different:.0f` of its
@@ -291,10 +290,6 @@ claim(
 # {glue:text}`rep_law_close:.0f` twins fall short of the threshold by less than 0.001; accept them,
 # and those cells round to the printed figures too. We have not found what tipped them over.
 #
-# The printed fairadapt twins score a little higher than ours, and higher than the White students
-# whom they should resemble. Giving tied people the top rank of their tie has that effect, as we
-# shall see below. We did not run the R package, so we cannot confirm that it is the cause.
-#
 # ### COMPAS
 
 # %% tags=["hide-input"]
@@ -319,9 +314,8 @@ claim(
 # Here the sequential recipe draws a sex and a charge degree for each twin, and the printed column
 # looks like one more draw ({numref}`fig-replication-compas`). The optimal transport column is never
 # further from ours than {glue:text}`rep_compas_transport:.2f`, yet some of its cells count as
-# different, because our runs agree so closely with each other. Many defendants have identical
-# records, and so many plans are equally cheap. Our runs may not explore them all, but we have not
-# confirmed that this is the cause.
+# different, because our runs agree so closely with each other. Many plans are equally cheap, and
+# our runs may not explore them all.
 #
 # ### Adult
 #
@@ -353,12 +347,10 @@ claim(
 )
 
 # %% [markdown]
-# With samples of our own, {numref}`fig-replication-adult` can show that the printed figures,
-# fairadapt's apart, are ordinary ones for a sample of this kind. It cannot show that we reproduce
-# them. The few cells marked as reproduced hold by construction: group sizes, and the naive twin
-# under a model that ignores sex. And *within noise* is a weak verdict here. Only
-# {glue:text}`rep_adult_positives:.0f` women in a sample have a high income, so the interval for
-# their true positive rate runs from {glue:text}`rep_adult_low:.2f` to
+# {numref}`fig-replication-adult` can show only that the printed figures, fairadapt's apart, are
+# ordinary for such a sample. The few reproduced cells hold by construction. And *within noise* is a
+# weak verdict here. Only {glue:text}`rep_adult_positives:.0f` women in a sample have a high income,
+# so the interval for their true positive rate runs from {glue:text}`rep_adult_low:.2f` to
 # {glue:text}`rep_adult_high:.2f`.
 #
 # ```{admonition} Using the published sample
@@ -385,17 +377,8 @@ show_table(
 # %% [markdown]
 # ## Five rules
 #
-# So we can obtain the published sequential column. Why is it not the one in our other chapters?
-# Both aim at the same map, which keeps a person's rank $u$ among people with the same parents:
-#
-# $$
-# \begin{aligned}
-# u &= F_0(x_j \mid \mathrm{pa}_j), \\
-# x_j^\star &= Q_1(u \mid \mathrm{pa}_j^\star).
-# \end{aligned}
-# $$
-#
-# They differ in how they estimate $F_0$ and $Q_1$. The published recipe weights people by $d$, the
+# Why is the published sequential column not ours? Both aim at the map {eq}`eq-sequential-map`, and
+# differ in how they estimate $F_0$ and $Q_1$. The published recipe weights people by $d$, the
 # *Gower distance* between their parents: the mean gap over the parent variables, each on a scale
 # from 0 to 1. It follows five rules, and our rewriting has a switch that replaces each.
 #
@@ -411,8 +394,8 @@ show_table(
 # - **Labels.** A label, such as an occupation, is drawn afresh without regard to the person's own.
 #   Changed: as many people as possible keep theirs.
 #
-# The rule for ties looks the most innocent, so let us watch it alone. On all of Adult, move women's
-# weekly hours, with sex as the only parent. The twins should then work the same hours as the men.
+# Watch the rule for ties alone. On all of Adult, move women's weekly hours, with sex as the only
+# parent. The twins should then work the same hours as the men.
 
 # %%
 adult = load_adult()
@@ -469,6 +452,58 @@ claim(
 # the men's {glue:text}`rep_hours_men:.1f`. With the ranks spread out, they average
 # {glue:text}`rep_hours_spread:.1f`. On a continuous variable the rule would be harmless. On a tied
 # one, it only ever errs upwards.
+#
+# The same rule may explain the printed fairadapt column. We walk down each graph with our forests,
+# and give every tied number its top rank.
+
+
+# %% tags=["hide-input"]
+def by_ties(data, run):
+    method = FairAdapt(**roles(data), random_state=run).fit(data.X)
+    own = data.X[moved(data)]
+    twins = method.transform(own)
+    topmost = twins.copy()
+    for name in method.ranks(own):
+        rank = method.law(name, own).cdf(own[name].to_numpy(float))
+        topmost[name] = method.law(name, topmost).quantile(rank)
+    model = published_models(data)["aware"]
+    return {
+        label: (model(each) - model(own)).mean()
+        for label, each in [("Spread", twins), ("Top rank", topmost)]
+    }
+
+
+# %% tags=["hide-input"]
+forests = {}
+for name, each in samples.items():
+    runs = [by_ties(each[run], run) for run in seeds[:n_slow_runs]]
+    printed = published_table(name, "aware")["fairadapt"]
+    forests[DATA_NAMES[name]] = {
+        **pd.DataFrame(runs).mean(),
+        "Printed": printed["demographic_parity"],
+    }
+forests = pd.DataFrame(forests).T.rename_axis("Data")
+show_table(
+    forests,
+    "tab-replication-forests",
+    "The aware model's mean change by our `FairAdapt`, under two rules for ties, and as printed.",
+)
+
+# %% tags=["remove-input"]
+off = forests.sub(forests["Printed"], axis=0).abs()
+record("rep_forests_top", forests.at["Adult", "Top rank"], 0.005)
+claim(
+    off.at["Adult", "Top rank"] < off.at["Adult", "Spread"] / 2
+    and off.at["COMPAS", "Top rank"] > 2 * off.at["COMPAS", "Spread"]
+    and forests.loc["Law"].idxmax() == "Top rank"
+    and forests.loc["Law"].idxmin() == "Spread",
+    "Top ranks account for fairadapt on Adult, overshoot on Law, and fail on COMPAS.",
+)
+
+# %% [markdown]
+# That accounts for the difference on Adult, and more than all of it on Law
+# ({numref}`tab-replication-forests`). On COMPAS the spread ranks are nearer. We did not run the R
+# package, so this is a likely cause and no more.
 #
 # ## One rule at a time
 #
@@ -592,8 +627,8 @@ claim(
 #
 # ## Against the truth
 #
-# A mean can be right while each twin is wrong, and real data cannot tell us. So we make the same
-# changes on simulated people whose true twins are known, as in {ref}`ch-known_truth`.
+# A mean can be right while each twin is wrong. So we make the same changes on simulated people,
+# whose true twins are known.
 
 # %%
 errors = {}
@@ -613,12 +648,6 @@ show_table(
 )
 
 # %% tags=["remove-input"]
-linear = errors["linear"]
-record("rep_error_published", linear["As published"])
-record("rep_error_rank", linear["Rank weights"])
-record("rep_error_quantile", linear["Quantile weights"])
-record("rep_error_five", linear["All five"])
-record("rep_error_ours", linear["Our method"])
 claim(
     (errors.loc["All five"] <= errors.loc[list(changes)].min()).all(),
     "Changing all five rules beats changing any one, on every population.",
@@ -630,25 +659,26 @@ claim(
 
 # %% [markdown]
 # The two rules for weights barely moved the mean on Law, but they matter for individuals
-# ({numref}`tab-replication-truth`). On the linear population the error is
-# {glue:text}`rep_error_published:.2f` as published, {glue:text}`rep_error_rank:.2f` with the rank
-# weights changed, {glue:text}`rep_error_quantile:.2f` with the quantile weights changed, and
-# {glue:text}`rep_error_five:.2f` with everything changed. A better rank is of little use until the
-# quantile responds to it. Our method reaches {glue:text}`rep_error_ours:.2f`, though we wrote these
-# populations ourselves and developed it on them.
+# ({numref}`tab-replication-truth`). A better rank is of little use until the quantile responds to
+# it. Our method has the least error, though we wrote these populations ourselves and developed it
+# on them.
+#
+# ```{admonition} In formal terms
+# :class: note
+# With $k$ runs of mean $\bar x$ and standard deviation $s$, a cell is within noise if the printed
+# figure lies in $\bar x \pm t_{k-1}\, s \sqrt{1 + 1/k}$, widened for rounding. That assumes normal
+# runs.
+# ```
 #
 # ## Conclusions
 #
-# - The published tables hold up as computations. On Law and COMPAS, every cell that involves no
-#   transport is reproduced, and the optimal and sequential transport cells are reproduced, within
-#   noise or very close.
+# - On Law and COMPAS, the published transport cells are reproduced, within noise or very close.
 # - Our sequential results differ from the printed ones because of five rules of estimation. For the
 #   mean change in score, ties and roots matter most. On COMPAS, the rule for ties decides the sign.
 # - On Law and Adult, what the printed tables show stands under every variant: twins score far
 #   higher than the naive method suggests.
 # - We did not rewrite the R package fairadapt, and without the published sample we can only say
-#   that the Adult table is typical. Nor does agreement make any of these twins true: all rest on an
-#   assumed graph.
+#   that the Adult table is typical. Nor does agreement make any twin true.
 #
 # ## Exercises
 #
@@ -697,7 +727,6 @@ claim(
 # ```{admonition} Solution
 # :class: dropdown
 # The published rules add offences although the groups are identical; the changed ones stay close.
-# This test needs no known truth, and is worth running on any method of making twins.
 # ```
 #
 # **Exercise 3.** A colleague runs the Adult recipe once, finds a true positive rate 0.1 away from
@@ -706,8 +735,7 @@ claim(
 # ```{admonition} Solution
 # :class: dropdown
 # More runs. Each twin's labels are random, and the rate is a share of so few women that a handful
-# of them moves it by 0.1. Find the interval for that cell in the folded table. The same argument
-# says that the printed figure deserves an interval too.
+# of them moves it by 0.1. The printed figure deserves an interval too.
 # ```
 #
 # ## Further reading

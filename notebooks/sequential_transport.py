@@ -2,13 +2,12 @@
 # (ch-sequential_transport)=
 # # Sequential transport
 #
-# Two methods now agree that student 501 would have been accepted, had she been White. She might
-# fairly ask for more than a verdict. *Why* would her score have been higher? How much is the
-# model's use of race, how much her grades, how much the test? And how sure are we?
+# Two methods now agree that student 501 would have been accepted, had she been White. But *why*?
+# How much is the model's use of race, how much her grades, how much the test? And how sure are we?
 #
 # **Sequential transport** {footcite:p}`fernandesmachado2025` joins the two previous ideas. It moves
 # one variable at a time, in the order of the causal graph, and each move is an optimal transport
-# along a line. Because the twin is built in steps, the change in score comes in steps too.
+# along a line. So the change in score comes in steps too.
 #
 # ```{admonition} Objectives
 # :class: tip
@@ -70,7 +69,7 @@ warnings.filterwarnings(
 # %% [markdown]
 # ## One variable at a time
 #
-# We fit the method as we did fairadapt, and look at what it has learnt before we define it.
+# We fit the method as we did fairadapt.
 
 # %%
 method = SequentialTransport(
@@ -109,10 +108,10 @@ show_figure(
 # x_j^\star = Q_1\big(F_0(x_j \mid \mathrm{pa}_j) \;\big|\; \mathrm{pa}_j^\star\big).
 # $$ (eq-sequential-map)
 #
-# Variables that $S$ cannot reach are never visited, so a column such as age would stay as it is. On
-# a line, keeping ranks is the cheapest way to turn one distribution into another, so each step is
-# an optimal transport. The chain of steps is known as the Knothe–Rosenblatt map
-# {footcite:p}`knothe1957,rosenblatt1952`; {ref}`ch-transport_primer` builds it up slowly.
+# What $S$ cannot reach, such as age, stays as it is. On a line, keeping ranks is the cheapest way
+# to turn one distribution into another, so each step is an optimal transport. The chain of steps is
+# known as the Knothe–Rosenblatt map {footcite:p}`knothe1957,rosenblatt1952`;
+# {ref}`ch-transport_primer` builds it up slowly.
 #
 # Here is the second step by hand. `method.law` gives the fitted distribution of a variable for
 # people of a given group and parents.
@@ -169,10 +168,10 @@ claim(
 # x_j^\star = \mu_1(\mathrm{pa}_j^\star) + \frac{\sigma_1}{\sigma_0}\big(x_j - \mu_0(\mathrm{pa}_j)\big).
 # $$ (eq-sequential-gaussian)
 #
-# In words: take how far she is from what was expected of her, rescale it, and add it to what is
-# expected of her twin. Our simulation is of this kind. Group 1 gains 1 on the grade. The test has
-# the mean $0.5\,s + 0.8 \times \text{grade}$, and a standard deviation of 1 in group 0 and 0.7 in
-# group 1. The method is told none of this, and we try it on people that it has not seen.
+# Her residual is rescaled, and added to what is expected of her twin. Our simulation is of this
+# kind. Group 1 gains 1 on the grade. The test has the mean $0.5\,s + 0.8 \times \text{grade}$, and
+# a standard deviation of 1 in group 0 and 0.7 in group 1. The method is told none of this, and we
+# try it on people that it has not seen.
 
 # %%
 people = make_population("linear", n_simulated, random_state=seed)
@@ -220,13 +219,12 @@ claim(
 )
 
 # %% [markdown]
-# The closed form is exactly the simulator's true twin, and the estimate is close to it. One sample
-# can be lucky, so we fitted five more: their mean error is {glue:text}`error:.2f`. For the forests
-# of fairadapt, on the same rows, it is {glue:text}`forest_error:.2f`. This world is an easy one;
+# Over five more samples, the mean error is {glue:text}`error:.2f`. For the forests of fairadapt, on
+# the same rows, it is {glue:text}`forest_error:.2f`. This world is an easy one;
 # {ref}`ch-known_truth` tries harder ones.
 # ## The whole group
 #
-# Back to the law school, and to all the Black students of the test set.
+# Back to the law school.
 
 # %% tags=["hide-input"]
 before, after, reference = (
@@ -242,8 +240,7 @@ show_figure(
 )
 
 # %% [markdown]
-# {numref}`fig-sequential-scores` is by now a familiar sight. What is new is that we can take it
-# apart.
+# {numref}`fig-sequential-scores` is familiar, but now we can take it apart.
 #
 # ## Why the score changes
 #
@@ -297,13 +294,13 @@ for name, kept in {"chance_501": 1, "free_501": 0}.items():
     record(name, chances["flip_probability"].item())
 
 # %% [markdown]
-# Now we can answer her ({numref}`fig-sequential-waterfall`). The aware model gives her
-# {glue:text}`own_501:.2f` and her twin {glue:text}`twin_501:.2f`. Of that change,
-# {glue:text}`direct_501:.2f` is the model's use of race itself, {glue:text}`UGPA_501:.2f` comes
-# through her grades, and {glue:text}`LSAT_501:.2f` through the test. The unaware model has no
-# direct effect, but the other two steps still carry her over the threshold. Ties leave her twin
-# slightly to chance. The unaware model accepts it with a probability of {glue:text}`chance_501:.0%`
-# if ranks are kept, and {glue:text}`free_501:.0%` if they mean nothing ({ref}`ch-how_sure`).
+# The aware model gives her {glue:text}`own_501:.2f` and her twin {glue:text}`twin_501:.2f`
+# ({numref}`fig-sequential-waterfall`). Of that change, {glue:text}`direct_501:.2f` is the model's
+# use of race itself, {glue:text}`UGPA_501:.2f` comes through her grades, and
+# {glue:text}`LSAT_501:.2f` through the test. The unaware model has no direct effect, but the other
+# two steps still carry her over the threshold. It accepts her twin with a probability of
+# {glue:text}`chance_501:.0%` if ranks are kept, and {glue:text}`free_501:.0%` if they mean nothing
+# ({ref}`ch-how_sure`).
 #
 # Averaging each step over the group gives {numref}`fig-sequential-mean`.
 
@@ -347,9 +344,8 @@ claim(
 #
 # ## How sure are we?
 #
-# The twins were estimated from one sample, and averaged over another. The **bootstrap** shows how
-# much that matters: draw both samples again with replacement, refit the map, recompute, and see how
-# far the answers spread.
+# The twins were estimated from one sample, and averaged over another. The **bootstrap** draws both
+# again with replacement, refits the map, and shows how far the answers spread.
 
 # %%
 intervals = counterfactual_intervals(
@@ -401,9 +397,9 @@ claim(
 # not explain either ({numref}`fig-sequential-intervals`). These intervals take the graph and the
 # models as given.
 #
-# We can also look for signs that the twins are wrong. `diagnose` asks whether any twin lies where
-# no White student does, whether a classifier can tell twins from White students, and whether the
-# ranks behave as ranks should: evenly spread, and unrelated to the parents.
+# `diagnose` looks for signs that the twins are wrong. It asks whether any twin lies where no White
+# student does, whether a classifier can tell twins from White students, and whether the ranks
+# behave as ranks should: evenly spread, and unrelated to the parents.
 
 # %%
 checks = diagnose(method, test.X)
@@ -421,13 +417,13 @@ record("auc", checks.auc)
 claim(checks.table["passed"].all(), "every check passes")
 
 # %% [markdown]
-# Nothing is amiss ({numref}`fig-sequential-checks`). The classifier's AUC is {glue:text}`auc:.2f`,
+# Nothing is amiss ({numref}`fig-sequential-checks`): the classifier's AUC is {glue:text}`auc:.2f`,
 # where 0.5 is guessing. But checks can only refute, as we now see.
 #
 # ## Reverse an arrow
 #
-# Suppose that we had the order wrong. In the simulation the grade causes the test. Tell the method
-# the opposite, and run the same checks.
+# In the simulation the grade causes the test. Tell the method the opposite, and run the same
+# checks.
 
 # %%
 backwards = people.graph.edit(
@@ -476,10 +472,9 @@ claim(
 )
 
 # %% [markdown]
-# The group's mean move is the same, a twin is on average more than twice as far from the truth, and
-# no check notices ({numref}`tab-sequential-reversed`). Both graphs fit the data equally well: they
-# are *Markov equivalent*. Only knowledge of the world, such as which came first, can choose between
-# them. {ref}`ch-wrong_graph` pursues this.
+# The group's mean move is the same, the twins are much further from the truth, and no check notices
+# ({numref}`tab-sequential-reversed`). The two graphs are *Markov equivalent*, as
+# {ref}`ch-wrong_graph` explains.
 #
 # ```{admonition} In formal terms
 # :class: note
@@ -492,13 +487,9 @@ claim(
 #
 # - Sequential transport moves each descendant of the sensitive attribute in turn, keeping its rank
 #   given its parents.
-# - The change in score splits exactly into a direct effect and one term for each variable. Here the
-#   admission test carries most of what is not direct.
+# - The change in score splits exactly into steps. Here the test carries most of what is not direct.
 # - Intervals measure the luck of the sample, and checks catch a poor fit. Neither covers a wrong
-#   graph, which can harm statements about one person even where it spares the group's mean.
-#
-# {ref}`ch-metrics` sets the four methods side by side, and {ref}`ch-explorer` lets you pick a
-# student of your own.
+#   graph.
 #
 # ## Exercises
 #
@@ -537,29 +528,9 @@ print(f"Race last:  {last[501]:.3f}.")
 # `decompose(..., split="shapley")` averages over all the orders.
 # ```
 #
-# **Exercise 3.** If the groups were alike, twins should barely differ from the people themselves.
-# Shuffle the race column, so that it means nothing, and measure the mean change in the unaware
-# score.
-
-# %% tags=["solution", "hide-cell"]
-rng = np.random.default_rng(seed)
-shuffled = train.X.assign(race=rng.permutation(train.X["race"]))
-placebo = decompose(
-    clone(method).fit(shuffled), models["unaware"], shuffled
-)
-print(f"With race shuffled: {placebo.mean().sum():+.3f}.")
-print(f"With race as it is: {steps['unaware'].mean().sum():+.3f}.")
-
-# %% [markdown]
-# ```{admonition} Solution
-# :class: dropdown
-# It is close to zero, as it should be. Such a *placebo* is worth running on any method.
-# ```
-#
 # ## Further reading
 #
-# {footcite:t}`fernandesmachado2025` introduce the method. {ref}`estimator` describes our estimator
-# in full.
+# {footcite:t}`fernandesmachado2025` introduce the method.
 #
 # ```{footbibliography}
 # ```

@@ -7,9 +7,6 @@
 # was in both. Any answer is a pairing, or *coupling*, of the people of one crowd with those of the
 # other. A rule that gives each person one partner is a **transport map**.
 #
-# This chapter builds the maps behind the book's methods on simulated data, where each step can be
-# checked by hand.
-#
 # ```{admonition} Objectives
 # :class: tip
 # - See why, on a line, a twin is the person of the same rank.
@@ -45,8 +42,7 @@ arrow = {"arrowstyle": "-|>", "shrinkA": 0, "shrinkB": 0, "lw": 1.6}
 # %% [markdown]
 # ## On a line
 #
-# Start with one variable, and let its distribution have a different shape in each group. We look up
-# the student's rank in her own group, then the grade that has that rank in the other.
+# Start with one variable, whose distribution has a different shape in each group.
 
 # %%
 own, other = stats.norm(0, 1), stats.gamma(4, loc=-0.5, scale=0.6)
@@ -80,8 +76,8 @@ record("twin", twin)
 # %% [markdown]
 # She is ahead of {glue:text}`rank:.0%` of her group, and so her twin has a grade of
 # {glue:text}`twin:.2f` ({numref}`fig-primer-line`). Write $F_0$ and $F_1$ for the distribution
-# functions of her group and of the other, the *reference* group. With $Q_1$ for the inverse of
-# $F_1$, the map is
+# functions of her group and of the *reference* group. With $Q_1$ for the inverse of $F_1$, the map
+# is
 #
 # $$
 # x^\star = Q_1\big(F_0(x)\big).
@@ -108,9 +104,9 @@ claim((cheapest == ends).all(), "the cheapest pairing keeps the order")
 
 # %% [markdown]
 # **It is the true counterfactual, under one assumption.** Suppose that a grade depends on the group
-# and on everything else about a person, summed up in one number $u$, and that in both groups a
-# higher $u$ gives a higher grade. Then $u$ is her rank, and changing her group while keeping $u$ is
-# {eq}`eq-primer-line`. No data can test this, since nobody is seen in both groups.
+# and on one number $u$ that sums up all else about her, and that in both groups a higher $u$ gives
+# a higher grade. Then $u$ is her rank, and changing her group while keeping $u$ is
+# {eq}`eq-primer-line`. No data can test this.
 #
 # ## The Gaussian map
 #
@@ -121,10 +117,9 @@ claim((cheapest == ends).all(), "the cheapest pairing keeps the order")
 # x^\star = \mu_1 + \frac{\sigma_1}{\sigma_0}\,(x - \mu_0).
 # $$ (eq-primer-gaussian)
 #
-# The library assumes no such shape, so this makes a fair test. In the simulation below, the first
-# equation gives $\mu_0 = 0$, $\sigma_0 = 1$, $\mu_1 = 2$ and $\sigma_1 = 0.8$. The second adds a
-# test score, which we shall need in a moment. It rises with the grade in one group and falls in the
-# other.
+# In the simulation below, the first equation gives $\mu_0 = 0$, $\sigma_0 = 1$, $\mu_1 = 2$ and
+# $\sigma_1 = 0.8$. The second adds a test score, which rises with the grade in one group and falls
+# in the other.
 
 # %%
 z = stats.norm.ppf
@@ -150,9 +145,9 @@ claim(line_error < 0.05, "the estimate agrees with the Gaussian map")
 #
 # ## The conditional map
 #
-# In a plane there is no order, and so no rank. The way out is to take one variable at a time. First
-# move the grade, as above. Then rank her test score among people of her group *with her grade*, and
-# find the score of that rank among people of the other group *with her twin's grade*:
+# A plane has no order, and so no rank. We take one variable at a time. First move the grade, as
+# above. Then rank her test score among people of her group *with her grade*, and find the score of
+# that rank among people of the other group *with her twin's grade*:
 #
 # $$
 # \begin{aligned}
@@ -284,16 +279,15 @@ claim(
 claim(maps.loc["Grade first", "Miss"] < 1e-9, "the causal order is exact")
 
 # %% [markdown]
-# The three twins in {numref}`fig-primer-order` are different people. Yet as crowds, the three sets
-# of twins cannot be told apart: the first three columns of {numref}`tab-primer-maps` agree.
+# The three twins in {numref}`fig-primer-order` are different people. Yet as crowds they cannot be
+# told apart: the first three columns of {numref}`tab-primer-maps` agree.
 #
-# Optimal transport does move people least. But in this simulation the grade causes the test score,
-# and only the map that follows that order finds the true twins. The reverse order misses by
+# Optimal transport moves people least. But here the grade causes the test score, and only the map
+# that follows that order finds the true twins. The reverse order misses by
 # {glue:text}`miss_reversed:.2f` on average, and the shortest paths by
 # {glue:text}`miss_optimal:.2f`. Nature has no reason to economise on distance.
 #
-# That is what the causal graph is for. It gives the order, and it says which earlier variables each
-# step must take into account, so that a long list of variables does not need a huge sample.
+# The causal graph gives that order, and says which earlier variables each step needs.
 #
 # ```{admonition} In formal terms
 # :class: note
@@ -307,11 +301,7 @@ claim(maps.loc["Grade first", "Miss"] < 1e-9, "the causal order is exact")
 # - On a line, keeping ranks is both the cheapest map and, if a person's rank would be the same in
 #   either group, the true one.
 # - With more variables, many maps fit the data equally well, and they disagree about individuals.
-# - Taking the variables in causal order picks the right one. That order is knowledge about the
-#   world, and not something to be learnt from these data.
-#
-# {ref}`ch-known_truth` asks how well the map can be estimated, and {ref}`ch-wrong_graph` what
-# happens when the graph is wrong.
+# - Taking the variables in causal order picks the right one. These data cannot reveal that order.
 #
 # ## Exercises
 #
@@ -350,16 +340,6 @@ for edge in [("grade", "test"), ("test", "grade")]:
 # ```{admonition} Solution
 # :class: dropdown
 # No. Conditioning on an unrelated variable changes no rank.
-# ```
-#
-# **Exercise 3.** A variable is 1 for 30% of one group and 70% of the other, and otherwise 0. What
-# is the twin of someone with a 0?
-#
-# ```{admonition} Solution
-# :class: dropdown
-# People with a 0 share all the ranks from 0 to 0.7, and in the reference group the ranks above 0.3
-# give a 1. So four in seven of them become 1, and nothing in the data says which. The library draws
-# a rank for each, and always the same one for the same person. Everyone with a 1 keeps it.
 # ```
 #
 # ## Further reading

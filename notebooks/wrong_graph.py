@@ -3,8 +3,8 @@
 # # When the graph is wrong
 #
 # An applicant is told that her twin would have got the job, and that her group as a whole is scored
-# too low. Both statements rest on a causal graph that somebody drew. Suppose that they drew it
-# wrongly. Which statement fails, and would anyone find out?
+# too low. Both statements rest on a causal graph. If it is wrong, which fails, and would anyone
+# find out?
 #
 # We make mistakes on purpose, in a simulation where the true twins are known.
 #
@@ -59,9 +59,7 @@ def model(rows):
 
 
 # %% [markdown]
-# For each mistake we fit sequential transport, and keep four things: how far each person's twin's
-# *score* is from the truth, the estimated and the true mean change in score, and the checks that
-# failed.
+# For each mistake, `study` fits sequential transport and compares the twins' scores with the truth.
 
 # %% tags=["hide-input"]
 results, fitted, checks = {}, {}, {}
@@ -109,8 +107,7 @@ def draw(graph, title, ax, **options):
 study("True graph", world, world.graph)
 
 # %% [markdown]
-# With the true graph, everything is close and no check objects. That is our yardstick.
-# {numref}`fig-wrong-graphs` shows the first three ways in which we shall spoil it.
+# That is our yardstick. {numref}`fig-wrong-graphs` shows three ways to spoil it.
 
 # %% tags=["hide-input"]
 edge = ("school", "skill")
@@ -138,8 +135,7 @@ show_figure(
 # %% [markdown]
 # ## A reversed arrow
 #
-# Perhaps skilled people stay at school longer, rather than school making people skilled. It is an
-# easy thing to believe.
+# Perhaps skilled people stay at school longer, rather than school making people skilled.
 
 # %%
 study("Reversed arrow", world, backwards)
@@ -183,15 +179,13 @@ claim(
 )
 
 # %% [markdown]
-# The mean change is as good as before. It has to be: both maps turn one group's distribution into
-# the other's, so any average over all the twins agrees. But they pair people differently
-# ({numref}`fig-wrong-reversed`), and the model's decision on the twin is now wrong for
-# {glue:text}`reversed_decisions:.0%` of the group.
+# The mean change is as good as before, since both maps turn one group's distribution into the
+# other's. But they pair people differently ({numref}`fig-wrong-reversed`), and the model's decision
+# on the twin is now wrong for {glue:text}`reversed_decisions:.0%` of the group.
 #
 # No check fails, and none could. The two graphs are *Markov equivalent*: they join the same pairs
-# of variables, and agree on where two unjoined causes meet {footcite:p}`verma1990`. So they
-# describe the data equally well. The mean is spared for a second reason too: under both, the same
-# variables move.
+# of variables, and agree on where two unjoined causes meet {footcite:p}`verma1990`. The mean is
+# spared for a second reason too: under both, the same variables move.
 #
 # Take away either condition, and a reversal does more. First, in a chain from school to skill to
 # pay, we reverse the last arrow. That claims that school and pay are unrelated within a group.
@@ -240,8 +234,8 @@ claim(
 #
 # ## A missing arrow
 #
-# Leaving an arrow out is a stronger claim than putting one in. It says that, within a group, school
-# and skill are unrelated. That is something the data can deny.
+# Leaving the arrow out claims that, within a group, school and skill are unrelated. The data can
+# deny that.
 
 # %%
 study("Missing arrow", world, missing)
@@ -267,14 +261,12 @@ claim(
 # Each variable is moved on its own, so the twins keep their own group's weak link between school
 # and skill. A classifier can tell them from real members of the reference group, with an AUC of
 # {glue:text}`missing_auc:.2f`, and the ranks point to the pair at fault
-# ({numref}`fig-wrong-missing`). So when in doubt, draw the arrow. One that is not needed costs only
-# a little precision.
+# ({numref}`fig-wrong-missing`). So when in doubt, draw the arrow.
 #
 # ## A hidden cause
 #
 # Now add an unobserved *confounder*. Let family wealth raise schooling, and also make membership of
-# the reference group more likely. Part of the gap in schooling is then due to wealth, which a twin
-# would keep. Wealth is not in our data.
+# the reference group more likely. A twin would keep her wealth, but it is not in our data.
 
 # %%
 confounded = make_population(
@@ -312,12 +304,12 @@ claim(
 )
 
 # %% [markdown]
-# The estimate is near the truth again. A check now fails, and rightly: few members of the reference
-# group are as poor as the poorest applicants, which the hidden cause had concealed too.
+# The estimate recovers. A check now fails, and rightly: few members of the reference group are as
+# poor as the poorest applicants.
 #
 # Whether wealth *should* be held fixed is another matter. If the group is race, and the gap in
 # wealth is itself a product of past discrimination, many would count it as part of what race does
-# {footcite:p}`kohlerhausmann2019`. The graph states which question is being asked.
+# {footcite:p}`kohlerhausmann2019`.
 #
 # ### A hidden cause of two marks
 #
@@ -340,7 +332,6 @@ study("Hidden cause of two marks", gifted, world.graph)
 # %% tags=["remove-input"]
 talent = results["Hidden cause of two marks"]
 record("talent_error", talent["Error for a person"])
-record("true_error", results["True graph"]["Error for a person"])
 claim(
     abs(bias("Hidden cause of two marks")) < 0.02
     and talent["Checks failed"] == "none"
@@ -350,15 +341,14 @@ claim(
 )
 
 # %% [markdown]
-# The mean change is right, and every check passes. But a twin's score is off by
-# {glue:text}`talent_error:.2f` on average, against {glue:text}`true_error:.2f` in our yardstick.
+# The mean change is right, but a twin's score is off by {glue:text}`talent_error:.2f` on average.
 # Her record does not say how much of her skill was talent.
 #
 # ## Poor overlap
 #
-# Finally, let the graph be right, but break *overlap*, or *positivity*. Let nobody in the reference
-# group be older than 50. Age does not move, so an older person's twin is a kind of person whom the
-# data never show. Suppose that the reference group's advantage grows after that age.
+# Finally, break *overlap*, or *positivity*: let nobody in the reference group be older than 50. Age
+# does not move, so an older person's twin is a kind of person whom the data never show. Suppose
+# that the reference group's advantage grows after that age.
 
 # %%
 aged = make_population(
@@ -412,11 +402,10 @@ claim(
 )
 
 # %% [markdown]
-# The check flags {glue:text}`outside_share:.0%` of the group as outside the *support*, the range of
-# people that the reference group contains. They are the right people ({numref}`fig-wrong-overlap`).
-# The error is {glue:text}`error_inside:.3f` for those inside the support and
-# {glue:text}`error_outside:.3f` for those outside. More rows of the same kind would not help.
-# Report the two sets apart.
+# The check flags {glue:text}`outside_share:.0%` of the group as outside the reference group's
+# *support*. The error is {glue:text}`error_inside:.3f` for those inside and
+# {glue:text}`error_outside:.3f` for those outside ({numref}`fig-wrong-overlap`). More rows of the
+# same kind would not help. Report the two sets apart.
 #
 # ## What the data cannot settle
 
@@ -429,7 +418,7 @@ show_table(
 
 # %% [markdown]
 # In {numref}`tab-wrong-summary`, most of the mistakes pass every check. Where reasonable people
-# would draw different graphs, the honest course is to run them all, and report what they agree on.
+# would draw different graphs, run them all, and report what they agree on.
 
 # %% tags=["hide-input"]
 luck = np.random.default_rng([1, seed]).random(n_rows)
@@ -463,10 +452,9 @@ claim(
 # %% [markdown]
 # Here the graphs agree on every metric of the group ({numref}`tab-wrong-graphs`), so those findings
 # stand whichever is right. They still disagree about the twin's decision for
-# {glue:text}`disputed:.0%` of the applicants, and the share of the change that they put down to
-# schooling is {glue:text}`school_first:.0%` under one and {glue:text}`school_second:.0%` under the
-# other. Our applicant may believe what she was told about her group. What she was told about
-# herself is only as good as the arrow.
+# {glue:text}`disputed:.0%` of the applicants, and schooling's share of the change is
+# {glue:text}`school_first:.0%` under one and {glue:text}`school_second:.0%` under the other. What
+# our applicant was told about herself is only as good as the arrow.
 #
 # ```{admonition} In formal terms
 # :class: note
@@ -477,12 +465,12 @@ claim(
 #
 # ## Conclusions
 #
-# - A missing arrow and poor overlap leave traces in the data, and the diagnostics find them.
+# - A missing arrow and poor overlap leave traces, which the diagnostics find.
 # - A reversed arrow leaves none if the two graphs are Markov equivalent. It spoils statements about
 #   individuals, and spares the mean change only if the same variables move.
 # - A hidden cause leaves none either. If it acts on the group, it spoils everything. If it acts on
 #   two features, it spoils statements about individuals.
-# - Passing the checks means that the graph has not been refuted. It does not mean that it is right.
+# - Passing the checks does not show that a graph is right.
 #
 # ## Exercises
 #

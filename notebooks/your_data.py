@@ -44,7 +44,6 @@ import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from textwrap import fill
 
 import skops.io
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -67,7 +66,7 @@ from fairtwin.files import load_model, read_table
 # | The model itself | Also twins, the decisions that flip, and where the change comes from |
 # | The order in which columns are settled | Twins that change only what the group can cause |
 #
-# Scores alone cannot give twins. A twin is not in your file, so only the model can score her.
+# A twin is not in your file, so only the model can score her.
 #
 # ## A table as it comes
 #
@@ -128,13 +127,6 @@ done = subprocess.run(
 
 
 # %%
-def in_tiers(order):
-    return CausalGraph.from_tiers(
-        [name.strip() for name in tier.split(",")]
-        for tier in order.split("<")
-    )
-
-
 question = {
     "sensitive": "white",
     "reference": 1,
@@ -142,7 +134,7 @@ question = {
     "model": lender,
     "threshold": 0.8,
     "welcome": True,
-    "graph": in_tiers(order),
+    "graph": CausalGraph.from_tiers(order),
     "random_state": seed,
 }
 result = audit(loans, **question, n_resamples=n_resamples)
@@ -190,7 +182,7 @@ claim(
 refused = lender.predict_proba(loans[reads])[:, 1] <= 0.8
 row = loans.index[refused & (loans["white"] == 0)][0]
 answer = result.explain(row, n_resamples=n_resamples)
-print(*map(fill, str(answer).splitlines()), sep="\n")
+print(answer)
 
 # %% tags=["hide-input"]
 show_figure(
@@ -248,7 +240,7 @@ yours = audit(
     positive=positive or None,
     model=load_model(model) if model else None,
     scores=scores or None,
-    graph=graph or (in_tiers(tiers) if tiers else None),
+    graph=graph or (CausalGraph.from_tiers(tiers) if tiers else None),
     weights=weights or None,
     threshold=threshold,
     ignore=ignore or (),
@@ -266,7 +258,8 @@ yours
 # %% tags=["hide-input"]
 show_table(
     yours.gaps.rename(
-        index=lambda name: name.replace("_", " "), level="gap"
+        index=lambda name: name.replace("_", " ").replace("ized", "ised"),
+        level="gap",
     ),
     "tab-your-data-gaps",
     "Gaps between the groups, with 95% intervals.",
@@ -310,12 +303,12 @@ else:
 resolved = audit(
     loans, **question, resolving=["cons", "pubrec"], n_resamples=0
 )
-[each.decomposition.sum(axis=1).item() for each in (result, resolved)]
-
-# %% tags=["remove-input"]
 before, after = (
     each.decomposition.sum(axis=1).item() for each in (result, resolved)
 )
+print(f"Mean change: {before:.2f} before, {after:.2f} after.")
+
+# %% tags=["remove-input"]
 record("boston_change", before)
 record("boston_resolved", after)
 claim(0 < after < before, "resolving shrinks the change")
@@ -325,7 +318,6 @@ claim(0 < after < before, "resolving shrinks the change")
 # :class: dropdown
 # The mean change from a person's score to their twin's falls from {glue:text}`boston_change:.2f` to
 # {glue:text}`boston_resolved:.2f`. The impact ratio stays as it was, since it compares real people.
-# The report's settings record that the effect was accepted, so that others can dispute it.
 # ```
 #
 # **Exercise 2.** The lender will not share the model, only its scores. Which findings survive?
