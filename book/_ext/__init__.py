@@ -2,13 +2,16 @@
 
 from sphinx.application import Sphinx
 
-from book._ext import api, chapters, inserts, offline, search
+from book._ext import api, chapters, folds, inserts, offline, search, typography
 
 
 def setup(app: Sphinx) -> dict:
     """Connect each part to its event."""
     app.connect("source-read", chapters.prepare)
     app.connect("source-read", inserts.expand)
+    app.connect("doctree-read", folds.join_solutions)
+    app.connect("env-updated", typography.shorten_links)
+    app.connect("doctree-resolved", typography.set_signs)
     app.connect("autodoc-skip-member", api.skip_member)
     app.connect("html-page-context", offline.drop_thebe, priority=900)
     app.connect("object-description-transform", api.keep_quotes)

@@ -6,13 +6,11 @@ from pathlib import Path
 
 from sphinx.application import Sphinx
 
-from book._ext import exhibits
+from book._ext import exhibits, folds
 from book._ext.jupyter import for_jupyter
 from book._ext.running import WHEEL, launchers
 from book._ext.students import for_students
 from book._tools.outputs import item_of, read
-
-SOLUTION = {"code_prompt_show": "Solution: show the code", "code_prompt_hide": "Hide the solution"}
 
 
 def prepare(app: Sphinx, docname: str, source: list[str]) -> None:
@@ -23,8 +21,6 @@ def prepare(app: Sphinx, docname: str, source: list[str]) -> None:
     # A rerun's page lies higher in its site than the book's chapters do.
     notebook = json.loads(source[0].replace("../../_static/", f"{up}_static/"))
     for cell in notebook["cells"]:
-        if "solution" in cell["metadata"].get("tags", []):
-            cell["metadata"]["mystnb"] = SOLUTION
         for output in list(cell.get("outputs", [])):
             item = item_of(output)
             if item.get("kind") == "caption" or item.get("holds"):
@@ -35,6 +31,7 @@ def prepare(app: Sphinx, docname: str, source: list[str]) -> None:
             elif item.get("kind") in exhibits.FORMATS:
                 exhibits.unpack(item, notebook, app.env)
                 output["data"] = {"text/markdown": exhibits.directive(item)}
+    folds.join_hidden_code(notebook["cells"])
     run = notebook["metadata"].pop("fairtwin", {})
     box = rerun_box(docname, run, up)
     notebook["cells"].append(

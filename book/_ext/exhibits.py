@@ -90,5 +90,5 @@ def exhibit_list(env: BuildEnvironment) -> str:
             opening = re.split(r"(?<=[.?])(?<!\bal\.) (?=[A-Z])", caption)[0]
             lines.append(f"- {{numref}}`{item['name']}` {opening} {links(item)}")
         if lines:
-            blocks.append("\n".join([f"**{{ref}}`ch-{name}`**\n", *lines]))
+            blocks.append("\n".join([f"**{{doc}}`/book/chapters/{name}`**\n", *lines]))
     return "~~~~{div} exhibits\n" + "\n\n".join(blocks) + "\n~~~~"

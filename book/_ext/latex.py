@@ -23,30 +23,29 @@ ESCAPES = str.maketrans(
         "→": r"$\to$",
     }
 )
-LINE_CHARACTERS, PAGE_ROWS = 70, 38
+LINE_CHARACTERS, CELL_CHARACTERS, PAGE_ROWS = 70, 28, 38
 STYLES = {"em_open": r"\emph{", "strong_open": r"\textbf{", "em_close": "}", "strong_close": "}"}
 
 
 def booktabs(rows: list[list[str]], align: str, caption: str, label: str) -> str:
     """Write a table whose first row is its header, to fit the text of an A4 article.
 
-    A wide one stacks the words of its header, and shrinks if it must. A long one runs over pages.
+    A wide one stacks the words of its header, a very wide one breaks its cells too, and either
+    shrinks if it must. A long one runs over pages.
     """
     headings = {}
     if len(rows) > PAGE_ROWS:
         rows, align, headings = without_outer_labels(rows, align)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    crowded = sum(widths) + 3 * len(widths) > LINE_CHARACTERS
+    fullness = (sum(widths) + 3 * len(widths)) / LINE_CHARACTERS
+    crowded, packed = fullness > 1, fullness > 1.6 and len(rows) <= PAGE_ROWS
     names = (textwrap.wrap(name, 10 if crowded else 99, break_long_words=False) for name in rows[0])
-    header = [
-        stack(lines, side) if len(lines) > 1 else "".join(lines).translate(ESCAPES)
-        for lines, side in zip(names, align, strict=True)
-    ]
+    table = [[stack(lines, side, "b") for lines, side in zip(names, align, strict=True)]]
+    for row in rows[1:]:
+        cells = (broken(cell) if packed else [cell] for cell in row)
+        table.append([stack(lines, side, "t") for lines, side in zip(cells, align, strict=True)])
     # The braces keep a row that starts with [ or * from being read as an option of the line above.
-    head, *body = (
-        re.sub(r"^(?=[\[*])", "{}", " & ".join(cells)) + r" \\"
-        for cells in [header, *([cell.translate(ESCAPES) for cell in row] for row in rows[1:])]
-    )
+    head, *body = (re.sub(r"^(?=[\[*])", "{}", " & ".join(row)) + r" \\" for row in table)
     for at, words in headings.items():
         line = rf"\addlinespace\multicolumn{{{len(align)}}}{{l}}{{\emph{{{words}}}}} \\*"
         body[at] = f"{line}\n{body[at]}"
@@ -77,10 +76,17 @@ def without_outer_labels(rows: list[list[str]], align: str) -> tuple[list, str, 
     return [row[outer:] for row in rows], align[outer:], headings
 
 
-def stack(lines: list[str], side: str) -> str:
-    """Set a header's lines one above another."""
+def broken(cell: str) -> list[str]:
+    """Break a cell before its bracket, and wherever else it is too long."""
+    parts = re.split(r" (?=\()", cell)
+    return [line for part in parts for line in textwrap.wrap(part, CELL_CHARACTERS)]
+
+
+def stack(lines: list[str], side: str, level: str) -> str:
+    """Set a cell's lines one above another, level with its neighbours at the ``t`` or ``b``."""
     words = r"\\{}".join(line.translate(ESCAPES) for line in lines)
-    return rf"\begin{{tabular}}[b]{{@{{}}{side}@{{}}}}{words}\end{{tabular}}"
+    column = rf"\begin{{tabular}}[{level}]{{@{{}}{side}@{{}}}}{words}\end{{tabular}}"
+    return column if len(lines) > 1 else words
 
 
 def prose(markdown: str) -> str:

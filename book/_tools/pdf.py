@@ -19,7 +19,7 @@ FRONT = "book/index"
 #: What only makes sense on a screen. Solutions are printed; other folded code is not.
 SCREEN_ONLY = (
     ".headerlink, .downloads, a.download, .rerun, .toctree-wrapper,"
-    ".cell:not(.tag_solution) > details.hide, .tag_injected-parameters"
+    ".cell > details.hide, .tag_injected-parameters"
 )
 MATHJAX = '{options: {processHtmlClass: "math"}}'  # MyST tells it to ignore everything else
 FIT_TO_PAGE = """() => {

@@ -37,7 +37,14 @@ def test_every_latex_table_fits_an_a4_article_and_names_its_source(tmp_path):
     assert all(
         f"fairtwin {running.VERSION}" in each and "whose data are" in each for each in tables
     )
-    log = compiled(tmp_path, "\\clearpage\n".join(tables), "pdflatex", "pdflatex")
+    measuring = (
+        r"\let\fit\resizebox\renewcommand{\resizebox}[3]"
+        r"{\sbox0{#3}\typeout{Natural width \the\wd0}\fit{#1}{#2}{#3}}"
+    )
+    log = compiled(tmp_path, measuring + "\\clearpage\n".join(tables), "pdflatex", "pdflatex")
+    # The text is 345 points wide, and a crowded table is set in 9 points before it shrinks.
+    widest = max(map(float, re.findall(r"Natural width ([\d.]+)pt", log)))
+    assert 9 * 345 / widest >= 7
     assert re.findall(r"Overfull \\[hv]box \((?:[5-9]|\d\d+)\..*|Float too large.*", log) == []
 
 

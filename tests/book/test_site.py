@@ -72,6 +72,31 @@ def test_no_link_is_broken(name):
     assert broken == []
 
 
+@pytest.mark.parametrize("name", PAGES)
+def test_a_page_has_one_title_and_no_fold_beside_another(name):
+    article = parsed(SITE / f"{name}.html").select_one("article.bd-article")
+    assert len(article("h1")) == 1
+    assert article.select(".cell.tag_solution:not(.dropdown *)") == []
+    followed = article.select(".cell.tag_hide-input:has(+ .cell.tag_hide-input)")
+    assert all(cell.select(".cell_output *") for cell in followed)
+
+
+def test_every_released_anchor_is_still_on_its_page():
+    links = (ROOT / "tests/book/anchors.txt").read_text().split()
+    pairs = (link.split("#") for link in links)
+    lost = [(page, at) for page, at in pairs if at not in anchors(SITE / "book/chapters" / page)]
+    assert links
+    assert lost == []
+
+
+def test_prose_has_minus_signs_and_short_links_to_chapters():
+    article = parsed(SITE / "book/chapters/replication.html").select_one("article.bd-article")
+    signs = {number.text[0] for number in article.select(".pasted-text")}
+    assert signs & {"-", "\N{MINUS SIGN}"} == {"\N{MINUS SIGN}"}
+    assert {link.text for link in article.select("a[href$='#ch-compas']")} == {"COMPAS"}
+    assert " -- " not in parsed(SITE / "book/api/twins.html").select_one("article").text
+
+
 @pytest.mark.parametrize("name", chapter_names())
 def test_every_figure_and_table_has_its_anchor_caption_and_files(name):
     starts = {"pdf": b"%PDF", "png": b"\x89PNG", "csv": b"", "tex": b"% Needs"}
@@ -210,12 +235,15 @@ def test_the_phone_menu_leads_to_a_chapter(page):
     page.wait_for_url(address("book/chapters/naive"))
 
 
-def test_folded_code_opens(page):
+def test_a_solution_opens_with_its_prose_and_its_code(page):
     page.goto(address("book/chapters/naive"))
-    solution = page.locator(".cell.tag_solution").first
-    expect(solution.locator("pre").first).to_be_hidden()
-    solution.get_by_text("Solution: show the code").click()
-    expect(solution.locator("pre").first).to_be_visible()
+    solution = page.locator(".admonition.dropdown", has=page.locator(".tag_solution")).first
+    assert solution.bounding_box()["height"] < 60
+    solution.locator(".admonition-title").click()
+    for part in (solution.get_by_text("The curve is steepest"), solution.locator("pre").last):
+        part.scroll_into_view_if_needed()
+        expect(part).to_be_in_viewport()
+    assert solution.bounding_box()["height"] > 200
 
 
 def test_the_threshold_slider_redraws_its_figure(page):
