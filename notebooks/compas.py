@@ -490,7 +490,7 @@ short = {name: COLUMN_NAMES[name] for name in [*juvenile, "priors_count"]}
 show_figure(
     plot_diagnostics(checks, labels=short),
     "fig-compas-checks",
-    "No check fails by much, if at all. The last three hint that the juvenile counts "
+    "Every check passes. The last three hint that the juvenile counts "
     "are related in ways that the graph leaves out.",
     alt="A dot for each check. Most are well within their limits. The last three, which "
     "compare each juvenile count with the other two, are nearer to theirs.",
@@ -533,10 +533,7 @@ record("auc", checks.auc)
 record("linked_parity", linked)
 record("denied_parity", denied)
 strain = checks.table["value"] / checks.table["limit"]
-claim(
-    checks.table.loc[("resemblance", "all"), "passed"],
-    "twins resemble White defendants",
-)
+claim(checks.table["passed"].all(), "every check passes")
 claim(
     strain.loc["ranks and non-parents"].min() > 0.6,
     "the juvenile counts strain the graph",

@@ -83,7 +83,7 @@ show_figure(
         arrows, sensitive=groups, outcome="ZFYA", hidden="knowledge"
     ),
     "fig-cf-graph",
-    "The model of level 2. Unobserved knowledge drives both marks and the first-year average.",
+    "The model of level 2. Unobserved knowledge drives both marks and the first-year average. The arrow stands for one from each variable above it to each below.",
     alt="Race, sex and a hidden node, knowledge, each point to UGPA, LSAT and ZFYA.",
 )
 

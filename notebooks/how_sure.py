@@ -225,7 +225,7 @@ record("sure_refits", n_resamples)
 # and let her twin have
 #
 # $$
-# z^\star = \rho\, z + \sqrt{1 - \rho^2}\; \varepsilon, \qquad \varepsilon \sim N(0, 1).
+# z^\star = \rho\, z + \sqrt{1 - \rho^2}\; \varepsilon, \;\; \varepsilon \sim N(0, 1).
 # $$ (eq-sure-ranks)
 #
 # The *rank correlation* $\rho$ is 1 if ranks are kept, and 0 if the twin's rank is drawn afresh. A
@@ -292,12 +292,12 @@ claim(
 # For a person with features $x$ and a threshold $t$, the flip probability is
 #
 # $$
-# P\big(\mathbb 1\{m(1, X^\star) > t\} \ne \mathbb 1\{m(0, x) > t\} \;\big|\; S = 0,\ X = x\big).
+# P\big(\hat Y^\star \ne \hat Y \;\big|\; S = 0,\ X = x\big),
 # $$
 #
-# The graph, with no hidden confounder, identifies the distribution of $X^\star$ over the group, and
-# so the mean change. The flip probability also needs the coupling of $X$ and $X^\star$, which is
-# assumed. See {ref}`causal-model`.
+# where $\hat Y^\star$ is 1 if $m(1, X^\star) > t$. The graph, with no hidden confounder, identifies
+# the distribution of $X^\star$ over the group, and so the mean change. The flip probability also
+# needs the coupling of $X$ and $X^\star$, which is assumed. See {ref}`causal-model`.
 # ```
 #
 # ## What can be said of a group

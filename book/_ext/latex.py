@@ -58,7 +58,8 @@ def booktabs(rows: list[list[str]], align: str, caption: str, label: str) -> str
         end = [r"\end{longtable}", r"\endgroup"]
     else:
         start = [r"\begin{table}", r"\centering" + r"\small\setlength{\tabcolsep}{3pt}" * crowded]
-        start += [title, r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"]
+        start += [title + r"\smallskip"]
+        start += [r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"]
         start += [rf"\begin{{tabular}}{{{align}}}", head]
         end = [r"\end{tabular}}", r"\end{table}"]
     needs = r"% Needs \usepackage{booktabs,graphicx,longtable}"

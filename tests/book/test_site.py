@@ -134,6 +134,8 @@ def test_the_page_loads_offline_with_its_mathematics_and_fits_a_phone(page, name
     # MathJax draws a syntax error in a box, and an unknown command in red.
     assert page.locator("article .math:has([data-mjx-error], [fill=red])").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    cut = "all => all.filter(each => each.scrollWidth > each.clientWidth + 1).length"
+    assert page.locator("article div.math mjx-container").evaluate_all(cut) == 0
 
 
 def test_the_site_opens_on_its_front_page(page):

@@ -85,7 +85,7 @@ def decompose_gap(
     Let :math:`Z` be the graph's variables that the group :math:`S` cannot reach, and
     :math:`W_1, \dots, W_K` the mediators in causal order. With 1 for the reference group and
 
-    .. math:: t_k = E\big[E(Y \mid S = 1, Z, W_1, \dots, W_k) \mid S = 0\big],
+    .. math:: t_k = E\big[E(Y \mid S = 1, Z, W_{\le k}) \mid S = 0\big],
 
     the direct effect is :math:`t_K - E(Y \mid S = 0)`, the indirect effect :math:`t_0 - t_K`, and
     the spurious effect :math:`E(Y \mid S = 1) - t_0`. They sum to the gap exactly. The paths that

@@ -122,6 +122,7 @@ def plot_gap(
     ax.axvline(0, color=PALETTE["ink"], linewidth=0.8)
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
+    ax.locator_params(axis="x", nbins=6)
     ax.xaxis.set_major_formatter(lambda value, _: f"{value:z,g}".replace("-", "\N{MINUS SIGN}"))
     ax.set(xlabel=literal(unit), ylim=(rows[-1] + 0.6, 0.4))
     ax.use_sticky_edges = False
