@@ -68,7 +68,9 @@ def render(areas: dict[str, list[Case]], stored: dict[str, Any]) -> str:
         names = [name for name, result in results.items() if result["setup"] == key]
         days = sorted({results[name]["date"] for name in names})
         when = f"on {days[0]}" if len(days) == 1 else f"from {days[0]} to {days[-1]}"
-        which = "All rows" if len(names) == len(results) else f"The rows `{'`, `'.join(names)}`"
+        which = f"The rows `{'`, `'.join(names)}`"
+        if 2 * len(names) > len(results):
+            which = "All rows" if len(names) == len(results) else "All rows not named here"
         lines += ["", f"{which} were measured {when}.", ""]
         lines += [f"- **{name}:** {value}." for name, value in setup.items()]
     return "\n".join(lines) + "\n"

@@ -115,7 +115,7 @@ def counterfactual_table(
     settle_threshold(threshold, own)
 
     def rates(rows: np.ndarray, scores: np.ndarray) -> dict[str, float]:
-        tpr, fpr, _ = _rates(truth[rows], scores > threshold, np.ones(len(rows)))
+        tpr, fpr, _ = _rates(1.0 * (scores > threshold), truth[rows], ~truth[rows])
         return {"n": len(rows), "tpr": tpr, "fpr": fpr}
 
     columns = {"factual": rates(moved, own[moved])}
@@ -150,8 +150,9 @@ def compare_scores(
             "flipped_to_negative": _ratio(weights @ ((1 - after) * before), weights.sum()),
         }
     if threshold is not None and truth is not None:
-        tpr, fpr, fnr = _rates(truth, before, weights)
-        twin_tpr, twin_fpr, twin_fnr = _rates(truth, after, weights)
+        classes = weights * truth, weights * ~truth
+        tpr, fpr, fnr = _rates(1.0 * before, *classes)
+        twin_tpr, twin_fpr, twin_fnr = _rates(after, *classes)
         errors = {
             "equal_opportunity": twin_tpr - tpr,
             "class_balance_fpr": _ratio(twin_fpr, fpr),
@@ -175,10 +176,10 @@ def warn_if_undefined(metrics: pd.Series) -> None:
         )
 
 
-def _rates(truth: np.ndarray, accepted: np.ndarray, weights: np.ndarray) -> list[float]:
-    """Return the TPR, the FPR and the FNR, given each row's probability of being accepted."""
-    cases = [(truth, accepted), (~truth, accepted), (truth, 1.0 - accepted)]
-    return [_ratio(weights[rows] @ hits[rows], weights[rows].sum()) for rows, hits in cases]
+def _rates(accepted: np.ndarray, positives: np.ndarray, negatives: np.ndarray) -> list[float]:
+    """Return the TPR, the FPR and the FNR, from each row's probability and weight by class."""
+    cases = [(positives, accepted), (negatives, accepted), (positives, 1.0 - accepted)]
+    return [_ratio(weights @ hits, weights.sum()) for weights, hits in cases]
 
 
 def _ratio(top: float, bottom: float) -> float:

@@ -28,8 +28,9 @@ class QuantileAlignment:
         sizes, one = np.bincount(people.groups, weights), weights[weights > 0].min()
         for rows, size in zip(people.members.values(), sizes, strict=True):
             rows = rows[weights[rows] > 0]
-            seen, at = np.unique(values[rows], return_inverse=True)
-            counts = np.bincount(at, weights[rows])
+            seen, counts = np.unique(values[rows], return_counts=True)
+            if people.weights is not None:
+                counts = np.bincount(seen.searchsorted(values[rows]), weights[rows])
             last = (counts.cumsum() - one / 2) / size
             self.tables.append((seen, last - (counts - one) / size, last))
         knots = [np.column_stack([first, last]).ravel() for _, first, last in self.tables]
