@@ -152,3 +152,10 @@ claim(
 # The explorer works on any table: `describe_twins` and `explorer_html` in `fairtwin.explorer`
 # return a piece of HTML that needs no server. It holds every value of the people on offer, so share
 # it with care.
+#
+# ## Further reading
+#
+# {footcite:t}`black2020` also examine the people whose decision flips.
+#
+# ```{footbibliography}
+# ```
