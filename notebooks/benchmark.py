@@ -245,7 +245,13 @@ for aim, (key, trial) in zip(aims.itertuples(), chosen, strict=True):
     )
 results = aims.join(pd.DataFrame(rows))
 
+
 # %% tags=["hide-input"]
+def reaches(rows):
+    narrow = rows["our_gap"] <= rows["most_gap"]
+    return narrow & (rows["accuracy"] >= rows["least_accuracy"])
+
+
 for_gap, for_accuracy = np.transpose(
     [ALLOWANCES[data] for data in results["dataset"]]
 )
@@ -253,9 +259,7 @@ results["most_gap"] = results["after"] + for_gap
 results["least_accuracy"] = (
     results["accuracy_after"] - for_accuracy
 ).fillna(0)
-results["reached"] = (results["our_gap"] <= results["most_gap"]) & (
-    results["accuracy"] >= results["least_accuracy"]
-)
+results["reached"] = reaches(results)
 results["verdict"] = (
     results["reached"]
     .map({True: "reached", False: "missed"})
@@ -384,9 +388,7 @@ untuned = load_measured("settings").rename(
     columns={"method": "intervention"}
 )
 untuned = helped.drop(columns=["our_gap", "accuracy"]).merge(untuned)
-untuned["as published"] = (untuned["our_gap"] <= untuned["most_gap"]) & (
-    untuned["accuracy"] >= untuned["least_accuracy"]
-)
+untuned["as published"] = reaches(untuned)
 show_table(
     untuned.groupby(
         untuned["intervention"].map(NAMES).rename("Method"), sort=False

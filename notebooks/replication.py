@@ -38,6 +38,7 @@ adult_rows = ""
 
 # %% tags=["hide-input"]
 import warnings
+from functools import cache
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -168,6 +169,12 @@ samples = {
 
 
 # %%
+@cache
+def forest(name, run):
+    data = samples[name][run]
+    return FairAdapt(**roles(data), random_state=run).fit(data.X)
+
+
 def recompute(name, data, run):
     given = roles(data) | {"random_state": run}
     naive = Naive(sensitive=data.sensitive, reference=data.reference)
@@ -179,7 +186,7 @@ def recompute(name, data, run):
         ),
     }
     if run in seeds[:n_slow_runs]:
-        twins["fairadapt"] = FairAdapt(**given).fit_transform(data.X)
+        twins["fairadapt"] = forest(name, run).transform(data.X)
     models = published_models(data)
     return {kind: table_of(data, models[kind], twins) for kind in models}
 
@@ -458,14 +465,14 @@ claim(
 
 
 # %% tags=["hide-input"]
-def by_ties(data, run):
-    method = FairAdapt(**roles(data), random_state=run).fit(data.X)
+def by_ties(name, run):
+    data, method = samples[name][run], forest(name, run)
     own = data.X[moved(data)]
     twins = method.transform(own)
     topmost = twins.copy()
-    for name in method.ranks(own):
-        rank = method.law(name, own).cdf(own[name].to_numpy(float))
-        topmost[name] = method.law(name, topmost).quantile(rank)
+    for column in method.ranks(own):
+        rank = method.law(column, own).cdf(own[column].to_numpy(float))
+        topmost[column] = method.law(column, topmost).quantile(rank)
     model = published_models(data)["aware"]
     return {
         label: (model(each) - model(own)).mean()
@@ -475,8 +482,8 @@ def by_ties(data, run):
 
 # %% tags=["hide-input"]
 forests = {}
-for name, each in samples.items():
-    runs = [by_ties(each[run], run) for run in seeds[:n_slow_runs]]
+for name in samples:
+    runs = [by_ties(name, run) for run in seeds[:n_slow_runs]]
     printed = published_table(name, "aware")["fairadapt"]
     forests[DATA_NAMES[name]] = {
         **pd.DataFrame(runs).mean(),

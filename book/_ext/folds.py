@@ -11,7 +11,7 @@ def join_hidden_code(cells: list[dict]) -> None:
     silent = None
     for cell in cells:
         tags = cell["metadata"].get("tags", [])
-        if "hide-input" in tags and "solution" not in tags:
+        if "hide-input" in tags:
             if silent:
                 cell["source"] = "\n\n".join("".join(each["source"]) for each in (silent, cell))
                 silent["metadata"]["tags"] = ["remove-input"]
@@ -27,7 +27,7 @@ def join_solutions(app: Sphinx, doctree: nodes.document) -> None:
     for cell in list(doctree.findall(nodes.container)):
         if "tag_solution" in cell["classes"]:
             later = cell.findall(include_self=False, descend=False, siblings=True)
-            box = next(node for node in later if "cell" not in node["classes"])
+            box = next((node for node in later if "cell" not in node["classes"]), None)
             if isinstance(box, nodes.admonition):
                 cell.parent.remove(cell)
                 cell.delattr("hide_mode")
