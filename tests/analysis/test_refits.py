@@ -80,6 +80,14 @@ def test_fitted_rows_keep_their_weights_under_any_index(rows):
     assert decompose(fitted, x, shifted(600, seed=1)).weights is None
 
 
+def test_a_person_from_a_weighted_fit_can_be_explained():
+    frame = shifted(4000)
+    weights = np.where(frame["s"] == 1, np.exp(0.5 * frame["x"]), 1)  # Tilts the mean by 0.5.
+    fitted = method().fit(frame, sample_weight=weights)
+    found = explain(fitted, x, frame, 0, threshold=0, n_resamples=0)
+    assert found.steps.mean()["x"] == pytest.approx(1.5, abs=0.15)
+
+
 def test_other_graphs_are_fitted_to_the_same_rows_and_weights():
     frame = shifted()
     fitted = method().fit(frame, sample_weight=np.exp(0.5 * frame["x"] * frame["s"]))
@@ -166,12 +174,12 @@ def test_clusters_cannot_be_forgotten():
         method().fit(seen, clusters=seen["person"].mask(seen.index == 3))
 
 
-def test_the_estimator_gets_codes_that_ignore_the_order_of_rows(monkeypatch):
+def test_the_estimator_gets_clusters_that_ignore_the_order_of_rows(monkeypatch):
     frame, given = panel(), []
-    monkeypatch.setattr(Naive, "_fit", lambda *arguments: given.append(arguments[-1]))
+    monkeypatch.setattr(Naive, "_fit", lambda *arguments: given.append(arguments[-1].clusters))
     for rows in (frame, frame[::-1]):
         Naive(**GROUPS).fit(rows, clusters=rows["person"].map("p{}".format))
-    assert (given[0] == given[1][::-1]).all() and set(given[0]) == set(range(100))
+    assert (given[0] == given[1][::-1]).all() and len(set(given[0])) == 100
 
 
 def test_optimal_transport_does_not_move_the_cluster():

@@ -1,16 +1,13 @@
-"""Questions to ask of twins: why scores change, how surely, and whether to believe it."""
+"""Analyses of twins and of gaps between groups: decompositions, intervals and diagnostics."""
 
-from fairtwin.analysis.bounds import flip_bounds
 from fairtwin.analysis.contrasts import GroupComparison, compare_groups
-from fairtwin.analysis.curves import score_curve
 from fairtwin.analysis.decomposition import Decomposition, decompose
 from fairtwin.analysis.diagnostics import Diagnostics, diagnose
-from fairtwin.analysis.explanation import Explanation, explain
-from fairtwin.analysis.flips import flip_probabilities
+from fairtwin.analysis.flips import flip_bounds, placebo_flips
+from fairtwin.analysis.individuals import Explanation, explain, flip_probabilities, score_curve
 from fairtwin.analysis.intervals import compare_graphs, counterfactual_intervals
 from fairtwin.analysis.mediation.gap import OverlapWarning, decompose_gap
 from fairtwin.analysis.mediation.result import GapDecomposition
-from fairtwin.analysis.placebo import placebo_flips
 
 __all__ = [
     "Decomposition",

@@ -8,7 +8,7 @@ from fairtwin._core.checks import as_list, listing, suggest
 def as_blocks(
     variables: Sequence[Hashable], blocks: Mapping[Hashable, Sequence[Hashable]] | None
 ) -> dict[Hashable, list[Hashable]]:
-    """List each block's variables where its first one stands. Any other is a block of its own.
+    """Group the variables into blocks, ordered by first member. Any other is its own block.
 
     Examples
     --------

@@ -1,4 +1,4 @@
-"""The people whom a question is about, and which of them the method was fitted on."""
+"""The people whom an analysis studies, and which of them were among the training rows."""
 
 from collections.abc import Hashable
 from contextlib import suppress
@@ -14,16 +14,16 @@ from fairtwin._core.outcomes import as_weights
 from fairtwin._core.types import Frame, Vector
 from fairtwin.counterfactuals import TwinMethod
 
-#: Beyond the columns that the method reads, this many help to recognise a row under a new index.
+#: Under a new index, rows are matched on the columns that the method reads and this many others.
 _MORE_COLUMNS = 20
-#: Where this share of the fitted rows differ, values alone identify a person.
+#: If this share of the training rows are distinct, values alone identify a person.
 _MOSTLY_DISTINCT = 0.9
-#: Where only some rows match, they must exceed those that chance gives by this many deviations.
+#: If only some rows match, their number must exceed chance by this many standard deviations.
 _BEYOND_CHANCE = 4
 
 
 def moved_rows(method: TwinMethod, X: Frame) -> pd.DataFrame:
-    """Keep the people outside the reference group, of whom there must be some."""
+    """Return the rows outside the reference group, and raise if there are none."""
     frame = as_frame(X)
     people = frame[method.moves(frame).to_numpy()]
     if people.empty:
@@ -34,18 +34,20 @@ def moved_rows(method: TwinMethod, X: Frame) -> pd.DataFrame:
 
 
 class Cohort:
-    """Some people, of any groups. Rows that ``fit`` saw keep their weights and clusters.
+    """The rows of an analysis. Those that ``fit`` saw keep their weights and clusters.
 
     Attributes
     ----------
     frame, people : pandas.DataFrame
         All the rows, and those that get a twin.
     groups : ndarray
-        Each row's group.
+        Each row's group number.
     moved : ndarray
         The positions of ``people`` in ``frame``.
     weights : ndarray or None
-        Each row's weight, if they have any.
+        Each row's weight, if the rows are weighted.
+    counts : ndarray
+        The weights, or else ones.
     """
 
     def __init__(
@@ -69,11 +71,7 @@ class Cohort:
                     "Pass sample_weight for all rows."
                 )
             self.weights = fitted[self.sources] if fitted[self.sources[self.moved]].any() else None
-
-    @property
-    def counts(self) -> np.ndarray:
-        """The weights, or ones."""
-        return np.ones(len(self.frame)) if self.weights is None else self.weights
+        self.counts = np.ones(len(self.frame)) if self.weights is None else self.weights
 
     @cached_property
     def keys(self) -> np.ndarray:
@@ -83,13 +81,16 @@ class Cohort:
 
     @cached_property
     def sources(self) -> np.ndarray:
-        """Each row's position among the fitted rows, or -1 for a new person."""
+        """Each row's position among the training rows, or -1 for a new person.
+
+        Rows are matched on their index label and values or, where that finds more, on values alone.
+        """
         method, training = self.method, self.method.training_
         read = [name for name in training.read if name in self.frame]
         more = [name for name in training.frame if name in self.frame and name not in read]
         theirs, ours = content_keys(method, training.frame, read), self.keys
         found = _positions(ours + row_keys([self.frame.index]), theirs + training.index_keys)
-        sizes = np.bincount(method.groups_.encode(training.frame))[self.groups]
+        sizes = np.bincount(training.groups)[self.groups]
         sharing = pd.Series(theirs).value_counts().reindex(ours, fill_value=0).to_numpy()
         found = _unless_chance(found, sharing / sizes)
         for names in (read + more[:_MORE_COLUMNS], read):
@@ -126,7 +127,7 @@ class Cohort:
 
 
 def content_keys(method: TwinMethod, frame: pd.DataFrame, names: list[Hashable]) -> np.ndarray:
-    """Hash each row's group and its values of ``names``, whatever the labels are called."""
+    """Hash each row's group and its values of ``names``. Labels count by their codes."""
     columns = [method.groups_.encode(frame)]
     for name in sorted(names, key=str):
         values, described = frame[name], method.columns_.get(name)
@@ -139,7 +140,7 @@ def content_keys(method: TwinMethod, frame: pd.DataFrame, names: list[Hashable])
 
 
 def _unless_chance(found: np.ndarray, chances: np.ndarray) -> np.ndarray:
-    """Take every row as new, if some are and the rest match no more often than strangers would."""
+    """Discard a partial matching, unless it has more matches than their ``chances`` explain."""
     limit = chances.sum() + _BEYOND_CHANCE * np.sqrt(chances @ (1 - chances))
     return found if found.min() >= 0 or np.sum(found >= 0) > limit else np.full(len(found), -1)
 

@@ -1,22 +1,26 @@
 """Split the change from a person's score to their twin's into one term for each variable."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from math import comb
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from fairtwin._core.checks import require_aligned, require_choice
+from fairtwin._core.checks import require_aligned, require_choice, require_count
+from fairtwin._core.draws import row_keys, uniform
 from fairtwin._core.models import Scorer
 from fairtwin._core.seeds import Seed, as_seed
 from fairtwin._core.types import Frame, Label, Model, Vector
 from fairtwin.analysis.blocks import as_blocks
 from fairtwin.analysis.cohort import Cohort
 from fairtwin.analysis.resampling import Bootstrap, Resample
-from fairtwin.analysis.splits import in_turn, shapley
 from fairtwin.counterfactuals import TwinMethod
+
+#: The people's scores, their twins' scores, and a term for each person and step.
+Split = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -88,12 +92,12 @@ def decompose(
     n_jobs: int | None = None,
     random_state: Seed = 0,
 ) -> Decomposition:
-    """Change the group, then each variable in turn, and note each step in the score.
+    """Change the group, then each variable in turn, and record each change in the score.
 
-    The first step is the direct effect: what the model makes of the group itself. The steps sum
+    The first step is the direct effect: the model's response to the group itself. The steps sum
     exactly to the whole change. Where the model has interactions, the share of each variable
     depends on the order. That is the causal order for the causal methods, with ties broken by name,
-    and merely the order of the columns for optimal transport. ``split="shapley"`` removes that.
+    and merely the order of the columns for optimal transport. Shapley values avoid that choice.
 
     This says which of the model's inputs carry the change. For the paths by which the group brings
     it about, see :func:`decompose_gap`.
@@ -115,11 +119,10 @@ def decompose(
     split : {"steps", "shapley"}
         Whether to take the steps in order, or to average over all orders (Shapley values).
     n_orders : int
-        The effort for Shapley values. They are exact if that takes no more calls of the model than
-        this many orders would, which by default is up to nine terms. Otherwise each person gets
-        this many random orders.
+        The number of random orders for each person's Shapley values. The values are exact instead
+        if that takes no more calls of the model, which by default is up to nine terms.
     n_resamples : int
-        The refits behind ``intervals``, or 0 for none.
+        The number of bootstrap refits for ``intervals``, or 0 for no intervals.
     sample_weight, clusters, confidence, n_jobs, random_state
         As in :func:`counterfactual_intervals`. The seed also draws the random orders.
 
@@ -142,12 +145,12 @@ def decompose(
     if "direct" in steps:
         raise ValueError("A column called 'direct' would hide the direct effect. Rename it.")
     steps = {"direct": [*sensitive, *(name for name in method.mirrors_ if name in people)]} | steps
-    share_out = in_turn if split == "steps" else partial(shapley, n_orders=n_orders, seed=seed)
-    score, twin_score, terms = share_out(scorer, people, twins, steps)
+    share_out = _in_order if split == "steps" else partial(_shapley, n_orders=n_orders, seed=seed)
+    score, twin_score, terms = share_out(_Mixer(scorer, people, twins, steps))
     weights = cohort.counts[cohort.moved]
 
     def mean_terms(resample: Resample) -> np.ndarray:
-        found = share_out(scorer, people.take(resample.rows), resample.twins(), steps)[-1]
+        found = share_out(_Mixer(scorer, people.take(resample.rows), resample.twins(), steps))[-1]
         return np.average(found, 0, resample.weights)
 
     intervals = None
@@ -164,3 +167,64 @@ def decompose(
         None if cohort.weights is None else pd.Series(weights, people.index),
         intervals,
     )
+
+
+@dataclass
+class _Mixer:
+    """Score people who have taken their twins' values in the columns of some steps."""
+
+    score: Scorer
+    people: pd.DataFrame
+    twins: pd.DataFrame
+    steps: Mapping[Hashable, list[Hashable]]
+    _stacked: dict[Hashable, pd.Series] = field(default_factory=dict)
+
+    def __call__(self, changed: np.ndarray) -> np.ndarray:
+        """Take a flag for each step, or one for each step and person."""
+        rows, size = self.people.copy(deep=False), len(self.people)
+        for columns, flags in zip(self.steps.values(), changed, strict=True):
+            for name in columns if flags.any() else ():
+                twin = self.twins[name]
+                if flags.all():
+                    rows[name] = twin
+                    continue
+                if name not in self._stacked:
+                    self._stacked[name] = pd.concat([self.people[name].astype(twin.dtype), twin])
+                rows[name] = self._stacked[name].array.take(np.arange(size) + size * flags)
+        return self.score(rows)
+
+
+def _in_order(mix: _Mixer) -> Split:
+    """Take one step after another."""
+    order = np.arange(len(mix.steps))
+    levels = [mix(order < count) for count in range(len(order) + 1)]
+    return levels[0], levels[-1], np.diff(levels, axis=0).T
+
+
+def _shapley(mix: _Mixer, n_orders: int, seed: int) -> Split:
+    """Average over all orders or, if that takes more calls, over ``n_orders`` for each person."""
+    require_count("n_orders", n_orders, 2)
+    people, steps, size = mix.people, mix.steps, len(mix.steps)
+    own, twin = mix(np.zeros(size, dtype=bool)), mix(np.ones(size, dtype=bool))
+    terms = np.zeros((size, len(people)))
+    if 2**size <= n_orders * size:
+        for subset in range(2**size):
+            changed = (subset >> np.arange(size)) % 2 == 1
+            count = int(changed.sum())
+            joined, left = (
+                1 / (size * comb(size - 1, at)) if 0 <= at < size else 0
+                for at in (count - 1, count)
+            )
+            terms += np.outer(np.where(changed, joined, -left), mix(changed) - own)
+        return own, twin, terms.T
+    names = sorted((name for columns in steps.values() for name in columns), key=str)
+    keys, everyone = row_keys([people.index, *(people[n] for n in names)]), np.arange(len(people))
+    for pair in range(n_orders // 2):
+        drawn = np.argsort([uniform(keys, seed, (pair, name)) for name in steps], axis=0)
+        for order in (drawn, drawn[::-1]):  # Antithetic orders: exact for pairwise interactions.
+            places, before = order.argsort(axis=0), own
+            for place, step in enumerate(order):
+                after = mix(places <= place) if place < size - 1 else twin
+                terms[step, everyone] += after - before
+                before = after
+    return own, twin, terms.T / (n_orders // 2 * 2)

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,25 +19,17 @@ from fairtwin._core.outliers import bounds
 from fairtwin._core.seeds import Seed, as_seed
 from fairtwin._core.types import Frame, Vector
 from fairtwin.analysis.cohort import Cohort
-from fairtwin.analysis.placebo import Placebo, run_placebos
 from fairtwin.analysis.resampling import Refitter, quietly
 from fairtwin.counterfactuals import GraphWalk, TwinMethod
 
 _FOLDS = 3
 _MOST_TRAINING_ROWS = 20_000
-_FALSE_ALARMS = 0.004  # For each kind of check, shared among its variables.
-_COMMON = 30  # Rows that repeat less often than this stay in one fold.
+_FALSE_ALARMS = 0.004  # The error rate of each kind of check, split among its variables.
+_COMMON = 30  # A row with fewer copies than this stays in one fold with them.
 _TAIL = 0.01
 _MOST_MOVED = 0.4  # Twins then keep a correlation of about 0.87 with their people.
 _MOST_LABELS = 250  # The classifier takes 255.
-
-
-class _Check(NamedTuple):
-    check: str
-    variable: Hashable
-    value: float
-    limit: float
-    against: Hashable = ""
+_COLUMNS = ["check", "variable", "value", "limit", "against"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,7 +40,7 @@ class Diagnostics:
     ----------
     table : pandas.DataFrame
         For each check and variable: its ``value``, its ``limit`` and whether it ``passed``.
-        ``against`` names the variable that a placebo moves most, or that goes most with the ranks.
+        ``against`` names the variable that a placebo moves most, or that best predicts the ranks.
     outside_support : pandas.Series
         For each moved person, whether the reference group has nobody like their twin.
     ranks : pandas.DataFrame
@@ -69,7 +61,7 @@ class Diagnostics:
 def diagnose(
     method: TwinMethod, X: Frame, *, sample_weight: Vector | None = None, random_state: Seed = 0
 ) -> Diagnostics:
-    """Check the twins of ``X`` against its reference group, and their ranks against the graph.
+    """Compare the twins of ``X`` with its reference group, and test the graph on their ranks.
 
     ``outside support``
         The share of twins with a value beyond the reference group's range, or in a region where
@@ -78,19 +70,19 @@ def diagnose(
         The cross-validated AUC of a boosted classifier that tells twins from the reference group.
         Rows are first weighted to make the two alike in the columns that do not move.
     ``mean``
-        The gap between the twins' mean and the reference group's in a numeric column that moves,
+        The difference of the twins' mean from the reference group's in a numeric column that moves,
         in that group's standard deviations and with the same weights.
     ``tails``
-        The larger gap between their shares in that column's lowest and highest hundredths.
+        The larger difference in their shares beyond that column's 1st and 99th percentiles.
     ``placebo moves``
-        How far twins move from their people where nothing calls for it. The method is fitted again
-        with the groups permuted, so that each person should be her own twin. A number's value is
-        the mean distance of the moves from their median, in standard deviations. A label's is the
-        share that change. The worst column is reported. A high value means that twins may match
-        the reference group, and yet have lost their person. No column's value exceeds that of the
+        How far the method moves people when the group labels are permuted, so that each person
+        should be their own twin. For a numeric column it is the mean absolute deviation of the
+        moves from their median, in standard deviations. For a nominal one it is the share that
+        change. The worst column is reported. A high value means that twins may match the reference
+        group, and yet not resemble their own person. Each column's value is capped at that of the
         real twins, and if those are within the limit no placebo is fitted.
     ``uniform ranks``
-        The Kolmogorov-Smirnov distance of a variable's ranks from the uniform law.
+        The Kolmogorov-Smirnov distance of a variable's ranks from the uniform distribution.
     ``ranks and parents``
         The strongest correlation ratio between a parent and the rank, or the rank's distance from
         one half. A high value means that the conditional model fits badly.
@@ -98,22 +90,21 @@ def diagnose(
         The same for variables that the graph calls neither a parent nor a descendant. A high value
         points to a missing arrow or a hidden common cause.
 
-    Each limit is the larger of a small practical size and what chance alone would rarely exceed in
-    any of the variables.
-    A Markov equivalent graph, or a hidden cause of two joined variables, passes every check.
-    So does a variable that the graph wrongly leaves beyond the group's reach, since the groups are
-    allowed to differ in what does not move.
+    Each limit is the larger of a small practical size and a Bonferroni-corrected critical value.
+    A Markov equivalent graph, or a hidden cause of two adjacent variables, passes every check.
+    So does a descendant of the group that the graph does not show as one, since the groups are
+    allowed to differ in the columns that do not move.
 
-    A continuous attribute has no reference group. Half of the people are then given a value drawn
-    afresh among people like them, and those twins should resemble the other half. ``outside
-    support`` is the share of everyone whose reference is a value that nobody like them has.
+    A continuous attribute has no reference group. Half of the people then get a new value, drawn
+    from its conditional distribution, and their twins should resemble the other half. ``outside
+    support`` is then the share of people whom the method's ``outside_support`` flags.
 
     Parameters
     ----------
     method : fitted twin method
         The checks of ranks need a causal one.
     X : DataFrame
-        People of the reference group and others. Rows held out of ``fit`` give a sterner test.
+        People of the reference group and others. Rows held out of ``fit`` give a stricter test.
     sample_weight : array-like, optional
         The rows' weights.
     random_state : int
@@ -121,11 +112,10 @@ def diagnose(
     """
     everyone, seed = Cohort(method, X, sample_weight), as_seed(random_state)
     frame, people, counts = everyone.frame, everyone.people, everyone.counts
-    moves, weighing = method.moves(frame).to_numpy(), counts[everyone.moved]
+    moves, moved_counts = method.moves(frame).to_numpy(), counts[everyone.moved]
+    compared = twins = quietly(method.transform, people)
     if isinstance(method, GraphWalk) and method.is_continuous:
-        moves, twins = _redrawn(method, everyone, seed)
-    else:
-        twins = quietly(method.transform, people)
+        moves, compared = _redrawn(method, everyone, seed)
     n_twins, reference = int(moves.sum()), frame[~moves]
     counts = np.r_[counts[moves], counts[~moves]]
     if min(n_twins, len(reference)) < _FOLDS:
@@ -136,43 +126,41 @@ def diagnose(
     unread = [*method.groups_.reference, *method.mirrors_, *as_list(method.outcome)]
     names = [name for name in known if name in frame and name not in unread]
     names = [name for name in names if frame[name].notna().any()]
-    both = pd.concat([twins[names], reference[names]])
+    both = pd.concat([compared[names], reference[names]])
     columns = learn_columns(both, names, gaps=True) | {
         name: Column.learn(both[name], "nominal", gaps=True)
         for name, column in method.columns_.items()
         if column.kind == "nominal" and name in both
     }
-    outside, auc, weights = _compare(both, columns, counts, n_twins, method.variables_, seed)
+    outside, auc, weights = _classify(both, columns, counts, n_twins, method.variables_, seed)
     if isinstance(method, GraphWalk) and method.is_continuous:
         outside = method.outside_support(people).to_numpy()
-        twins = quietly(method.transform, people)
-    size = effective_size(weighing)
+    size = effective_size(moved_counts)
     # A cross-validated AUC varies about twice as much as this, which holds for a fixed classifier.
     noise = np.sqrt(sum(1 / effective_size(part) for part in np.split(weights, [n_twins])) / 12)
-    share = np.average(outside, weights=weighing)
+    share = np.average(outside, weights=moved_counts)
     rows: list[tuple] = [
-        ("outside support", "all", share, 0.03 + 4 * len(names) / len(reference) + 4 / size),
-        ("resemblance", "all", auc, 0.5 + max(0.06, 5 * noise)),
+        ("outside support", "all", share, 0.03 + 4 * len(names) / len(reference) + 4 / size, ""),
+        ("resemblance", "all", auc, 0.5 + max(0.06, 5 * noise), ""),
     ]
-    numbers = [
-        name for name in method.variables_ if name in both and columns[name].kind != "nominal"
-    ]
+    changed = [name for name in method.variables_ if name in columns]
+    numbers = [name for name in changed if columns[name].kind != "nominal"]
     margins = {name: columns[name].encode(both[name]) for name in numbers}
     rows += _margin_checks(margins, weights, n_twins)
-    if moving := [method.columns_[name] for name in method.variables_ if name in columns]:
+    if moving := [method.columns_[name] for name in changed]:
         moved = _placebo_moves(everyone, twins, moving, seed)
         rows.append(("placebo moves", "all", moved.max(), _MOST_MOVED, moving[moved.argmax()].name))
     ranks = pd.DataFrame(index=people.index)
     if isinstance(method, GraphWalk):
         ranks = method.ranks(people)
-        rows += _rank_checks(method, people[names], ranks, weighing)
-    table = pd.DataFrame([_Check(*row) for row in rows]).set_index(["check", "variable"])
+        rows += _rank_checks(method, people[names], ranks, moved_counts)
+    table = pd.DataFrame(rows, columns=_COLUMNS).set_index(["check", "variable"])
     table.insert(2, "passed", table["value"] <= table["limit"])
     return Diagnostics(table, pd.Series(outside, people.index, name="outside_support"), ranks, auc)
 
 
 def _redrawn(method: GraphWalk, cohort: Cohort, seed: int) -> tuple[np.ndarray, pd.DataFrame]:
-    """Mark half of the people, and give their twins at a continuous attribute drawn afresh."""
+    """Choose half of the people, and return their twins at a redrawn continuous attribute."""
     keys = told_apart(cohort.keys)
     half, ranks = uniform(keys, seed, "half") < 0.5, uniform(keys, seed, "attribute")
     drawn = method.law(method.groups_.columns[0], cohort.frame).quantile(ranks)
@@ -180,7 +168,7 @@ def _redrawn(method: GraphWalk, cohort: Cohort, seed: int) -> tuple[np.ndarray, 
     return half, quietly(redraw.transform, cohort.frame.assign(_drawn=drawn)[half])
 
 
-def _compare(
+def _classify(
     both: pd.DataFrame,
     columns: dict[Hashable, Column],
     counts: np.ndarray,
@@ -188,26 +176,41 @@ def _compare(
     moving: list[Hashable],
     random_state: int,
 ) -> tuple[np.ndarray, float, np.ndarray]:
-    """Return the twins outside the support, the AUC, and the weights that balance the rows.
+    """Run a classifier two-sample test on ``both``, which holds twins and then real people.
 
-    ``both`` holds twins, then real people.
+    Return which twins are outside the support, the AUC, and each row's overlap weight.
     """
     if not columns:
         return np.zeros(n_twins, dtype=bool), 0.5, counts
     table = np.column_stack([column.encode(both[name]) for name, column in columns.items()])
     nominal = np.array([column.kind == "nominal" for column in columns.values()])
     real = np.arange(len(both)) >= n_twins
-    outside, gaps = np.zeros(n_twins, dtype=bool), np.isnan(table)
-    for values, labelled, gap in zip(table.T, nominal, gaps.T, strict=True):
-        twins, others = values[:n_twins], values[real & ~gap]
-        beyond = (twins < others.min(initial=np.inf)) | (twins > others.max(initial=-np.inf))
-        outside |= ~np.isin(twins, others) & ~gap[:n_twins] if labelled else beyond
-        if labelled:
-            values[~gap] = _lumped(values[~gap])
+    outside, missing = np.zeros(n_twins, dtype=bool), np.isnan(table)
+    for values, is_nominal, known in zip(table.T, nominal, ~missing.T, strict=True):
+        twins, others = values[:n_twins], values[real & known]
+        if is_nominal:
+            outside |= ~np.isin(twins, others) & known[:n_twins]
+            values[known] = _pool_rare_labels(values[known])
+        else:
+            outside |= (twins < others.min(initial=np.inf)) | (twins > others.max(initial=-np.inf))
+
+    def chance_real(X: np.ndarray, labelled: np.ndarray, weights: np.ndarray, rows: Any) -> Any:
+        """Train on the current fold's training rows, and predict which of ``rows`` are real."""
+        classifier = HistGradientBoostingClassifier(
+            max_iter=40,
+            learning_rate=0.2,
+            max_leaf_nodes=12,
+            min_samples_leaf=int(np.clip(len(real) // 50, 5, 40)),
+            l2_regularization=5.0,
+            early_stopping=False,
+            categorical_features=labelled.astype(bool),
+        )
+        X = np.where(np.isnan(X[train]).all(axis=0), 0, X)
+        return classifier.fit(X[train], real[train], weights[train]).predict_proba(X[rows])[:, 1]
 
     fixed = np.array([bool(moving) and name not in moving for name in columns])
-    # Who lacks a value does not change either, so the groups may differ in that.
-    flags = gaps[:, gaps.any(axis=0) & ~fixed]
+    # A missing value stays missing, so the groups may differ in missingness too.
+    flags = missing[:, missing.any(axis=0) & ~fixed]
     unmoved = np.hstack([table[:, fixed], flags]), np.r_[nominal[fixed], [False] * flags.shape[1]]
     balanced = counts * np.where(real, 0.5 / (counts @ real), 0.5 / (counts @ ~real)) * len(real)
     chance, weights, rarest = np.empty((3, len(real)))
@@ -216,20 +219,20 @@ def _compare(
         train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
         train = train[rng.random(len(train)) < _MOST_TRAINING_ROWS / len(train)]
         # Overlap weights are learnt afresh in each fold: otherwise they would leak its labels.
-        given = np.full(len(real), 0.5)
+        propensity = np.full(len(real), 0.5)
         if unmoved[0].shape[1]:
-            given = _chance_real(*unmoved, real, balanced, train, slice(None))
-        overlap = 2 * balanced * np.where(real, 1 - given, given)
-        chance[test] = _chance_real(table, nominal, real, overlap, train, test)
-        weights[test], rarest[test] = overlap[test], np.minimum(given[test], chance[test])
+            propensity = chance_real(*unmoved, balanced, slice(None))
+        overlap = 2 * balanced * np.where(real, 1 - propensity, propensity)
+        chance[test] = chance_real(table, nominal, overlap, test)
+        weights[test], rarest[test] = overlap[test], np.minimum(propensity[test], chance[test])
     auc = float(roc_auc_score(real, chance, sample_weight=weights))
     return outside | (rarest[:n_twins] < 1 / 21), auc, weights
 
 
 def _folds(table: np.ndarray, real: np.ndarray, random_state: int) -> np.ndarray:
-    """Deal the rows into folds, keeping the copies of a rare row together.
+    """Assign the rows to folds, keeping the copies of a rare row together.
 
-    Matched twins repeat a few real people, whom a classifier could otherwise learn by heart.
+    Matched twins repeat a few real people, whom a classifier could otherwise memorise.
     """
     keys = row_keys(table.T)
     _, which, copies = np.unique(keys, return_inverse=True, return_counts=True)
@@ -240,7 +243,7 @@ def _folds(table: np.ndarray, real: np.ndarray, random_state: int) -> np.ndarray
     return folds
 
 
-def _lumped(codes: np.ndarray) -> np.ndarray:
+def _pool_rare_labels(codes: np.ndarray) -> np.ndarray:
     """Number labels from the commonest down, with the rarest sharing the last number."""
     places = np.argsort(np.argsort(-np.bincount(codes.astype(int)), kind="stable"))
     return np.minimum(places, _MOST_LABELS)[codes.astype(int)]
@@ -250,20 +253,19 @@ def _placebo_moves(
     cohort: Cohort, twins: pd.DataFrame, columns: list[Column], seed: int
 ) -> np.ndarray:
     """Measure each column's moves under a placebo, unless the real ones are all small."""
-    real = _own_moves(cohort.people, twins, columns)
+    real = _move_spread(cohort.people, twins, columns)
     if real.max() <= _MOST_MOVED:
         return real
 
-    def measure(placebo: Placebo) -> np.ndarray:
-        people = placebo.frame[placebo.method.moves(placebo.frame).to_numpy()]
-        return _own_moves(people, placebo.method.transform(people), columns)
+    def measure(placebo: TwinMethod, frame: pd.DataFrame, _: pd.DataFrame) -> np.ndarray:
+        people = frame[placebo.moves(frame).to_numpy()]
+        return _move_spread(people, placebo.transform(people), columns)
 
-    refitter = Refitter(cohort.method, seed, None, None)
-    return np.minimum(real, run_placebos(refitter, cohort, 1, measure)[0])
+    return np.minimum(real, Refitter(cohort.method, seed).placebos(cohort, 1, measure)[0])
 
 
-def _own_moves(people: pd.DataFrame, twins: pd.DataFrame, columns: list[Column]) -> np.ndarray:
-    """Give, for each column, the size of the part of people's moves that they do not share."""
+def _move_spread(people: pd.DataFrame, twins: pd.DataFrame, columns: list[Column]) -> np.ndarray:
+    """Measure in each column how much people's moves differ from a common shift."""
     sizes = np.zeros(len(columns))
     for at, column in enumerate(columns):
         before, after = (column.encode(each[column.name]) for each in (people, twins))
@@ -293,42 +295,20 @@ def _margin_checks(
         noise, values = chance * np.linalg.norm(contrast), values[known]
         if spread := values[known[:n_twins].sum() :].std():
             limit = max(0.1, noise * values.std() / spread)
-            yield "mean", name, abs(contrast @ values) / spread, limit
+            yield "mean", name, abs(contrast @ values) / spread, limit, ""
         if len(np.unique(values)) > 2:
             low, high = np.quantile(values, [_TAIL, 1 - _TAIL])
             gap = max(abs(contrast @ (values < low)), abs(contrast @ (values > high)))
-            # Bernstein's second term allows for tails that hold only a few people.
+            # The second term, from Bernstein's inequality, allows for tails with few people.
             limit = noise * np.sqrt(_TAIL) + chance**2 / 4 * np.abs(contrast).max()
-            tails.append(("tails", name, gap, max(_TAIL * 0.75, limit)))
+            tails.append(("tails", name, gap, max(_TAIL * 0.75, limit), ""))
     yield from tails
-
-
-def _chance_real(
-    table: np.ndarray,
-    nominal: np.ndarray,
-    real: np.ndarray,
-    weights: np.ndarray,
-    train: np.ndarray,
-    test: np.ndarray | slice,
-) -> np.ndarray:
-    """Predict whether each test row is a real member of the reference group."""
-    classifier = HistGradientBoostingClassifier(
-        max_iter=40,
-        learning_rate=0.2,
-        max_leaf_nodes=12,
-        min_samples_leaf=int(np.clip(len(real) // 50, 5, 40)),
-        l2_regularization=5.0,
-        early_stopping=False,
-        categorical_features=nominal.astype(bool),
-    )
-    table = np.where(np.isnan(table[train]).all(axis=0), 0, table)
-    classifier.fit(table[train], real[train], sample_weight=weights[train])
-    return classifier.predict_proba(table[test])[:, 1]
 
 
 def _rank_checks(
     method: GraphWalk, people: pd.DataFrame, ranks: pd.DataFrame, counts: np.ndarray
 ) -> Iterator[tuple]:
+    """Test that each variable's ranks are uniform, and independent of its non-descendants."""
     bins, known = {name: as_bins(people[name]) for name in people}, {}
     for name in ranks:
         if (rows := ranks[name].notna().to_numpy() & (counts > 0)).any():
@@ -338,7 +318,7 @@ def _rank_checks(
             upto = weights[order].cumsum()
             distance = max((upto - rank[order]).max(), (rank[order] - upto + weights[order]).max())
             chance = stats.kstwobign.isf(_FALSE_ALARMS / ranks.shape[1]) * np.linalg.norm(weights)
-            yield "uniform ranks", name, distance, max(0.03, chance)
+            yield "uniform ranks", name, distance, max(0.03, chance), ""
     for check, wanted in [("ranks and parents", True), ("ranks and non-parents", False)]:
         for name, (rows, rank, weights) in known.items():
             parents, later = method.graph_.parents(name), [name, *method.graph_.descendants(name)]

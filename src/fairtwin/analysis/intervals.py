@@ -1,7 +1,8 @@
-"""Fit a twin method again, on resamples or other graphs, to see how much its answer moves."""
+"""The counterfactual metrics under refits: to bootstrap resamples, or with other graphs."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,15 @@ from fairtwin._core.seeds import Seed
 from fairtwin._core.twin_metrics import compare_scores, warn_if_undefined
 from fairtwin._core.types import Frame, Label, Model, Vector
 from fairtwin.analysis.cohort import Cohort
-from fairtwin.analysis.placebo import Placebo, by_name, run_placebos
+from fairtwin.analysis.flips import by_name
 from fairtwin.analysis.resampling import Bootstrap, Resample
 from fairtwin.counterfactuals import TwinMethod
 
+#: The metrics, for each model's name and group's number. The group ``None`` pools them all.
+Results = dict[tuple[Any, int | None], dict[str, float]]
+
 #: How the names of the metrics that cannot be negative begin.
-NOT_NEGATIVE = "class_balance|mean_absolute|flipped"
+_NOT_NEGATIVE = "class_balance|mean_absolute|flipped"
 _MEANS = ["demographic_parity", "mean_absolute_change"]
 _PLACEBOS = 3
 
@@ -46,7 +50,7 @@ def counterfactual_intervals(
     """Put bootstrap intervals on the counterfactual metrics, refitting the twins each time.
 
     The rows that the method was fitted on are resampled within their groups, in whole clusters. The
-    method keeps its refits, so a later question costs no more of them. The intervals cover the
+    method caches its refits, so later analyses can reuse them. The intervals cover the
     sampling error of the twins and of the people who are scored. They take the graph as given, and
     by default the model.
 
@@ -66,7 +70,7 @@ def counterfactual_intervals(
         The weights and clusters of the rows of ``X``. Rows that ``fit`` saw keep those that they
         had there, and new rows take their clusters from the same column.
     model_draws : list, optional
-        What ``model`` might have been with other training rows, such as fits to resamples. The
+        Other versions of ``model``, such as its fits to bootstrap resamples. The
         refits take them in turn, so that the intervals cover the model's own uncertainty.
     by_group : bool
         Whether to give each moved group's metrics too, after those of ``"all"`` of them.
@@ -84,7 +88,7 @@ def counterfactual_intervals(
     progress : bool, optional
         Whether to show a progress bar. By default, long work shows one in a terminal.
     random_state : int, RandomState or None
-        Seeds the resamples. Questions with the same seed share their refits.
+        Seeds the resamples. Analyses with the same seed share their refits.
 
     Returns
     -------
@@ -99,49 +103,43 @@ def counterfactual_intervals(
         method = clone(method).fit(X, None, sample_weight, clusters)
     cohort = Cohort(method, X, sample_weight, clusters)
     bootstrap = Bootstrap(method, cohort, n_resamples, confidence, n_jobs, progress, random_state)
-    comparison = _Measurer(model, cohort, y, threshold, pos_label, model_draws, by_group)
-    estimate, draws = comparison.measure(method), bootstrap.run(comparison.resample)
-    placebos = run_placebos(bootstrap.refitter, cohort, _PLACEBOS, comparison.placebo)
-    table = pd.DataFrame({"estimate": estimate, "low": np.nan, "high": np.nan})
-    table["placebo"] = pd.DataFrame(placebos).mean().to_numpy()
-    blocks = [(name, group) for name in comparison.scores for group in comparison.groups.values()]
-    parts = []
-    for at, (name, group) in zip(np.split(np.arange(len(table)), len(blocks)), blocks, strict=True):
-        part = table.iloc[at].droplevel(["model", "group"]).copy()
-        means = part.index.isin(_MEANS)
-        for rows, values in [(means, comparison.scores[name]), (~means, None)]:
-            known = part["estimate"].to_numpy()[rows]
-            limits = bootstrap.limits(draws[:, at[rows]], known, values, group)
-            part.loc[rows, ["low", "high"]] = limits.T
-        parts.append(_within_range(part, bootstrap.n_people(group), confidence))
-    table = pd.concat(parts).set_axis(comparison.labels(table.index))
+    metrics = _CohortMetrics(cohort, model, y, threshold, pos_label, by_group)
+    estimates, draws = metrics.estimate(), bootstrap.run(partial(metrics.resample, model_draws))
+    placebos, tables = bootstrap.refitter.placebos(cohort, _PLACEBOS, metrics.placebo), {}
+    for case, estimate in estimates.items():
+        name, group = case
+        table = pd.DataFrame({"estimate": estimate, "low": np.nan, "high": np.nan})
+        table["placebo"] = pd.DataFrame([each.get(case, {}) for each in placebos]).mean()
+        refits, means = pd.DataFrame([each[case] for each in draws]), table.index.isin(_MEANS)
+        for rows, values in [(means, metrics.scores[name]), (~means, None)]:
+            drawn, known = refits.to_numpy()[:, rows], table["estimate"].to_numpy()[rows]
+            table.loc[rows, ["low", "high"]] = bootstrap.limits(drawn, known, values, group).T
+        tables[case] = _corrected(table, bootstrap.n_people(group), confidence)
+    table = metrics.stack(tables)
     if not bootstrap.problems:
         warn_if_undefined(table["low"])
     return table
 
 
-def _within_range(table: pd.DataFrame, n_people: float, confidence: float) -> pd.DataFrame:
-    """Correct the limits of the metrics that cannot be negative, and which noise only inflates.
+def _corrected(table: pd.DataFrame, n_people: float, confidence: float) -> pd.DataFrame:
+    """Correct the limits of the unsigned metrics, which estimation error can only inflate.
 
-    Each is at least its own lower limit less the placebo's value, and at least the signed metric
-    that it contains.
+    Each lower limit is reduced by the placebo's value, but not below the limit of the signed metric
+    that bounds it: the mean change, or the net flips.
     """
     low, high, noise = table["low"].copy(), table["high"].copy(), table["placebo"].fillna(0)
     drift = abs(noise["demographic_parity"])
     least = max(low["demographic_parity"], -high["demographic_parity"]) - drift
-    floors = {"mean_absolute_change": least}
-    if "net_flips" in table.index:
+    floors, has_flips = {"mean_absolute_change": least}, "net_flips" in table.index
+    if has_flips:
         low["net_flips"] -= max(noise["net_flips"], 0)
         high["net_flips"] -= min(noise["net_flips"], 0)
-        floors |= {
-            "flipped_to_positive": low["net_flips"],
-            "flipped_to_negative": -high["net_flips"],
-        }
+        floors.update(flipped_to_positive=low["net_flips"], flipped_to_negative=-high["net_flips"])
     for name, floor in floors.items():
         low[name] = np.maximum(low[name] - noise[name], floor)
-    low[low.index.str.match(NOT_NEGATIVE) & (low < 0)] = 0.0
-    if "net_flips" in table.index:
-        # No resample shows a flip if the rows have none, yet so few rows cannot rule one out.
+    low[low.index.str.match(_NOT_NEGATIVE) & (low < 0)] = 0.0
+    if has_flips:
+        # If nobody flips, no resample does. Use the Clopper-Pearson limit for a count of zero.
         unseen = 1 - ((1 - confidence) / 2) ** (1 / n_people)
         flips = low.index.str.startswith("flipped")
         low[flips], high[flips] = low[flips].clip(0, 1 - unseen), high[flips].clip(unseen, 1)
@@ -181,42 +179,39 @@ def compare_graphs(
     columns = {}
     for name, graph in graphs.items():
         other = method.unfitted().set_params(graph=graph).fit(rows, None, weights, clusters)
-        comparison = _Measurer(model, Cohort(other, X, sample_weight), y, threshold, pos_label)
-        found = comparison.measure(other).drop("net_flips", level="metric", errors="ignore")
-        columns[name] = found.set_axis(comparison.labels(found.index))
+        metrics = _CohortMetrics(Cohort(other, X, sample_weight), model, y, threshold, pos_label)
+        found = metrics.estimate().items()
+        kept = {case: pd.Series(each).drop("net_flips", errors="ignore") for case, each in found}
+        columns[name] = metrics.stack(kept)
     table = pd.DataFrame(columns)
     warn_if_undefined(table.sum(axis=1, skipna=False))
     return table
 
 
-class _Measurer:
-    """The people, models and threshold that stay the same from one refit to the next.
+class _CohortMetrics:
+    """Compute a cohort's metrics, with the same models and threshold for every refit.
 
     Attributes
     ----------
     scores : dict
         Each model's scores of all the cohort's rows.
-    groups : dict
-        The number of each group that is reported, under its label. ``None`` pools them.
     """
 
     def __init__(
         self,
-        model: Model | Mapping[Any, Model],
         cohort: Cohort,
+        model: Model | Mapping[Any, Model],
         y: Vector | None,
         threshold: float | None,
         pos_label: Label,
-        model_draws: Sequence[Model | Mapping[Any, Model]] = (),
         by_group: bool = False,
     ) -> None:
         require_aligned(X=cohort.frame, y=y)
-        self._cohort, self._draws = cohort, model_draws
         used = {"model": isinstance(model, Mapping), "group": by_group}
-        self._unused = [level for level, wanted in used.items() if not wanted]
-        self.groups: dict[Hashable, int | None] = {"all": None}
+        self._cohort, self._unused = cohort, [level for level in used if not used[level]]
+        self._labels: dict[int | None, Hashable] = {None: "all"}
         for code in np.unique(cohort.groups[cohort.moved]) if by_group else ():
-            self.groups[cohort.method.groups_.labels[code]] = code
+            self._labels[code] = cohort.method.groups_.labels[code]
         self._models, self.scores = {}, {}
         for name, each in by_name(model).items():
             if y is None or is_amount(y, pos_label):
@@ -229,53 +224,50 @@ class _Measurer:
         self._threshold = settle_threshold(threshold, scores, y, pos_label)
         self._truth = as_truth(y, "y", pos_label, self._threshold)
 
-    def labels(self, index: pd.MultiIndex) -> pd.Index:
-        """Drop the levels that have only one value."""
-        return index.droplevel(self._unused)
+    def estimate(self) -> Results:
+        """Compute the metrics with the cohort's own method."""
+        cohort, rows = self._cohort, self._cohort.moved
+        pairs = self._score_pairs(rows, cohort.method.transform(cohort.people))
+        return self._compare(pairs, rows, cohort.groups[rows], cohort.counts[rows])
 
-    def measure(self, method: TwinMethod) -> pd.Series:
-        """Compute the metrics by model and group."""
-        rows, twins = self._cohort.moved, method.transform(self._cohort.people)
-        pairs = {
-            name: (self.scores[name][rows], each(twins)) for name, each in self._models.items()
-        }
-        found = self._compare(pairs, rows, self._cohort.groups[rows], self._cohort.counts[rows])
-        index = pd.MultiIndex.from_tuples(found, names=["model", "group", "metric"])
-        self._count = len(found)
-        return pd.Series(found.values(), index)
+    def resample(self, model_draws: Sequence[Any], resample: Resample) -> Results:
+        """Compute them for one bootstrap replicate."""
+        rows = self._cohort.moved[resample.rows]
+        if model_draws:
+            drawn, pairs = by_name(model_draws[resample.number % len(model_draws)]), {}
+            both = pd.concat([self._cohort.frame.take(rows), resample.twins()], ignore_index=True)
+            for name, model in self._models.items():
+                pairs[name] = np.split(Scorer(drawn[name], model.pos_label)(both), 2)
+        else:
+            pairs = self._score_pairs(rows, resample.twins())
+        return self._compare(pairs, rows, self._cohort.groups[rows], resample.weights)
 
-    def resample(self, resample: Resample) -> list[float]:
-        """Do the same for one resample."""
-        rows, twins, pairs = self._cohort.moved[resample.rows], resample.twins(), {}
-        for name, model in self._models.items():
-            if self._draws:
-                drawn = by_name(self._draws[resample.number % len(self._draws)])[name]
-                both = pd.concat([self._cohort.frame.take(rows), twins], ignore_index=True)
-                pairs[name] = tuple(np.split(Scorer(drawn, model.pos_label)(both), 2))
-            else:
-                pairs[name] = self.scores[name][rows], model(twins)
-        return [*self._compare(pairs, rows, self._cohort.groups[rows], resample.weights).values()]
-
-    def placebo(self, placebo: Placebo) -> list[float]:
-        """Do the same for one placebo, with everyone scored as in the reference group."""
-        groups = placebo.method.groups_.encode(placebo.frame)
+    def placebo(self, method: TwinMethod, frame: pd.DataFrame, _: pd.DataFrame) -> Results:
+        """Compute them for one placebo, with everyone scored as in the reference group."""
+        groups = method.groups_.encode(frame)
         if not len(rows := np.flatnonzero(groups)):
-            return [np.nan] * self._count
-        people = placebo.frame.take(rows)
-        own, twins = placebo.method.relabel(people), placebo.method.transform(people)
-        pairs = {name: (model(own), model(twins)) for name, model in self._models.items()}
-        return [*self._compare(pairs, rows, groups[rows], self._cohort.counts[rows]).values()]
+            return {}
+        own, twins = method.relabel(frame.take(rows)), method.transform(frame.take(rows))
+        pairs = {name: [model(own), model(twins)] for name, model in self._models.items()}
+        return self._compare(pairs, rows, groups[rows], self._cohort.counts[rows])
+
+    def stack(self, tables: Mapping[tuple, Any]) -> Any:
+        """Join the cases' tables, with index levels for the model and the group where needed."""
+        cases = ((name, self._labels[code], table) for (name, code), table in tables.items())
+        keys = [(name, group, metric) for name, group, table in cases for metric in table.index]
+        index = pd.MultiIndex.from_tuples(keys, names=["model", "group", "metric"])
+        return pd.concat(tables.values()).set_axis(index.droplevel(self._unused))
+
+    def _score_pairs(self, rows: np.ndarray, twins: pd.DataFrame) -> dict[Any, list]:
+        return {name: [self.scores[name][rows], each(twins)] for name, each in self._models.items()}
 
     def _compare(
-        self, pairs: Mapping[Any, tuple], rows: np.ndarray, groups: np.ndarray, weights: np.ndarray
-    ) -> dict[tuple, float]:
-        truth = None if self._truth is None else self._truth[rows]
-        metrics: dict[tuple, float] = {}
-        for name, (own, twin) in pairs.items():
-            for label, code in self.groups.items():
-                counted = weights if code is None else weights * (groups == code)
-                found = compare_scores(truth, own, twin, self._threshold, counted)
-                if self._threshold is not None:
-                    found["net_flips"] = found["flipped_to_positive"] - found["flipped_to_negative"]
-                metrics |= {(name, label, metric): value for metric, value in found.items()}
-        return metrics
+        self, pairs: Mapping[Any, list], rows: np.ndarray, groups: np.ndarray, weights: np.ndarray
+    ) -> Results:
+        truth, results = None if self._truth is None else self._truth[rows], {}
+        for (name, (own, twin)), code in product(pairs.items(), self._labels):
+            counted = weights if code is None else weights * (groups == code)
+            results[name, code] = found = compare_scores(truth, own, twin, self._threshold, counted)
+            if self._threshold is not None:
+                found["net_flips"] = found["flipped_to_positive"] - found["flipped_to_negative"]
+        return results

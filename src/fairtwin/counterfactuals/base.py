@@ -1,7 +1,6 @@
-"""What the four ways of building a twin share: checks, groups and the frame that comes back."""
+"""What the four ways of building a twin share: input checks, groups and the returned frame."""
 
 from collections.abc import Hashable
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -16,9 +15,9 @@ from fairtwin._core.checks import (
     require_aligned,
     require_choice,
     require_columns,
+    require_count,
     to_backend,
 )
-from fairtwin._core.clusters import as_codes, cluster_keys, column_or_values
 from fairtwin._core.dummies import find_mirrors
 from fairtwin._core.groups import Groups
 from fairtwin._core.kinds import Column, replace_rows
@@ -32,20 +31,20 @@ from fairtwin.counterfactuals.training import TrainingSet
 class TwinMethod(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Base of the transformers that move people into the reference group.
 
-    A method supplies ``_fit`` and ``_move``. Both get the frame and each row's group number,
-    which is 0 for the reference group. ``_move`` takes all its randomness from ``RandomStreams``.
+    A method supplies ``_fit``, which gets a ``TrainingSet``, and ``_move``, which takes all its
+    random numbers from a ``RandomStreams``. Groups are numbered, and the reference group is 0.
 
     Attributes
     ----------
     groups_ : Groups
         The groups seen in ``fit``. With a continuous attribute, there is one group of everybody.
     mirrors_ : dict
-        Other columns that hold the group again, such as ``sex_F`` beside ``sex_M``, with the value
+        Other columns that encode the group, such as ``sex_F`` beside ``sex_M``, with the value
         that each has in the reference group. They change with the sensitive columns.
     variables_ : list
-        The columns that may change, apart from the sensitive ones, in the order in which they do.
+        The columns that may change, apart from the sensitive ones, in the order that they change.
     columns_ : dict
-        A description of each column that is read, apart from those that hold the group.
+        The kind and the labels of each column that is read, apart from those of the group.
     seed_ : int
         The seed of every draw: ``random_state``, or a number that ``fit`` drew from it.
     training_ : TrainingSet
@@ -64,16 +63,16 @@ class TwinMethod(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wra
 
     @property
     def is_continuous(self) -> bool:
-        """Whether the sensitive attribute is a number, in place of a group."""
+        """Whether the sensitive attribute is continuous, rather than a set of groups."""
         kinds = getattr(self, "kinds", None) or {}
         declared = any(kinds.get(name) == "continuous" for name in as_list(self.sensitive))
         return declared or callable(self.reference)
 
-    def require_groups(self, asker: str) -> None:
-        """Raise, in the name of ``asker``, if the sensitive attribute is continuous."""
+    def require_groups(self, caller: str) -> None:
+        """Raise if the sensitive attribute is continuous. The message names ``caller``."""
         if self.is_continuous:
             raise ValueError(
-                f"{asker} needs groups, but {self.sensitive!r} is continuous. Cut it into bands "
+                f"{caller} needs groups, but {self.sensitive!r} is continuous. Cut it into bands "
                 "with pandas.cut, and make one of them the reference."
             )
 
@@ -84,7 +83,7 @@ class TwinMethod(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wra
         sample_weight: Vector | None = None,
         clusters: Hashable | Vector = None,
     ) -> Self:
-        """Learn how the groups differ.
+        """Estimate the map from each group to the reference group.
 
         Parameters
         ----------
@@ -104,17 +103,15 @@ class TwinMethod(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wra
         groups = self._learn_groups(frame)
         self.variables_, self.columns_ = [], {}
         self.seed_ = as_seed(self.random_state)
-        weights = self._weights(X, groups, sample_weight)
-        labels = column_or_values(frame, clusters, "clusters")
-        keys = None if labels is None else cluster_keys(labels)
-        self._cluster_column = _column_of(frame, labels)
-        self._fit(frame, groups, weights, None if keys is None else as_codes(keys))
-        self._remember(frame, weights, keys)
+        training = TrainingSet.of(frame, groups, self._weights(X, groups, sample_weight), clusters)
+        self._fit(training)
+        self._keep(training)
         self.feature_names_in_ = frame.columns.to_numpy(dtype=object)
         self.n_features_in_ = frame.shape[1]
         return self
 
     def _learn_groups(self, frame: pd.DataFrame) -> np.ndarray:
+        """Set ``groups_`` and ``mirrors_``, and return each row's group number."""
         self.require_groups(type(self).__name__)
         self.groups_, groups = Groups.with_reference(frame, self.sensitive, self.reference)
         others = frame.drop(columns=as_list(self.outcome), errors="ignore")
@@ -136,7 +133,7 @@ class TwinMethod(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wra
             value stays missing.
         """
         check_is_fitted(self, "n_features_in_")
-        twins = self._twins(as_frame(X), RandomStreams(self.seed_))
+        twins = self._twins(as_frame(X))
         if getattr(self, "_sklearn_output_config", {}).get("transform") == "polars":
             return to_backend(twins, "polars")
         return twins
@@ -144,7 +141,7 @@ class TwinMethod(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wra
     def sample(
         self, X: Frame, n_draws: int = 100, *, rank_correlation: float | Vector = 1.0
     ) -> pd.DataFrame:
-        """Draw from the whole distribution of each person's twin, of which ``transform`` gives one.
+        """Draw several twins for each person, where ``transform`` draws one.
 
         The draws depend on a row's values alone, so equal rows get equal ones.
 
@@ -153,43 +150,47 @@ class TwinMethod(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wra
         X : DataFrame
             Any people, seen in ``fit`` or new.
         n_draws : int
-            The twins to draw for each.
+            The number of twins for each person.
         rank_correlation : float, or one for each row
-            How much of their place people keep, from 1 (all, as in ``transform``) to 0 (none).
-            For a number it is the correlation between the normal scores of the two ranks. For a
-            label, or a match under optimal transport, it is the probability of the least change,
-            with a free draw otherwise. The twins as a group have the same distribution for any
-            value, so no data can choose it.
+            How far ranks are preserved, from 1 (exactly, as in ``transform``) to 0 (not at all).
+            For a numeric variable it is the correlation of a Gaussian copula between the two ranks.
+            For a nominal one, or under optimal transport, it is the probability of the usual twin;
+            otherwise the twin is drawn independently of the person. The twins as a group have the
+            same distribution for any value, so it cannot be estimated from data.
 
         Returns
         -------
         pandas.DataFrame
-            ``n_draws`` rows in turn for each row of ``X``, under its index label.
+            ``n_draws`` consecutive rows for each row of ``X``, under its index label.
         """
         check_is_fitted(self, "n_features_in_")
         frame = as_frame(X)
-        if not isinstance(n_draws, Integral) or n_draws < 1:
-            raise ValueError(f"n_draws must be a whole number of 1 or more, not {n_draws!r}.")
-        kept = np.asarray(rank_correlation)
-        if kept.dtype.kind not in "iuf" or not ((kept >= 0) & (kept <= 1)).all():
+        require_count("n_draws", n_draws)
+        given = np.asarray(rank_correlation)
+        if given.dtype.kind not in "iuf" or not ((given >= 0) & (given <= 1)).all():
             raise ValueError(f"rank_correlation must be from 0 to 1, not {rank_correlation!r}.")
-        if kept.ndim:
+        if given.ndim:
             require_aligned(X=frame, rank_correlation=rank_correlation)
-        return self._twins(frame, RandomStreams(self.seed_, n_draws, kept.astype(float)))
+        return self._twins(frame, n_draws, np.broadcast_to(given.astype(float), len(frame)))
 
-    def _twins(self, frame: pd.DataFrame, streams: RandomStreams) -> pd.DataFrame:
+    def _twins(
+        self, frame: pd.DataFrame, n_draws: int = 0, correlations: np.ndarray | None = None
+    ) -> pd.DataFrame:
         require_columns(frame, self.needed_columns())
         groups = self.groups_.encode(frame)
         moves = (groups > 0) | self.is_continuous
+        streams = RandomStreams(self.seed_, n_draws)
+        if correlations is not None and (correlations[moves] < 1).any():
+            streams.correlations = streams.repeat(correlations[moves])
         moved, rows = np.flatnonzero(moves), np.flatnonzero(streams.repeat(moves))
-        if streams.n_draws:
+        if n_draws:
             twins = frame.take(streams.repeat(np.arange(len(frame))))
         else:
             twins = frame.copy(deep=not COPY_ON_WRITE)
         if not len(moved):
             return twins
         people = frame if len(moved) == len(frame) else frame.take(moved)
-        for name, new in self._move(people, groups[moved], streams.take(moved)).items():
+        for name, new in self._move(people, groups[moved], streams).items():
             known = streams.repeat(people[name].notna().to_numpy())
             values = self.columns_[name].decode(new[known])
             twins[name] = replace_rows(twins[name], rows[known], values)
@@ -217,7 +218,7 @@ class TwinMethod(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wra
         return self
 
     def moves(self, X: Frame) -> pd.Series:
-        """Tell which rows of ``X`` get a twin: all but those of the reference group, if any."""
+        """Flag the rows of ``X`` that get a twin: all except those of the reference group."""
         check_is_fitted(self, "n_features_in_")
         frame = as_frame(X)
         moves = (self.groups_.encode(frame) > 0) | self.is_continuous
@@ -234,22 +235,15 @@ class TwinMethod(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wra
             other.random_state = getattr(self, "seed_", self.random_state)
         return other
 
-    def _remember(
-        self, frame: pd.DataFrame, weights: np.ndarray | None, clusters: np.ndarray | None = None
-    ) -> None:
-        """Keep what a refit needs, safe from later changes to the caller's objects."""
+    def _keep(self, training: TrainingSet) -> None:
+        """Store the training set, and note which of its columns a refit needs."""
         named = [*as_list(self.outcome), *(getattr(self, "kinds", None) or ())]
         read = {*self.groups_.columns, *self.mirrors_, *self.columns_, *named}
-        self.training_ = TrainingSet(
-            frame.copy(deep=not COPY_ON_WRITE),
-            None if weights is None else weights.copy(),
-            clusters,
-            None if clusters is None else self._cluster_column,
-            [name for name in frame.columns if name in read],
-        )
+        training.read = [name for name in training.frame if name in read]
+        self.training_ = training
 
     def needed_columns(self) -> list[Hashable]:
-        """List the columns without which no row can be moved, apart from the sensitive ones."""
+        """List the columns that ``transform`` requires, apart from the sensitive ones."""
         return self.variables_
 
     def _weights(self, X: Frame, groups: np.ndarray, given: Vector | None) -> np.ndarray | None:
@@ -262,25 +256,11 @@ class TwinMethod(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wra
             )
         return weights
 
-    def _fit(
-        self,
-        frame: pd.DataFrame,
-        groups: np.ndarray,
-        weights: np.ndarray | None,
-        clusters: np.ndarray | None,
-    ) -> None:
+    def _fit(self, training: TrainingSet) -> None:
         """Learn what ``_move`` needs. By default, that is nothing."""
 
     def _move(
         self, frame: pd.DataFrame, groups: np.ndarray, streams: RandomStreams
     ) -> dict[Hashable, np.ndarray]:
-        """Return the twins' coded values of each column in ``variables_``, for each draw."""
+        """Return the twins' encoded values of each column in ``variables_``, one for each draw."""
         return {}
-
-
-def _column_of(frame: pd.DataFrame, values: Vector | None) -> Hashable:
-    """Name the column of ``frame`` from which ``values`` were taken, if there is one."""
-    name = getattr(values, "name", None)
-    if name is None or name not in frame:
-        return None
-    return name if np.array_equal(frame[name], np.asarray(values)) else None

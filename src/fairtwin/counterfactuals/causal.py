@@ -1,37 +1,33 @@
-"""The two causal methods. They take the same walk, and differ in how they estimate ranks."""
+"""The two causal methods. They differ only in how they estimate conditional distributions."""
 
-from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
-from fairtwin._core.kinds import Kind
-from fairtwin._core.types import Names, Reference
 from fairtwin.conditionals import Conditional
 from fairtwin.counterfactuals.walk import GraphWalk
-from fairtwin.graph import GraphLike
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class SequentialTransport(GraphWalk):
-    r"""Move each effect of the sensitive attribute to the same rank in the reference group.
+    r"""Give each descendant of the sensitive attribute its same quantile in the reference group.
 
     Variables are visited in causal order. With :math:`F_0` the distribution function in the
     person's own group and :math:`Q_1` the quantile function in the reference group,
 
     .. math:: x^\star_j = Q_1\big(F_0(x_j \mid \mathrm{pa}_j) \mid \mathrm{pa}^\star_j\big).
 
-    This is the true counterfactual if the graph is right, nothing hidden affects two variables,
-    and each variable rises with its own noise. Among equal values the rank is drawn. A nominal
-    variable changes for as few people as its two laws allow, which data cannot confirm or refute.
+    This is the true counterfactual if the graph is right, there is no unmeasured confounding, and
+    each variable increases with its own noise. Ties in rank are broken at random. A nominal
+    variable changes for as few people as possible (a maximal coupling), which data cannot test.
 
-    A twin's values keep the column's rounding, limits, point masses and heaps. Copies of a row
-    count as one row with their weight. A missing value stays missing, and its children are moved
-    knowing that it is. Labels or groups unseen in ``fit`` are errors. Time is linear in the rows.
+    A twin's values keep the column's rounding, limits, point masses and heaps. Duplicate rows count
+    as one row with their total weight. A missing value stays missing, and its children's models
+    condition on that. Labels or groups unseen in ``fit`` are errors. Time is linear in the rows.
 
     Parameters
     ----------
     graph : CausalGraph, or anything that it accepts
-        The assumed causes. Columns outside it, and those that the sensitive attribute cannot
-        reach, pass through.
+        The assumed causes. Columns outside it, and those that are not descendants of the sensitive
+        attribute, stay unchanged.
     sensitive : str or list of str
         The column that holds the group, or several whose combinations are the groups, or one
         continuous column. It may have parents in the graph, which stay as they are.
@@ -50,13 +46,13 @@ class SequentialTransport(GraphWalk):
     conditional : {"hybrid", "additive", "linear", "forest"} or Conditional
         The model of each variable given its parents. See :mod:`fairtwin.conditionals`.
     random_state : int
-        With a row's index label and values, fixes its draws.
+        The seed. A row's draws depend on it, and on the row's index label and values.
 
     References
     ----------
     Fernandes Machado, Charpentier and Gallic (2025), *Sequential Conditional Transport on
     Probabilistic Graphs for Interpretable Counterfactual Fairness*. The map is theirs; the
-    estimator of the conditional laws is not.
+    estimator of the conditional distributions is not.
 
     Examples
     --------
@@ -69,22 +65,13 @@ class SequentialTransport(GraphWalk):
     (29, 37)
     """
 
-    graph: GraphLike
-    sensitive: Names
-    reference: Reference
-    outcome: Hashable = None
-    resolving: Names = ()
-    kinds: Mapping[Hashable, Kind] | None = None
-    conditional: str | Conditional = "hybrid"
-    random_state: int = 0
-
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class FairAdapt(SequentialTransport):
-    """Take the walk of :class:`SequentialTransport` with a quantile regression forest per group.
+    """Do as :class:`SequentialTransport`, with a quantile regression forest for each group.
 
     The parameters are the same, but ``conditional`` is ``"forest"`` by default. Training rows get
-    out-of-bag ranks, and a twin's values are as a rule ones that the reference group showed. To
+    out-of-bag ranks, and a twin's values are usually ones observed in the reference group. To
     adapt the labels as well, as a step before training, put the outcome in the graph and leave
     ``outcome`` unset.
 

@@ -1,4 +1,4 @@
-"""A sensitive attribute that is a number: the value that each twin gets, and if it is credible."""
+"""A continuous sensitive attribute: each twin's value of it, and a check for extrapolation."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
@@ -19,11 +19,11 @@ from fairtwin.conditionals import Distribution
 #: A number, or a function from a table to a number for each row.
 Target = float | Callable[[pd.DataFrame], Vector]
 
-#: A value is not credible if under this share of people like her lie beyond it,
+#: A value is outside the support if its conditional tail probability is below this,
 _RARE = 1e-3
-#: or if nobody at all comes within this many interquartile ranges of the distinct values.
+#: or if the nearest fitted value is further away than this many interquartile ranges.
 _NEAR = 0.1
-#: A new person's own value gets more room, since any new sample has a few stragglers.
+#: The same limit for a person's own value. It is wider, since any new sample has a few extremes.
 _NEAR_OWN = 0.5
 
 
@@ -33,7 +33,7 @@ class ExtrapolationWarning(UserWarning):
 
 @dataclass(frozen=True, eq=False)
 class Continuum(Groups):
-    """The one group of everybody, where the sensitive attribute is continuous.
+    """Stands in for the groups if the sensitive attribute is continuous: everyone is in group 0.
 
     Attributes
     ----------
@@ -79,7 +79,7 @@ class Continuum(Groups):
         return np.zeros(len(frame), dtype=np.intp)
 
     def targets(self, frame: pd.DataFrame) -> np.ndarray:
-        """Give the value of each row's twin."""
+        """Return the attribute's value for each row's twin."""
         if not callable(self.target):
             return np.full(len(frame), float(self.target))
         if frame.empty:
@@ -89,7 +89,7 @@ class Continuum(Groups):
         require_aligned(X=frame, reference=given)
         if values.dtype.kind not in "iuf":
             raise ValueError(f"reference must give numbers, but gave the type {values.dtype}.")
-        # Ask again about two of the rows, in other company: the two ends of the fitted values.
+        # Check that the batch plays no part: repeat two rows beside the extreme fitted values.
         name = self.columns[0]
         rows = [frame[name].argmin(), frame[name].argmax()]
         probe = frame.take(rows * 2)
@@ -106,7 +106,7 @@ class Continuum(Groups):
     def unsupported(
         self, frame: pd.DataFrame, law: Distribution, targets: np.ndarray
     ) -> np.ndarray:
-        """Mark the moves from or to a value that was not fitted, or into a tail of ``law``."""
+        """Flag the rows that move from or to an unseen value, or into a far tail of ``law``."""
         ends = np.array([frame[self.columns[0]].to_numpy(float), targets])
         after = self.seen.searchsorted(ends).clip(1, len(self.seen) - 1)
         own, new = np.minimum(ends - self.seen[after - 1], self.seen[after] - ends) / iqr(self.seen)

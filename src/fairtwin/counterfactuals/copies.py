@@ -1,6 +1,6 @@
-"""Find the rows that belong to one person, so that no model takes a repeat for fresh evidence."""
+"""Detect duplicate rows and panels, so that models do not take them for independent rows."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -8,114 +8,99 @@ import pandas as pd
 from fairtwin._core.association import ties_stay_within
 from fairtwin._core.clusters import as_codes
 from fairtwin._core.draws import distinct_rows, row_keys
+from fairtwin._core.kinds import Column
+from fairtwin.counterfactuals.training import TrainingSet
 
-#: Equal rows are copies if independent columns would give fewer such rows than this.
+#: Each column's values as numbers, under its name.
+Encoded = dict[Hashable, np.ndarray]
+
+#: Equal rows are duplicates if their expected count, with independent columns, is below this.
 _BY_CHANCE = 0.05
 #: A row that repeats more than this many times as often as the median row is a point mass,
-#: unless it has this many values, other than zero, that nobody else has. It then counts that often.
+#: unless it has this many non-zero values that no other row has. Its weight is then capped.
 _MOST_COPIES, _OWN_VALUES = 10, 2
 #: A panel has at least this many people, of whom the median one has at most this many rows.
 _FEWEST_PERSONS, _LONGEST_PANEL = 40, 30
-#: In a group with fewer rows than this, equal ones all count.
+#: In a group with fewer rows than this, no rows are merged.
 _SMALL_GROUP = 20
-#: This share of people may seem to change, because two of them were taken for one.
+#: A constant may seem to vary for this share of people, because two people were taken for one.
 _MISTAKEN = 0.05
 
 
-@dataclass(frozen=True)
 class FittingRows:
-    """The rows to fit on.
+    """The training rows with a positive weight, in a canonical order.
+
+    With ``merge``, duplicates are merged. If ``fit`` got no clusters, rows are one person's if they
+    agree in the numeric columns whose ties stay within a group, as a starting salary's do.
 
     Attributes
     ----------
     rows : ndarray
-        Their positions, in an order that is as good as random. It depends only on the ranks of
-        their values, so shuffling the rows or changing a column's units leaves it alone.
-    weights : ndarray or None
-        Their weights. A row that stands for its copies has the sum of theirs.
-    clusters : ndarray or None
-        A number that the rows of one person share, if anybody has several.
-    merged : bool
-        Whether copies have been merged.
+        Their positions, in a pseudo-random order. It depends only on the ranks of their values, so
+        shuffling the rows or changing a column's units leaves it alone.
+    groups, weights, clusters : ndarray or None
+        These have an entry for every training row. A merged row has the weight of all its copies.
     """
 
-    rows: np.ndarray
-    weights: np.ndarray | None
-    clusters: np.ndarray | None
-    merged: bool
+    def __init__(
+        self, given: TrainingSet, columns: Mapping[Hashable, Column], values: Encoded, merge: bool
+    ) -> None:
+        groups, weights = given.groups, given.weights
+        clusters = None if given.clusters is None else as_codes(given.clusters)
+        ranks = {name: as_codes(values[name]) for name in columns}
+        keys = row_keys([as_codes(groups), *ranks.values()])
+        rows = np.lexsort([each for each in (clusters, weights, keys) if each is not None])
+        rows = rows if weights is None else rows[weights[rows] > 0]
+        if merge and (duplicate := _duplicates(rows, keys, groups, ranks, values)).any():
+            which = np.cumsum(~duplicate) - 1
+            counts = np.bincount(which)
+            totals = counts if weights is None else np.bincount(which, weights[rows])
+            rows, weights = rows[~duplicate], np.zeros(len(groups))
+            weights[rows] = totals * np.minimum(_MOST_COPIES * np.median(counts) / counts, 1)
+        if clusters is None:
+            numeric = (ranks[name][rows] for name in columns if columns[name].levels is None)
+            identifying = [each for each in numeric if ties_stay_within(each, groups[rows])]
+            if (people := _panel_members(identifying, groups[rows])) is not None:
+                clusters = np.zeros(len(groups), dtype=int)
+                clusters[rows] = people
+        self.rows, self.groups, self.weights, self.clusters = rows, groups, weights, clusters
+        self._merge = merge
 
-    def take(self, kept: np.ndarray) -> "FittingRows":
-        """Keep some of the rows."""
-        weights, clusters = (
-            None if each is None else each[kept] for each in (self.weights, self.clusters)
-        )
-        return replace(self, rows=self.rows[kept], weights=weights, clusters=clusters)
+    def observing(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        """Return the rows in which a variable is not missing, and their weights.
 
-    def once_if_constant(self, values: np.ndarray, groups: np.ndarray) -> "FittingRows":
-        """Keep one row for each person, with all her weight, if ``values`` never change."""
-        if self.clusters is None:
-            return self
-        first, which = distinct_rows([self.clusters, groups[self.rows], values[self.rows]])
-        n_people = len(distinct_rows([self.clusters, groups[self.rows]])[0])
-        if len(first) > (1 + _MISTAKEN) * n_people:
-            return self
-        return replace(self.take(first), weights=1.0 * np.bincount(which, self.weights))
-
-
-def find_people(
-    columns: list[np.ndarray],
-    measured: list[bool],
-    groups: np.ndarray,
-    weights: np.ndarray | None,
-    clusters: np.ndarray | None,
-    merge: bool,
-) -> FittingRows:
-    """Order the rows, tie those of one person together and, with ``merge``, merge exact copies.
-
-    Without ``clusters``, rows are one person's if they agree in the ``measured`` columns whose
-    repeated values stay within a group, as a starting salary does in a panel.
-    """
-    ranks = [as_codes(values) for values in [groups, *columns]]
-    keys = row_keys(ranks)
-    rows = np.lexsort([each for each in (clusters, weights, keys) if each is not None])
-    rows = rows if weights is None else rows[weights[rows] > 0]
-    weights = None if weights is None else weights[rows]
-    if merge and (copy := _copies(keys[rows], [each[rows] for each in ranks], columns, rows)).any():
-        which = np.cumsum(~copy) - 1
-        counts = np.bincount(which)
-        weights = np.bincount(which, weights) * np.minimum(
-            _MOST_COPIES * np.median(counts) / counts, 1
-        )
-        rows = rows[~copy]
-    if clusters is not None:
-        return FittingRows(rows, weights, clusters[rows], merge)
-    identifying = [
-        codes[rows]
-        for codes, wanted in zip(ranks[1:], measured, strict=True)
-        if wanted and ties_stay_within(codes[rows], groups[rows])
-    ]
-    return FittingRows(rows, weights, _persons(identifying, groups[rows]), merge)
+        If it is constant within clusters, each has one row, with the weight of them all.
+        """
+        rows = self.rows[~np.isnan(values)[self.rows]]
+        weights = None if self.weights is None else self.weights[rows]
+        if self._merge and self.clusters is not None:
+            person = [self.clusters[rows], self.groups[rows]]
+            first, which = distinct_rows([*person, values[rows]])
+            if len(first) <= (1 + _MISTAKEN) * len(distinct_rows(person)[0]):
+                return rows[first], 1.0 * np.bincount(which, weights)
+        return rows, weights
 
 
-def _copies(
-    keys: np.ndarray, ranks: list[np.ndarray], columns: list[np.ndarray], rows: np.ndarray
+def _duplicates(
+    rows: np.ndarray, keys: np.ndarray, groups: np.ndarray, ranks: Encoded, values: Encoded
 ) -> np.ndarray:
-    """Mark the rows, sorted by key, that repeat the one before by no coincidence."""
-    repeats = np.r_[False, keys[1:] == keys[:-1]]
+    """Flag each of ``rows``, sorted by key, that equals the one before and not by chance."""
+    repeats = np.r_[False, np.diff(keys[rows]) == 0]
     if not repeats.any():
         return repeats
     counts = np.bincount(which := np.cumsum(~repeats) - 1)
-    expected, own_values = np.full(len(keys), float(len(keys))), np.zeros(len(keys))
-    for codes, values in zip(ranks, [np.zeros(rows.max() + 1), *columns], strict=True):
-        sharing = np.bincount(codes)[codes]
-        expected *= sharing / len(codes)
-        own_values += (sharing == counts[which]) & (np.abs(values[rows]) > 0)
-    repeats &= np.bincount(ranks[0])[ranks[0]] >= _SMALL_GROUP
+    group_sizes = np.bincount(groups[rows])[groups[rows]]
+    expected, own_values = group_sizes.astype(float), np.zeros(len(rows))
+    for name, codes in ranks.items():
+        sharing = np.bincount(codes[rows])[codes[rows]]
+        expected *= sharing / len(rows)
+        own_values += (sharing == counts[which]) & (np.abs(values[name][rows]) > 0)
     few = counts[which] <= _MOST_COPIES * np.median(counts)
-    return repeats & np.where(few, expected < _BY_CHANCE, own_values >= _OWN_VALUES)
+    unlikely = np.where(few, expected < _BY_CHANCE, own_values >= _OWN_VALUES)
+    return repeats & unlikely & (group_sizes >= _SMALL_GROUP)
 
 
-def _persons(columns: list[np.ndarray], groups: np.ndarray) -> np.ndarray | None:
+def _panel_members(columns: list[np.ndarray], groups: np.ndarray) -> np.ndarray | None:
     """Number the sets of rows that agree in all ``columns``, if those look like people in a panel.
 
     One such column, or a few large sets, is more likely a pay scale that differs by group.

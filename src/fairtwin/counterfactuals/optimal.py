@@ -20,14 +20,14 @@ from fairtwin._core.transport import best_targets, is_within_reach, mean_cost, s
 from fairtwin._core.types import Names, Reference
 from fairtwin.counterfactuals.base import TwinMethod
 from fairtwin.counterfactuals.streams import RandomStreams
+from fairtwin.counterfactuals.training import TrainingSet
 
-#: An outlier this many ranges away takes the same partner as any further one, and spares precision.
+#: Outliers are clipped this many ranges away, which keeps their match and avoids rounding error.
 _FAR = 1000
-#: Sources are nudged by this share of a column's range, so that one plan is the cheapest.
-_NUDGE = 1e-7
+#: Sources are jittered by this share of a column's range, so that the optimal plan is unique.
+_JITTER = 1e-7
 #: Weights are scaled to whole numbers with about this sum, which keeps a plan's shares exact.
 _TOTAL_WEIGHT = 10**7
-_ONCE = RandomStreams(0)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -38,14 +38,14 @@ class OptimalTransport(TwinMethod):
     standard deviations of the pooled sample, plus one for each nominal label that changes.
     Ordered labels count as their positions. No graph is used, so every column may move.
 
-    The plan is exact. It shares each fitted person out among a few people of the reference
+    The transport plan is exact. It splits each fitted person among a few people of the reference
     group, and a new row with the same values gets the same shares. Any other row ``x`` goes to
     the reference person ``y`` with the least ``cost(x, y) - v(y)``, where ``v`` is the plan's
-    dual potential: the rule that every fitted person obeys. Ties share the row.
+    dual potential. Every fitted person satisfies the same rule. Tied people share the row.
 
-    An outlier, such as 999999 among hours of work, is named in a warning. It has no part in its
-    column's standard deviation and is handed to no twin. Its holder keeps it. A missing value is
-    filled in from a similar row for the matching, and stays missing in its holder's twin.
+    An outlier, such as 999999 among hours of work, is named in a warning. It is left out of its
+    column's standard deviation, and only its own person's twin has it. A missing value is imputed
+    from a similar row for the matching, and stays missing in the twin.
 
     Memory grows with the distinct rows, and time with the product of the groups' distinct rows.
     ``fit`` refuses at once a problem that would take more than a few minutes, which is about
@@ -102,55 +102,48 @@ class OptimalTransport(TwinMethod):
     scale: bool = True
     random_state: int = 0
 
-    def _fit(
-        self,
-        frame: pd.DataFrame,
-        groups: np.ndarray,
-        weights: np.ndarray | None,
-        clusters: np.ndarray | None,
-    ) -> None:
+    def _fit(self, training: TrainingSet) -> None:
+        frame, groups = training.frame, training.groups
         require_choice("twin", self.twin, ["mean", "match"])
         require_choice("scale", self.scale, [True, False])
-        self.variables_ = self._choose_columns(frame)
+        self.variables_ = self._choose_columns(frame, training.cluster_column)
         # Columns and rows are sorted, so their order cannot choose among optimal plans.
         names = sorted(self.variables_, key=str)
         self.columns_ = learn_columns(frame, names, self.kinds, gaps=True)
+        flags = [name for name in names if frame[name].dropna().infer_objects().dtype.kind == "b"]
         self._columns = list(self.columns_.values())
-        self._labelled = np.array(
-            [
-                column.levels is not None
-                or frame[column.name].dropna().infer_objects().dtype.kind == "b"
-                for column in self._columns
-            ]
+        self._categorical = np.array(
+            [column.levels is not None or column.name in flags for column in self._columns]
         )
         values = self._encode(frame)
         self._origin = np.nanmedian(values, axis=0)
         order = np.argsort(self._keys(values) + groups.astype(np.uint64))
         labels = [column.n_labels for column in self._columns]
         self._imputer = Imputer(values[order], labels, groups[order])
-        values, counts = self._filled(frame, values, groups), _whole_counts(weights, len(frame))
-        self._measure(values, counts)
+        values = self._imputed(frame, values, groups, RandomStreams(0))
+        counts = _whole_counts(training.weights, len(frame))
+        self._learn_scale(values, counts)
 
         keys = self._keys(values)
         members = [
             np.flatnonzero((groups == group) & (counts > 0)) for group in range(len(self.groups_))
         ]
-        self._require_reach([len(pd.unique(keys[rows])) for rows in members])
+        self._require_tractable([len(pd.unique(keys[rows])) for rows in members])
         self._targets, self._demand = _merge(values, keys, counts, members[0])
-        self._points = self._embed(self._within_reach(self._targets))
+        self._points = self._embed(self._clipped(self._targets))
         self._plans, self.costs_ = {}, {}
         for group, rows in enumerate(members[1:], start=1):
             sources, supply = _merge(values, keys, counts, rows)
             with one_thread():
-                plan = solve(self._nudged(sources), self._points, supply, self._demand)
+                plan = solve(self._jittered(sources), self._points, supply, self._demand)
             self._plans[group] = self._keys(sources), plan
             cost = mean_cost(self._embed(sources), self._embed(self._targets), plan.flows)
             self.costs_[self.groups_.labels[group]] = cost
         sizes = np.bincount(groups, counts)[1:]
         self.cost_ = float(np.average([*self.costs_.values()], weights=sizes))
 
-    def _measure(self, values: np.ndarray, counts: np.ndarray) -> None:
-        """Find each column's centre, its unit and the range of its values that are not outliers."""
+    def _learn_scale(self, values: np.ndarray, counts: np.ndarray) -> None:
+        """Find each column's median, and its standard deviation and range without outliers."""
         order = np.argsort(values, axis=0, kind="stable")
         ordered = np.take_along_axis(values, order, axis=0)
         self._centre = ordered[len(ordered) // 2]
@@ -165,26 +158,26 @@ class OptimalTransport(TwinMethod):
             warnings.warn(message, OutlierWarning, stacklevel=4)
 
     def _keys(self, values: np.ndarray) -> np.ndarray:
-        """Hash rows by their distance from the middle, which keeps its digits far from zero."""
+        """Hash the rows, after centring them so that a large offset costs no precision."""
         return row_keys((values - self._origin).T)
 
-    def _within_reach(self, values: np.ndarray) -> np.ndarray:
+    def _clipped(self, values: np.ndarray) -> np.ndarray:
         margin = _FAR * (self._high - self._low)
         return values.clip(self._low - margin, self._high + margin)
 
-    def _nudged(self, values: np.ndarray) -> np.ndarray:
-        """Embed the sources a hair from where they are. Otherwise rounding would settle ties."""
-        points, keys = self._embed(self._within_reach(values)), self._keys(values)
+    def _jittered(self, values: np.ndarray) -> np.ndarray:
+        """Embed the sources with a tiny jitter. Otherwise rounding error would break ties."""
+        points, keys = self._embed(self._clipped(values)), self._keys(values)
         ranges = np.ptp(self._embed(self._targets.clip(self._low, self._high)), axis=0)
         draws = np.column_stack([uniform(keys, 0, at) for at in range(len(ranges))])
-        return points + _NUDGE * ranges * (draws - 0.5)
+        return points + _JITTER * ranges * (draws - 0.5)
 
-    def _choose_columns(self, frame: pd.DataFrame) -> list[Hashable]:
+    def _choose_columns(self, frame: pd.DataFrame, cluster_column: Hashable) -> list[Hashable]:
         fixed = [*self.groups_.columns, *as_list(self.outcome)]
         if self.columns is None:
             # A misspelt outcome would otherwise enter the cost unnoticed.
             require_columns(frame, as_list(self.outcome))
-            names = [name for name in frame.columns if name not in [*fixed, self._cluster_column]]
+            names = [name for name in frame.columns if name not in [*fixed, cluster_column]]
         else:
             names = list(dict.fromkeys(as_list(self.columns)))
         if barred := [name for name in names if name in fixed]:
@@ -196,7 +189,7 @@ class OptimalTransport(TwinMethod):
             raise ValueError("There is no column to transport. Add features, or use Naive.")
         return names
 
-    def _require_reach(self, sizes: list[int]) -> None:
+    def _require_tractable(self, sizes: list[int]) -> None:
         width = self._embed(self._centre[None]).shape[1]
         if not is_within_reach(sizes[1:], sizes[0], width):
             raise ValueError(
@@ -209,7 +202,7 @@ class OptimalTransport(TwinMethod):
     def _move(
         self, frame: pd.DataFrame, groups: np.ndarray, streams: RandomStreams
     ) -> dict[Hashable, np.ndarray]:
-        values = self._filled(frame, self._encode(frame), groups, streams)
+        values = self._imputed(frame, self._encode(frame), groups, streams)
         keys, targets = self._keys(values), self._targets.clip(self._low, self._high)
         person, twins = streams.repeat(np.arange(len(frame))), streams.repeat(values).copy()
         if matching := self.twin == "match" or streams.n_draws:
@@ -222,34 +215,29 @@ class OptimalTransport(TwinMethod):
             if matching:
                 twins[rows] = targets[_draw(shares, streams.repeat(which), draws[rows])]
             else:
-                # Labels are taken together, so that a twin has a combination that somebody showed.
-                first, combinations = distinct_rows(
-                    [np.zeros(len(targets)), *targets.T[self._labelled]]
-                )
-                twins[rows] = targets[first[_commonest(shares, combinations)]][which]
-                for at in np.flatnonzero(~self._labelled):
+                # Labels are taken together, so that a twin has a combination that was observed.
+                labels = targets.T[self._categorical]
+                first, combinations = distinct_rows([np.zeros(len(targets)), *labels])
+                twins[rows] = targets[first[_mode(shares, combinations)]][which]
+                for at in np.flatnonzero(~self._categorical):
                     twins[rows, at] = _mean(shares, targets[:, at])[which]
-        if (kept := streams.correlations(len(frame))) is not None:
-            free, anyone = streams.draw(keys, "free") > kept, sparse.csr_array(self._demand[None])
+        if streams.correlations is not None:  # Some twins are drawn from the whole reference group.
+            free = streams.draw(keys, "free") > streams.correlations
+            anyone = sparse.csr_array(self._demand[None])
             twins[free] = targets[_draw(anyone, np.zeros(free.sum(), dtype=int), draws[free])]
         twins = np.where(is_outlier(values, self._low, self._high)[person], values[person], twins)
         return {column.name: twins[:, at] for at, column in enumerate(self._columns)}
 
-    def _filled(
-        self,
-        frame: pd.DataFrame,
-        values: np.ndarray,
-        groups: np.ndarray,
-        streams: RandomStreams = _ONCE,
+    def _imputed(
+        self, frame: pd.DataFrame, values: np.ndarray, groups: np.ndarray, streams: RandomStreams
     ) -> np.ndarray:
         if not np.isnan(values).any():
             return values
-        return self._imputer.drawn(
-            values, groups, streams.keys(frame, [*(values - self._origin).T])
-        )
+        keys = streams.keys(frame, [*(values - self._origin).T])
+        return self._imputer.drawn(values, groups, keys)
 
     def _shares(self, group: int, values: np.ndarray, keys: np.ndarray) -> sparse.csr_array:
-        """Weigh the reference people for each row, in whole numbers."""
+        """Return the mass that each row sends to each reference person, in whole numbers."""
         fitted, plan = self._plans[group]
         at = pd.Index(fitted).get_indexer(keys)
         new = at < 0
@@ -276,14 +264,14 @@ class OptimalTransport(TwinMethod):
         scaled = (values - self._centre) / self._unit
         return np.column_stack(
             [
-                _corners(column, values[:, at]) if column.kind == "nominal" else scaled[:, at]
+                _one_hot(column, values[:, at]) if column.kind == "nominal" else scaled[:, at]
                 for at, column in enumerate(self._columns)
             ]
         )
 
 
-def _corners(column: Column, codes: np.ndarray) -> np.ndarray:
-    """Place labels so that any two are at distance one."""
+def _one_hot(column: Column, codes: np.ndarray) -> np.ndarray:
+    """One-hot encode labels, scaled so that any two are at distance one."""
     assert column.levels is not None
     if len(column.levels) <= 2:
         return codes
@@ -308,19 +296,19 @@ def _merge(
 
 
 def _mean(shares: sparse.csr_array, values: np.ndarray) -> np.ndarray:
-    """Average as an offset from the first value, so that equal values come back exactly."""
+    """Average ``values`` by each row's shares. Centring on the first keeps equal values exact."""
     starts, reached = shares.indptr[:-1], values[shares.indices]
     offsets = reached - np.repeat(reached[starts], np.diff(shares.indptr))
     return reached[starts] + np.add.reduceat(shares.data * offsets, starts) / shares.sum(axis=1)
 
 
-def _commonest(shares: sparse.csr_array, codes: np.ndarray) -> np.ndarray:
+def _mode(shares: sparse.csr_array, codes: np.ndarray) -> np.ndarray:
     indicators = sparse.csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes.astype(int))))
     return (shares @ indicators).sorted_indices().argmax(axis=1)
 
 
 def _draw(shares: sparse.csr_array, rows: np.ndarray, draws: np.ndarray) -> np.ndarray:
-    """Pick one column for each of ``rows``. Whole shares keep the running total exact."""
+    """Draw a target for each of ``rows``, in proportion to its shares. Integer sums are exact."""
     totals = np.concatenate([[0], shares.data.cumsum()])
     before, after = totals[shares.indptr[rows]], totals[shares.indptr[rows + 1]]
     units = before + (draws * (after - before)).astype(np.int64)

@@ -1,21 +1,17 @@
-"""The random numbers behind a twin: its rank among ties, and any change of label."""
+"""The random numbers behind a twin, which break ties in ranks and choose new labels."""
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field, replace
-from typing import Self
+from collections.abc import Hashable
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from fairtwin._core.draws import row_keys, stratified, uniform
 
-#: Takes the name of a stream, and gives a number in (0, 1) for each twin.
-Draw = Callable[[Hashable], np.ndarray]
 
-
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class RandomStreams:
-    """One twin for each person, or a sample of each one's twins.
+    """Uniform random numbers for one twin of each person, or for a sample of their twins.
 
     Attributes
     ----------
@@ -23,36 +19,25 @@ class RandomStreams:
         The seed.
     n_draws : int
         The size of each person's sample. With 0 there is one twin, whose draws also depend on the
-        index label, so that equal rows spread over the twins that they might have.
-    rank_correlation : ndarray
-        One value, or one for each person.
+        index label, so that equal rows can get different twins.
+    correlations : ndarray or None
+        Each twin's rank correlation with its person, or ``None`` if all ranks are preserved.
     """
 
     random_state: int
     n_draws: int = 0
-    rank_correlation: np.ndarray = field(default_factory=lambda: np.array(1.0))
-
-    def take(self, people: np.ndarray) -> Self:
-        """Keep some of the people."""
-        kept = self.rank_correlation
-        return replace(self, rank_correlation=kept[people] if kept.ndim else kept)
+    correlations: np.ndarray | None = None
 
     def repeat(self, values: np.ndarray) -> np.ndarray:
-        """Turn an entry for each person into one for each twin."""
+        """Repeat each person's entry once for each of their twins."""
         return values.repeat(self.n_draws, axis=0) if self.n_draws else values
 
     def keys(self, frame: pd.DataFrame, columns: list[np.ndarray]) -> np.ndarray:
-        """Hash what each person's draws depend on."""
+        """Hash each person's values into the key that determines their draws."""
         return row_keys(columns if self.n_draws else [frame.index, *columns])
 
     def draw(self, keys: np.ndarray, stream: Hashable) -> np.ndarray:
-        """Draw a number in (0, 1) for each twin, given a key for each person."""
+        """Draw a number in (0, 1) for each twin. Streams with different names are independent."""
         if self.n_draws:
             return stratified(keys, self.n_draws, self.random_state, stream)
         return uniform(keys, self.random_state, stream)
-
-    def correlations(self, n_people: int) -> np.ndarray | None:
-        """Give each twin's rank correlation, or ``None`` if all keep their ranks."""
-        if (self.rank_correlation == 1).all():
-            return None
-        return self.repeat(np.broadcast_to(self.rank_correlation, n_people))

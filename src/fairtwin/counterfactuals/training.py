@@ -1,13 +1,15 @@
-"""What a fitted twin method keeps of its training rows, so that it can be refitted."""
+"""The training rows that a fitted twin method keeps, so that it can be refitted."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from fairtwin._core.checks import COPY_ON_WRITE
+from fairtwin._core.clusters import cluster_keys, column_or_values
 from fairtwin._core.draws import row_keys
 
 
@@ -22,22 +24,36 @@ class TrainingSet:
     ----------
     frame : pandas.DataFrame
         The rows.
-    weights, clusters : ndarray or None
-        Each row's weight, and a hash of its cluster.
+    groups, weights, clusters : ndarray or None
+        Each row's group number, its weight, and a hash of its cluster.
     cluster_column : hashable or None
         The column that held the clusters, if one did.
     read : list
         The columns that a refit needs.
     refits : dict
-        Made when an interval first asks for them, and shared by all later questions.
+        The bootstrap and placebo fits. They are made on first use, and shared by all analyses.
     """
 
     frame: pd.DataFrame
-    weights: np.ndarray | None = None
+    groups: np.ndarray
+    weights: np.ndarray | None
     clusters: np.ndarray | None = None
     cluster_column: Hashable = None
     read: list[Hashable] = field(default_factory=list)
     refits: dict[Any, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls, frame: pd.DataFrame, groups: np.ndarray, weights: np.ndarray | None, clusters: Any
+    ) -> Self:
+        """Copy the rows and weights, which the caller may change later, and read the clusters."""
+        weights = None if weights is None else weights.copy()
+        training = cls(frame.copy(deep=not COPY_ON_WRITE), groups, weights)
+        if (labels := column_or_values(frame, clusters, "clusters")) is not None:
+            training.clusters, name = cluster_keys(labels), getattr(labels, "name", None)
+            if name in frame and np.array_equal(frame[name], np.asarray(labels)):
+                training.cluster_column = name
+        return training
 
     @cached_property
     def index_keys(self) -> np.ndarray:
@@ -54,7 +70,7 @@ class TrainingSet:
 
 
 def _pack(column: pd.Series) -> list:
-    """Hold a column in numpy's types, which are the ones that skops can save."""
+    """Convert a column to numpy arrays and lists, since skops cannot save pandas types."""
     if isinstance(column.dtype, np.dtype) and column.dtype != object:
         return [column.to_numpy()]
     if isinstance(column.dtype, pd.CategoricalDtype):

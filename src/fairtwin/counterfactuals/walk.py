@@ -1,10 +1,9 @@
-"""The walk over a causal graph that serves both sequential transport and fairadapt."""
+"""Fit and move the variables one at a time, in the order of a graph, for both causal methods."""
 
 import warnings
 from collections.abc import Container, Hashable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Self
 
 import networkx as nx
@@ -23,83 +22,25 @@ from fairtwin._core.checks import (
 )
 from fairtwin._core.draws import row_keys
 from fairtwin._core.dummies import dummy_codes, find_dummies
-from fairtwin._core.kinds import Kind, learn_columns, replace_rows
-from fairtwin._core.outcomes import effective_size
-from fairtwin._core.types import Frame, Names, Vector
-from fairtwin.conditionals import (
-    Additive,
-    Conditional,
-    Distribution,
-    Forest,
-    Hybrid,
-    Linear,
-    Sample,
-)
+from fairtwin._core.kinds import Column, Kind, learn_columns, replace_rows
+from fairtwin._core.types import Frame, Names, Reference, Vector
+from fairtwin.conditionals import Additive, Conditional, Distribution, Forest, Hybrid, Linear
 from fairtwin.counterfactuals.base import TwinMethod
-from fairtwin.counterfactuals.compositions import Room, find_rooms
+from fairtwin.counterfactuals.compositions import find_remainders
 from fairtwin.counterfactuals.continuous import Continuum, ExtrapolationWarning, Target
-from fairtwin.counterfactuals.copies import FittingRows, find_people
-from fairtwin.counterfactuals.couplings import carry, rank
-from fairtwin.counterfactuals.streams import Draw, RandomStreams
+from fairtwin.counterfactuals.copies import Encoded, FittingRows
+from fairtwin.counterfactuals.steps import Step
+from fairtwin.counterfactuals.streams import RandomStreams
+from fairtwin.counterfactuals.training import TrainingSet
 from fairtwin.graph import CausalGraph, GraphLike
 
 CONDITIONALS = {"hybrid": Hybrid, "additive": Additive, "forest": Forest, "linear": Linear}
 
-#: The most groups, and the fewest rows in one, for which laws are fitted.
+#: The most groups, and the fewest rows in a group, for which distributions are fitted.
 MAX_GROUPS, MIN_GROUP_ROWS = 50, 2
 
-_ROWS_AT_ONCE = 16_384
 
-
-@dataclass
-class Step:
-    """One variable on the walk.
-
-    Attributes
-    ----------
-    parents : list
-        Its parents, apart from the columns that hold the group.
-    laws : ndarray
-        For each group, which of the model's laws it follows. Groups that agree on the variable's
-        sensitive parents share one. The reference group's is 0.
-    unaffected : ndarray
-        For each group, whether it agrees with the reference group on those parents.
-    model : Conditional
-        The fitted model.
-    n_labels : int
-        The number of its labels if it is nominal, and otherwise 0.
-    dummies : tuple
-        The 0/1 columns that together hold it, if it is not one column.
-    room : Room or None
-        If it is a part of a whole, what the earlier parts leave. Its model gets that as a parent.
-    """
-
-    parents: list[Hashable]
-    laws: np.ndarray
-    unaffected: np.ndarray
-    model: Conditional
-    n_labels: int
-    dummies: tuple[Hashable, ...]
-    room: Room | None = None
-
-    def inputs(self, values: dict[Hashable, np.ndarray], rows: np.ndarray) -> np.ndarray:
-        """Gather the parents of some rows for the model, with a column for each."""
-        table = np.empty((len(self.parents) + (self.room is not None), len(rows)))
-        for column, name in zip(table, self.parents, strict=False):
-            values[name].take(rows, out=column)
-        if self.room is not None:
-            table[-1] = self.room(values, rows)
-        return table.T
-
-    def batches(self, groups: np.ndarray, values: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-        """Yield the rows with a value that follow each law, a bounded number at a time."""
-        laws, most = self.laws[groups], _ROWS_AT_ONCE // (1 + self.n_labels // 100)
-        for law in np.flatnonzero(np.bincount(laws)):
-            rows = np.flatnonzero((laws == law) & ~np.isnan(values))
-            for start in range(0, len(rows), most):
-                yield int(law), rows[start : start + most]
-
-
+@dataclass(kw_only=True, eq=False, repr=False)
 class GraphWalk(TwinMethod):
     """Move each descendant of the sensitive attribute in causal order, keeping its rank.
 
@@ -115,36 +56,35 @@ class GraphWalk(TwinMethod):
     """
 
     graph: GraphLike
-    resolving: Names
-    kinds: Mapping[Hashable, Kind] | None
-    conditional: str | Conditional
-    random_state: int
+    sensitive: Names
+    reference: Reference
+    outcome: Hashable = None
+    resolving: Names = ()
+    kinds: Mapping[Hashable, Kind] | None = None
+    conditional: str | Conditional = "hybrid"
+    random_state: int = 0
 
     def ranks(self, X: Frame) -> pd.DataFrame:
-        """Return the rank that each moved person keeps, for each variable that has an order.
+        """Return each moved person's conditional rank in each variable that has an order.
 
         A rank is the share of people with the same group and parents who have a lower value.
-        Among equal values it is drawn, and it is the same draw that ``transform`` uses.
+        Ties are broken at random, by the same draw that ``transform`` uses.
         """
         frame = as_frame(X)
         frame = frame[self.moves(frame).to_numpy()]
         groups, values = self.groups_.encode(frame), self._encode(frame)
         ranks, streams = {}, RandomStreams(self.seed_)
-        for name, step, draw in self._present_steps(frame, values, streams):
-            if not step.n_labels:
-                ranks[name], places = np.full(len(frame), np.nan), draw(name)
-                for law, rows in step.batches(groups, values[name]):
-                    own = values[name][rows]
-                    factual = step.model.law(step.inputs(values, rows), law, own)
-                    ranks[name][rows] = rank(factual, own, places[rows])
+        for name, step, keys in self._present_steps(frame, values, streams):
+            if not step.column.n_labels:
+                ranks[name] = step.ranks(values, groups, streams.draw(keys, name))
         return pd.DataFrame(ranks, index=frame.index)
 
     def law(self, variable: Hashable, X: Frame) -> Distribution:
-        """Return the fitted law of ``variable`` given each row's parents, for rows of one group.
+        """Return the fitted conditional distribution of ``variable`` for rows of one group.
 
-        The law has ``cdf(values)`` and ``quantile(ranks)``, which take one number for each row. For
-        a nominal variable it has ``probabilities``, in the order of ``columns_[variable].levels``.
-        ``variable`` is one that moves, or a continuous attribute.
+        It has ``cdf(values)`` and ``quantile(ranks)``, which take one number for each row. For a
+        nominal variable it has ``probabilities``, in the order of ``columns_[variable].levels``.
+        ``variable`` must be one that moves, or a continuous sensitive attribute.
         """
         check_is_fitted(self, "n_features_in_")
         require_choice("variable", variable, self._models())
@@ -152,8 +92,8 @@ class GraphWalk(TwinMethod):
         laws = np.unique(step.laws[self.groups_.encode(frame)])
         if len(laws) != 1:
             raise ValueError("law() takes one or more rows, all from the same group.")
-        require_columns(frame, step.parents)
-        values = {name: self.columns_[name].encode(frame[name]) for name in step.parents}
+        require_columns(frame, [parent.name for parent in step.parents])
+        values = {parent.name: parent.encode(frame[parent.name]) for parent in step.parents}
         return step.model.law(step.inputs(values, np.arange(len(frame))), laws[0])
 
     def with_reference(self, reference: Target) -> Self:
@@ -166,12 +106,12 @@ class GraphWalk(TwinMethod):
         return other
 
     def outside_support(self, X: Frame) -> pd.Series:
-        """Tell whose twin gets a value of a continuous attribute that nobody like them has.
+        """Flag the people whose twin is an extrapolation, under a continuous attribute.
 
-        People are alike if they agree in the attribute's parents. A value is flagged if under one
-        in a thousand such people lie beyond it, or if it is outside the fitted values or in a wide
-        gap between them. So is a new person whose own value is far from all the fitted ones. The
-        twin is then an extrapolation, and ``transform`` warns of it.
+        The twin's value is flagged if under one in a thousand people with the same parents of the
+        attribute lie beyond it, or if it is outside the fitted values or in a wide gap between
+        them. So is a new person whose own value is far from all the fitted ones. ``transform``
+        warns of these cases.
         """
         frame, continuum = as_frame(X), self._continuum()
         law = self.law(continuum.columns[0], frame)
@@ -191,15 +131,16 @@ class GraphWalk(TwinMethod):
         check_is_fitted(self, "n_features_in_")
         frame, other = as_frame(X), copy(self)
         groups = self.groups_.encode(frame)
-        weights = self._weights(X, groups, sample_weight)
+        training = TrainingSet.of(frame, groups, self._weights(X, groups, sample_weight), None)
+        require_columns(frame, self.columns_)
         values = self._encode(frame)
-        # A resample's copies stay apart, so that it holds as much evidence as the sample did.
-        people = self._people(frame, values, groups, weights, None, merge=False)
+        # A resample's duplicates are not merged, so that it keeps the size of the sample.
+        fitting = FittingRows(training, self.columns_, values, merge=False)
         other.steps_ = {
-            name: replace(step, model=step.model.refit(sample))
-            for name, step, sample in self._samples(self.steps_, values, groups, people)
+            name: replace(step, model=step.model.refit(step.sample(values, fitting)))
+            for name, step in self.steps_.items()
         }
-        other._remember(frame, weights)
+        other._keep(training)
         return other
 
     def _learn_groups(self, frame: pd.DataFrame) -> np.ndarray:
@@ -230,30 +171,50 @@ class GraphWalk(TwinMethod):
         return self.groups_
 
     def _models(self) -> dict[Hashable, Step]:
-        """Give the steps, after that of a continuous attribute."""
+        """Return the steps, preceded by that of a continuous attribute."""
         own = {self.groups_.columns[0]: self.attribute_} if self.is_continuous else {}
         return own | self.steps_
 
-    def _fit(
-        self,
-        frame: pd.DataFrame,
-        groups: np.ndarray,
-        weights: np.ndarray | None,
-        clusters: np.ndarray | None,
-    ) -> None:
-        sensitive = self.groups_.columns
+    def _fit(self, training: TrainingSet) -> None:
+        frame, sensitive, outcomes = training.frame, self.groups_.columns, as_list(self.outcome)
         graph = CausalGraph(self.graph).around([*sensitive, *self.mirrors_])
         self.graph_ = _without_mirrors(graph, self.mirrors_, sensitive)
-        require_columns(frame, [name for name in as_list(self.outcome) if name not in self.graph_])
+        require_columns(frame, [name for name in outcomes if name not in self.graph_])
         causes = {name: self.graph_.parents(name) for name in self._moving()}
-        read = {*causes, *(parent for parents in causes.values() for parent in parents)}
-        grouping = list(self.groups_.reference)
+        own_causes = {}
         if self.is_continuous:
-            known = [name for name in frame if name not in as_list(self.outcome)]
-            parents = [name for name in self.graph_.parents(sensitive[0]) if name in known]
-            self.attribute_ = Step(parents, np.zeros(1, int), np.ones(1, bool), Additive(), 0, ())
-            read |= {*sensitive, *parents}
-        names = [name for name in self.graph_.nodes if name in read and name not in grouping]
+            parents = self.graph_.parents(sensitive[0])
+            own_causes[sensitive[0]] = [n for n in parents if n in frame and n not in outcomes]
+        self._learn_columns(frame, own_causes | causes)
+        sets, template = [tuple(each) for each in find_dummies(frame, causes)], self._template()
+        incomplete = {name for name in causes if frame[name].hasnans}
+        self.steps_ = {}
+        for name, parents in _with_dummy_sets(causes, sets).items():
+            column = _dummy_column(frame, name) if name in sets else self.columns_[name]
+            self.steps_[name] = step = self._step(column, parents, clone(template))
+            step.dummies = name if name in sets else ()
+            if incomplete.intersection(parents):  # The group is a proxy for a missing parent.
+                step.laws = np.arange(len(step.laws), dtype=np.int8)
+            self.variables_ += step.dummies or [name]
+        for name, parents in own_causes.items():
+            self.attribute_ = self._step(self.columns_[name], parents, Additive())
+
+        values = self._encode(frame)
+        fitting = FittingRows(training, self.columns_, values, merge=template.takes_weights)
+        numeric = {name: values[name] for name, c in self.columns_.items() if c.levels is None}
+        causes = {name: [each.name for each in step.parents] for name, step in self.steps_.items()}
+        remainders = find_remainders(causes, numeric, fitting.rows)
+        for name, step in self.steps_.items():
+            observed = fitting.rows[~np.isnan(values[name][fitting.rows])]
+            step.laws = _pool_unobserved(name, step.laws, training.groups[observed])
+            step.remainder = remainders.get(name)
+        for step in self._models().values():
+            step.model = step.model.fit(step.sample(values, fitting))
+
+    def _learn_columns(self, frame: pd.DataFrame, causes: dict[Hashable, list]) -> None:
+        """Describe the modelled variables and their parents, apart from the group's columns."""
+        read = set(causes).union(*causes.values()) - set(self.groups_.reference)
+        names = [name for name in self.graph_.nodes if name in read]
         for name in names:
             if name not in frame:
                 raise ValueError(
@@ -261,124 +222,30 @@ class GraphWalk(TwinMethod):
                     f"{suggest(name, frame.columns)} If it is the outcome, pass outcome={name!r}."
                 )
         self.columns_ = learn_columns(frame, names, self.kinds, gaps=True)
-        sets = [tuple(each) for each in find_dummies(frame, causes)]
-        template, self.steps_ = self._template(), {}
-        for name, parents in _merged(causes, sets).items():
-            at = [position for position, column in enumerate(grouping) if column in parents]
-            seen = [tuple(as_list(label)[i] for i in at) for label in self.groups_.labels]
-            laws = np.array([list(dict.fromkeys(seen)).index(key) for key in seen], dtype=np.int8)
-            parents = [parent for parent in parents if parent not in grouping]
-            unaffected = laws == 0
-            # Where a cause that moves is missing, the group has to stand in for it.
-            if any(parent in causes and frame[parent].hasnans for parent in parents):
-                laws = np.arange(len(laws), dtype=np.int8)
-            dummies = next((each for each in sets if each == name), ())
-            n_labels = self.columns_[name].n_labels if not dummies else len(dummies)
-            n_labels += bool(dummies) and not frame[list(dummies)].dropna().any(axis=1).all()
-            self.steps_[name] = Step(parents, laws, unaffected, clone(template), n_labels, dummies)
-        self.variables_ = [
-            each for name, step in self.steps_.items() for each in step.dummies or [name]
-        ]
-        values = self._encode(frame)
-        merge = template.takes_weights
-        people = self._people(frame, values, groups, weights, clusters, merge)
-        amounts = {
-            name: values[name] for name, each in self.columns_.items() if each.levels is None
-        }
-        causes = {name: step.parents for name, step in self.steps_.items()}
-        rooms = find_rooms(causes, amounts, people.rows)
-        for name, step in self.steps_.items():
-            usable = people.rows[~np.isnan(values[name][people.rows])]
-            step.laws = self._laws_with_rows(name, step.laws, groups[usable])
-            step.room = rooms.get(name)
-        for _, step, sample in self._samples(self._models(), values, groups, people):
-            step.model = step.model.fit(sample)
 
-    def _laws_with_rows(self, name: Hashable, laws: np.ndarray, groups: np.ndarray) -> np.ndarray:
-        """Let a group that all but lacks a variable follow the reference group's law."""
-        enough = np.bincount(laws[groups], minlength=laws.max() + 1) >= MIN_GROUP_ROWS
-        if not enough[0]:
-            raise ValueError(
-                f"Column {name!r} is missing for (nearly) all of the reference group, so twins can "
-                "have no value there. Take it out of the graph."
-            )
-        return ((enough.cumsum() - 1) * enough)[laws].astype(np.int8)
+    def _step(self, column: Column, parents: list[Hashable], model: Conditional) -> Step:
+        """Set up a step with a distribution for each combination of its sensitive parents."""
+        grouping = list(self.groups_.reference)
+        levels = [at for at, name in enumerate(grouping) if name in parents]
+        keys = [tuple(as_list(label)[at] for at in levels) for label in self.groups_.labels]
+        laws = np.array([list(dict.fromkeys(keys)).index(key) for key in keys], dtype=np.int8)
+        others = [self.columns_[name] for name in parents if name not in grouping]
+        return Step(column, others, model, laws, unaffected=laws == 0)
 
-    def _people(
-        self,
-        frame: pd.DataFrame,
-        values: dict[Hashable, np.ndarray],
-        groups: np.ndarray,
-        weights: np.ndarray | None,
-        clusters: np.ndarray | None,
-        merge: bool,
-    ) -> FittingRows:
-        require_columns(frame, self.columns_)
-        columns = [values[name] for name in self.columns_]
-        measured = [column.levels is None for column in self.columns_.values()]
-        return find_people(columns, measured, groups, weights, clusters, merge)
-
-    def _samples(
-        self,
-        steps: dict[Hashable, Step],
-        values: dict[Hashable, np.ndarray],
-        groups: np.ndarray,
-        people: FittingRows,
-    ) -> Iterator[tuple[Hashable, Step, Sample]]:
-        """Yield each step with the rows to fit it on."""
-        for name, step in steps.items():
-            own = people.take(~np.isnan(values[name])[people.rows])
-            if people.merged:
-                own = own.once_if_constant(values[name], groups)
-            own = own.take(np.argsort(step.laws[groups[own.rows]], kind="stable"))
-            rows, laws = own.rows, step.laws[groups[own.rows]].astype(np.intp)
-            labels = [self.columns_[each].n_labels for each in step.parents]
-            sample = Sample(
-                values=values[name][rows],
-                parents=step.inputs(values, rows),
-                groups=laws,
-                n_groups=int(step.laws.max()) + 1,
-                n_labels=step.n_labels,
-                parent_labels=tuple(labels if step.room is None else [*labels, 0]),
-                weights=None if own.weights is None else _as_effective(own.weights, laws),
-                clusters=own.clusters,
-            )
-            if sample.weights is not None and not step.model.takes_weights:
-                raise ValueError(f"{type(step.model).__name__} cannot use sample_weight.")
-            yield name, step, sample
-
-    def _move(
-        self, frame: pd.DataFrame, groups: np.ndarray, streams: RandomStreams
-    ) -> dict[Hashable, np.ndarray]:
-        people = self._encode(frame)
-        factual = {name: streams.repeat(values) for name, values in people.items()}
-        given = {name: streams.repeat(values) for name, values in self._given(frame).items()}
-        twins, groups = factual | given, streams.repeat(groups)
-        kept = streams.correlations(len(frame))
-        for name, step, draw in self._present_steps(frame, people, streams):
-            twins[name] = factual[name].copy()
-            names = [name, f"{name}/new"][: 1 + bool(step.n_labels or kept is not None)]
-            draws = np.array([draw(stream) for stream in names])
-            for law, rows in step.batches(groups, factual[name]):
-                own = factual[name][rows]
-                before, after = (step.inputs(each, rows) for each in (factual, twins))
-                laws = step.model.law(before, law, own), step.model.law(after, 0)
-                model = None if step.n_labels else step.model
-                new = carry(model, *laws, own, draws[:, rows], None if kept is None else kept[rows])
-                if not step.dummies and (levels := self.columns_[name].levels) is not None:
-                    new = new.clip(0, len(levels) - 1)
-                if step.room is not None:
-                    new = np.fmin(new, after[:, -1])
-                # The same law and the same parents give the same value, to the last digit.
-                same = ((before == after) | (np.isnan(before) & (law == 0))).all(axis=1)
-                twins[name][rows] = np.where(same & step.unaffected[groups[rows]], own, new)
+    def _move(self, frame: pd.DataFrame, groups: np.ndarray, streams: RandomStreams) -> Encoded:
+        encoded = self._encode(frame)
+        people = {name: streams.repeat(values) for name, values in encoded.items()}
+        targets = {name: streams.repeat(values) for name, values in self._targets(frame).items()}
+        twins, groups = people | targets, streams.repeat(groups)
+        for name, step, keys in self._present_steps(frame, encoded, streams):
+            twins[name] = step.move(people, twins, groups, streams, keys)
             for code, dummy in enumerate(step.dummies):
-                known = ~np.isnan(factual[name] + factual[dummy])
-                twins[dummy] = np.where(known, twins[name] == code, factual[dummy])
-        return given | {name: twins[name] for name in self.variables_ if name in twins}
+                known = ~np.isnan(people[name] + people[dummy])
+                twins[dummy] = np.where(known, twins[name] == code, people[dummy])
+        return targets | {name: twins[name] for name in self.variables_ if name in twins}
 
-    def _given(self, frame: pd.DataFrame) -> dict[Hashable, np.ndarray]:
-        """Give the twins' values of a continuous attribute, and warn if some are not credible."""
+    def _targets(self, frame: pd.DataFrame) -> Encoded:
+        """Return the twins' values of a continuous attribute, and warn of any extrapolation."""
         if not self.is_continuous:
             return {}
         name, targets = self.groups_.columns[0], self._continuum().targets(frame)
@@ -391,21 +258,22 @@ class GraphWalk(TwinMethod):
         return {name: targets}
 
     def needed_columns(self) -> list[Hashable]:
-        """List the columns on which other columns' twins depend."""
-        read = {name for step in self._models().values() for name in [*step.parents, *step.dummies]}
+        """List the columns that ``transform`` requires: the steps' parents, and any dummies."""
+        read = {parent.name for step in self._models().values() for parent in step.parents}
+        read.update(name for step in self.steps_.values() for name in step.dummies)
         return [name for name in self.columns_ if name in read]
 
     def _present_steps(
-        self, frame: pd.DataFrame, values: dict[Hashable, np.ndarray], streams: RandomStreams
-    ) -> Iterator[tuple[Hashable, Step, Draw]]:
-        """Yield the steps whose columns are there, with draws that do not hang on which are."""
+        self, frame: pd.DataFrame, values: Encoded, streams: RandomStreams
+    ) -> Iterator[tuple[Hashable, Step, np.ndarray]]:
+        """Yield each step that ``frame`` has, with random keys that ignore any optional column."""
         keys = streams.keys(frame, [values[name] for name in self.needed_columns()])
         for name, step in self.steps_.items():
             if name in values:
-                yield name, step, partial(streams.draw, keys + row_keys([values[name]]))
+                yield name, step, keys + row_keys([values[name]])
 
     def _moving(self) -> list[Hashable]:
-        """List what the sensitive columns reach without passing through a resolving variable."""
+        """List the sensitive columns' descendants along paths with no resolving variable."""
         sensitive, outcomes = self.groups_.columns, as_list(self.outcome)
         resolving = as_list(self.resolving)
         for role, names in [("sensitive column", sensitive), ("resolving variable", resolving)]:
@@ -435,8 +303,8 @@ class GraphWalk(TwinMethod):
         seeded = "random_state" in model.get_params()
         return model.set_params(random_state=self.seed_) if seeded else model
 
-    def _encode(self, frame: pd.DataFrame) -> dict[Hashable, np.ndarray]:
-        """Turn the columns into numbers. One with no effects, such as an outcome, may be absent."""
+    def _encode(self, frame: pd.DataFrame) -> Encoded:
+        """Encode the columns as numbers. A childless one, such as an outcome, may be absent."""
         require_columns(frame, self.needed_columns())
         if not any(name in frame for name in self.variables_):
             require_columns(frame, self.variables_)
@@ -444,15 +312,15 @@ class GraphWalk(TwinMethod):
         values = {column.name: column.encode(frame[column.name]) for column in present}
         for name, step in self.steps_.items():
             if not step.model.takes_missing:
-                require_complete(frame, step.parents)
+                require_complete(frame, [parent.name for parent in step.parents])
             if step.dummies:
                 table = np.column_stack([values[dummy] for dummy in step.dummies])
-                values[name] = dummy_codes(table, step.dummies, step.n_labels)
+                values[name] = dummy_codes(table, step.dummies, step.column.n_labels)
         return values
 
 
 def _without_mirrors(graph: CausalGraph, mirrors: Container, sensitive: list) -> CausalGraph:
-    """Let the sensitive columns take over the effects of the columns that only repeat them."""
+    """Remove the columns that only encode the group, and give their arrows to ``sensitive``."""
     if not any(name in mirrors for name in graph.nodes):
         return graph
     edges = [
@@ -464,8 +332,8 @@ def _without_mirrors(graph: CausalGraph, mirrors: Container, sensitive: list) ->
     return CausalGraph(edges, [name for name in graph.nodes if name not in mirrors])
 
 
-def _merged(causes: dict[Hashable, list], sets: list[tuple]) -> dict[Hashable, list]:
-    """Make one variable of each set of dummies, with the parents of all, and restore the order."""
+def _with_dummy_sets(causes: dict[Hashable, list], sets: list[tuple]) -> dict[Hashable, list]:
+    """Replace each set of dummies by one variable with all their parents, in causal order."""
     graph = nx.DiGraph((parent, name) for name, parents in causes.items() for parent in parents)
     place, merged = {name: at for at, name in enumerate(causes)}, dict(causes)
     for members in sets:
@@ -482,10 +350,18 @@ def _merged(causes: dict[Hashable, list], sets: list[tuple]) -> dict[Hashable, l
     return {name: merged[name] for name in order if name in merged}
 
 
-def _as_effective(weights: np.ndarray, laws: np.ndarray) -> np.ndarray | None:
-    """Scale each law's weights to sum to its effective size. Equal weights count as none."""
-    scaled = np.empty(len(weights))
-    for law in np.unique(laws):
-        own = weights[laws == law]
-        scaled[laws == law] = own * effective_size(own) / own.sum()
-    return None if np.allclose(scaled, 1) else scaled
+def _dummy_column(frame: pd.DataFrame, dummies: tuple) -> Column:
+    """Describe a set of dummies as one nominal column. Rows of zeros are one more label."""
+    has_base_label = not frame[list(dummies)].dropna().any(axis=1).all()
+    return Column(dummies, "nominal", pd.Index(range(len(dummies) + has_base_label)))
+
+
+def _pool_unobserved(name: Hashable, laws: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Give the reference group's distribution to any group with too few observed values."""
+    enough = np.bincount(laws[groups], minlength=laws.max() + 1) >= MIN_GROUP_ROWS
+    if not enough[0]:
+        raise ValueError(
+            f"Column {name!r} is missing for (nearly) all of the reference group, so twins can "
+            "have no value there. Take it out of the graph."
+        )
+    return ((enough.cumsum() - 1) * enough)[laws].astype(np.int8)
