@@ -15,7 +15,7 @@ from fairtwin.analysis import (
     flip_probabilities,
     placebo_flips,
 )
-from fairtwin.analysis.resampling import Bootstrap
+from fairtwin.analysis.resampling import Bootstrap, Refitter
 from fairtwin.conditionals import Forest
 from fairtwin.datasets import make_population
 
@@ -160,7 +160,7 @@ def test_a_placebo_shows_what_equal_groups_show_and_not_the_models_bias():
 @pytest.mark.parametrize("count", [10, 20, 39, 100])
 def test_few_resamples_still_give_the_stated_level(linear, count):
     draws = np.random.default_rng(0).normal(size=(count, 4000))
-    bootstrap = Bootstrap(linear[1], None, count, 0.95, None, None, 0)
+    bootstrap = Bootstrap(Refitter(linear[1], 0, None), count, 0.95)
     low, high = bootstrap.limits(draws, np.zeros(4000))
     assert np.mean(norm.cdf(high) - norm.cdf(low)) == pytest.approx(0.95, abs=0.01)
 

@@ -80,6 +80,17 @@ class Cohort:
         return content_keys(self.method, self.frame, read)
 
     @cached_property
+    def fingerprint(self) -> bytes:
+        """All that the people's twins depend on: their values, index labels and dtypes."""
+        dtypes = self.frame.dtypes.filter(self.method.training_.read).tolist()
+        return (self.keys + self.index_keys)[self.moved].tobytes() + repr(dtypes).encode()
+
+    @cached_property
+    def index_keys(self) -> np.ndarray:
+        """A hash of each row's index label."""
+        return row_keys([self.frame.index])
+
+    @cached_property
     def sources(self) -> np.ndarray:
         """Each row's position among the training rows, or -1 for a new person.
 
@@ -89,7 +100,7 @@ class Cohort:
         read = [name for name in training.read if name in self.frame]
         more = [name for name in training.frame if name in self.frame and name not in read]
         theirs, ours = content_keys(method, training.frame, read), self.keys
-        found = _positions(ours + row_keys([self.frame.index]), theirs + training.index_keys)
+        found = _positions(ours + self.index_keys, theirs + training.index_keys)
         sizes = np.bincount(training.groups)[self.groups]
         sharing = pd.Series(theirs).value_counts().reindex(ours, fill_value=0).to_numpy()
         found = _unless_chance(found, sharing / sizes)

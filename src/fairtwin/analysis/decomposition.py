@@ -16,7 +16,7 @@ from fairtwin._core.seeds import Seed, as_seed
 from fairtwin._core.types import Frame, Label, Model, Vector
 from fairtwin.analysis.blocks import as_blocks
 from fairtwin.analysis.cohort import Cohort
-from fairtwin.analysis.resampling import Bootstrap, Resample
+from fairtwin.analysis.resampling import Bootstrap, Refit, Refitter
 from fairtwin.counterfactuals import TwinMethod
 
 #: The people's scores, their twins' scores, and a term for each person and step.
@@ -149,13 +149,13 @@ def decompose(
     score, twin_score, terms = share_out(_Mixer(scorer, people, twins, steps))
     weights = cohort.counts[cohort.moved]
 
-    def mean_terms(resample: Resample) -> np.ndarray:
-        found = share_out(_Mixer(scorer, people.take(resample.rows), resample.twins(), steps))[-1]
-        return np.average(found, 0, resample.weights)
+    def mean_terms(refit: Refit, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        mix = _Mixer(scorer, people.take(rows), refit.twins(cohort, rows), steps)
+        return np.average(share_out(mix)[-1], 0, weights)
 
     intervals = None
     if n_resamples:
-        bootstrap = Bootstrap(method, cohort, n_resamples, confidence, n_jobs, None, seed)
+        bootstrap = Bootstrap(Refitter(method, seed, n_jobs), n_resamples, confidence, cohort)
         means = np.average(terms, 0, weights)
         low, high = bootstrap.limits(bootstrap.run(mean_terms), means, scorer(cohort.frame))
         intervals = pd.DataFrame({"estimate": means, "low": low, "high": high}, list(steps))

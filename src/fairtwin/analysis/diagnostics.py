@@ -261,7 +261,7 @@ def _placebo_moves(
         people = frame[placebo.moves(frame).to_numpy()]
         return _move_spread(people, placebo.transform(people), columns)
 
-    return np.minimum(real, Refitter(cohort.method, seed).placebos(cohort, 1, measure)[0])
+    return np.minimum(real, Refitter(cohort.method, seed, None).placebos(cohort, 1, measure)[0])
 
 
 def _move_spread(people: pd.DataFrame, twins: pd.DataFrame, columns: list[Column]) -> np.ndarray:

@@ -14,11 +14,11 @@ from fairtwin._core.draws import row_keys
 from fairtwin._core.kinds import learn_columns
 from fairtwin._core.models import Scorer
 from fairtwin._core.outcomes import require_threshold
-from fairtwin._core.seeds import Seed, as_seed
+from fairtwin._core.seeds import Seed
 from fairtwin._core.types import Frame, Label, Model, Vector
 from fairtwin.analysis.cohort import Cohort
 from fairtwin.analysis.individuals import CELLS_AT_ONCE
-from fairtwin.analysis.resampling import Bootstrap, Refitter, Resample
+from fairtwin.analysis.resampling import Bootstrap, Refit, Refitter
 from fairtwin.counterfactuals import GraphWalk, TwinMethod
 
 _STRATUM_ROWS, _MOST_STRATA, _FOLDS = 50, 30, 5
@@ -77,16 +77,16 @@ def flip_bounds(
     if not n_resamples:
         return table
 
-    def measure(resample: Resample) -> np.ndarray:
-        rows, matching = resample.rows, _matching(resample.method)
-        same = matching is resample.method
-        twins = resample.twins() if same else matching.transform(people.take(rows))
+    def measure(refit: Refit, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        matching = _matching(refit.method)
+        same = matching is refit.method
+        twins = refit.twins(cohort, rows) if same else matching.transform(people.take(rows))
         shares = _shares(before[rows], 1.0 * (scorer(twins) > threshold), signs[:, rows])
-        members = resample.weights * (groups[rows] == codes[:, None])
+        members = weights * (groups[rows] == codes[:, None])
         totals = members.sum(axis=1, keepdims=True)
         return (members @ shares[-2:].T / np.where(totals, totals, np.nan)).clip(0, 1)
 
-    bootstrap = Bootstrap(method, cohort, n_resamples, confidence, n_jobs, None, random_state)
+    bootstrap = Bootstrap(Refitter(method, random_state, n_jobs), n_resamples, confidence, cohort)
     draws, bounds = np.array(bootstrap.run(measure)), table[["least", "most"]].to_numpy()
     table[["least_low", "most_high"]] = [
         bootstrap.limits(draws[:, at], bounds[at], group=group).diagonal().clip(0, 1)
@@ -212,8 +212,7 @@ def placebo_flips(
                 found[at] = np.average(each, 1, cohort.counts[rows])
         return found
 
-    refitter = Refitter(method, as_seed(random_state), n_jobs)
-    draws = np.array(refitter.placebos(cohort, n_placebos, shares))
+    draws = np.array(Refitter(method, random_state, n_jobs).placebos(cohort, n_placebos, shares))
     tables = {
         name: _summary(pd.DataFrame(draws[..., at], columns=method.groups_.index[groups]))
         for at, name in enumerate(scorers)

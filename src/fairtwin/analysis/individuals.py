@@ -19,7 +19,7 @@ from fairtwin._core.types import Frame, Label, Model, Vector
 from fairtwin._core.wording import number, percent, quoted
 from fairtwin.analysis.cohort import Cohort, moved_rows
 from fairtwin.analysis.decomposition import Decomposition, decompose
-from fairtwin.analysis.resampling import Bootstrap, Resample, quietly
+from fairtwin.analysis.resampling import Bootstrap, Refit, Refitter, quietly
 from fairtwin.counterfactuals import GraphWalk, TwinMethod
 
 if TYPE_CHECKING:
@@ -108,17 +108,18 @@ def flip_probabilities(
         flipped = (drawn > threshold) != accepted[:, None]
         return np.array([drawn.mean(axis=1), flipped.mean(axis=1)])
 
-    def remeasure(resample: Resample) -> np.ndarray:
+    def remeasure(refit: Refit) -> np.ndarray:
         if not model_draws:
-            return measure(resample.method)
-        drawn = model_draws[resample.number % len(model_draws)]
-        return measure(resample.method, Scorer(drawn, pos_label))
+            return measure(refit.method)
+        drawn = model_draws[refit.number % len(model_draws)]
+        return measure(refit.method, Scorer(drawn, pos_label))
 
     estimates = measure(method)
     table = pd.DataFrame({"score": own, "twin_score": estimates[0]}, people.index)
     table["flip_probability"] = estimates[1]
     if n_resamples:
-        bootstrap = Bootstrap(method, None, n_resamples, confidence, n_jobs, progress, random_state)
+        refitter = Refitter(method, random_state, n_jobs, progress)
+        bootstrap = Bootstrap(refitter, n_resamples, confidence)
         limits = bootstrap.limits(bootstrap.run(remeasure), estimates)
         table["twin_score_low"], table["twin_score_high"] = limits[:, 0]
         table["flip_probability_low"], table["flip_probability_high"] = limits[:, 1].clip(0, 1)
@@ -183,8 +184,8 @@ def score_curve(
     outside = [each.outside_support(people) for each in settings]
     curve["outside_support"] = np.average(outside, 1, cohort.counts)
     if n_resamples:
-        bootstrap = Bootstrap(method, None, n_resamples, confidence, n_jobs, None, random_state)
-        draws = bootstrap.run(lambda resample: measure(resample.method))
+        bootstrap = Bootstrap(Refitter(method, random_state, n_jobs), n_resamples, confidence)
+        draws = bootstrap.run(lambda refit: measure(refit.method))
         curve["low"], curve["high"] = bootstrap.limits(draws, curve["twin_score"].to_numpy())
     return curve
 
@@ -273,7 +274,7 @@ class Explanation:
             f"The probability of another decision is {percent(kept['flip_probability'])}{sure}.",
         ]
         if self.outside_support:
-            rare = f"Their own {self._cause} or their twins' is all but unknown in people like them"
+            rare = f"Their own {self._cause} or their twins' is very rare among people like them"
             lines.append(f"{rare}, so this extrapolates.")
         if self.verdict == "cannot tell":
             lines.append("Verdict: we cannot tell whether the decision would change.")

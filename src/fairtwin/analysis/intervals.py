@@ -17,7 +17,7 @@ from fairtwin._core.twin_metrics import compare_scores, warn_if_undefined
 from fairtwin._core.types import Frame, Label, Model, Vector
 from fairtwin.analysis.cohort import Cohort
 from fairtwin.analysis.flips import by_name
-from fairtwin.analysis.resampling import Bootstrap, Resample
+from fairtwin.analysis.resampling import Bootstrap, Refit, Refitter
 from fairtwin.counterfactuals import TwinMethod
 
 #: The metrics, for each model's name and group's number. The group ``None`` pools them all.
@@ -102,10 +102,11 @@ def counterfactual_intervals(
     if not hasattr(method, "training_"):
         method = clone(method).fit(X, None, sample_weight, clusters)
     cohort = Cohort(method, X, sample_weight, clusters)
-    bootstrap = Bootstrap(method, cohort, n_resamples, confidence, n_jobs, progress, random_state)
+    refitter = Refitter(method, random_state, n_jobs, progress)
+    bootstrap = Bootstrap(refitter, n_resamples, confidence, cohort)
     metrics = _CohortMetrics(cohort, model, y, threshold, pos_label, by_group)
     estimates, draws = metrics.estimate(), bootstrap.run(partial(metrics.resample, model_draws))
-    placebos, tables = bootstrap.refitter.placebos(cohort, _PLACEBOS, metrics.placebo), {}
+    placebos, tables = refitter.placebos(cohort, _PLACEBOS, metrics.placebo), {}
     for case, estimate in estimates.items():
         name, group = case
         table = pd.DataFrame({"estimate": estimate, "low": np.nan, "high": np.nan})
@@ -230,17 +231,19 @@ class _CohortMetrics:
         pairs = self._score_pairs(rows, cohort.method.transform(cohort.people))
         return self._compare(pairs, rows, cohort.groups[rows], cohort.counts[rows])
 
-    def resample(self, model_draws: Sequence[Any], resample: Resample) -> Results:
+    def resample(
+        self, model_draws: Sequence[Any], refit: Refit, drawn: np.ndarray, weights: np.ndarray
+    ) -> Results:
         """Compute them for one bootstrap replicate."""
-        rows = self._cohort.moved[resample.rows]
+        rows, twins = self._cohort.moved[drawn], refit.twins(self._cohort, drawn)
         if model_draws:
-            drawn, pairs = by_name(model_draws[resample.number % len(model_draws)]), {}
-            both = pd.concat([self._cohort.frame.take(rows), resample.twins()], ignore_index=True)
+            models, pairs = by_name(model_draws[refit.number % len(model_draws)]), {}
+            both = pd.concat([self._cohort.frame.take(rows), twins], ignore_index=True)
             for name, model in self._models.items():
-                pairs[name] = np.split(Scorer(drawn[name], model.pos_label)(both), 2)
+                pairs[name] = np.split(Scorer(models[name], model.pos_label)(both), 2)
         else:
-            pairs = self._score_pairs(rows, resample.twins())
-        return self._compare(pairs, rows, self._cohort.groups[rows], resample.weights)
+            pairs = self._score_pairs(rows, twins)
+        return self._compare(pairs, rows, self._cohort.groups[rows], weights)
 
     def placebo(self, method: TwinMethod, frame: pd.DataFrame, _: pd.DataFrame) -> Results:
         """Compute them for one placebo, with everyone scored as in the reference group."""

@@ -4,7 +4,6 @@ import pickle
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -91,58 +90,39 @@ class SamplingDesign:
 
 
 class Refit:
-    """A refitted method, without its training rows, and a cache of its latest twins."""
+    """A refitted method without its training rows, and its ``number`` among the refits."""
 
-    def __init__(self, method: TwinMethod) -> None:
+    def __init__(self, number: int, method: TwinMethod) -> None:
         del method.training_
-        self.method = method
-        self._cache: dict[bytes, pd.DataFrame] = {}
+        self.number, self.method = number, method
+        self._cache: dict[tuple, pd.DataFrame] = {}
 
-    def twins(self, people: pd.DataFrame, key: bytes | None) -> pd.DataFrame:
-        """Transform ``people``, or reuse the columns that were cached under the same ``key``."""
-        method = self.method
-        if key not in self._cache:
-            twins = method.transform(people)
+    def twins(self, cohort: Cohort, rows: np.ndarray) -> pd.DataFrame:
+        """Return the twins of some of the cohort's people. The latest ones are cached."""
+        method, people = self.method, cohort.people.take(rows)
+        if (key := (cohort.fingerprint, rows.tobytes())) in self._cache:
+            for name, values in self._cache[key].items():
+                people[name] = values.array
+            return people
+        twins, cells = method.transform(people), len(rows) * len(method.variables_)
+        # A function as the reference may read columns that the key does not cover.
+        if (self.number + 1) * cells <= _KEPT_CELLS and not callable(method.reference):
             changed = [*method.groups_.columns, *method.mirrors_, *method.variables_]
-            self._cache = {} if key is None else {key: twins.filter(changed)}
-            return twins
-        twins = people.copy(deep=False)
-        for name, values in self._cache[key].items():
-            twins[name] = values.array
+            self._cache = {key: twins.filter(changed)}
         return twins
 
 
-@dataclass(frozen=True, eq=False)
-class Resample:
-    """One bootstrap replicate: a refitted method, and the people who were drawn with it.
+class Refitter:
+    """Make a method's refits in parallel, and cache them on the method for later analyses.
 
-    Attributes
-    ----------
-    number : int
-        Its position among the replicates.
-    method : TwinMethod
-        The refitted method.
-    rows, weights : ndarray
-        The positions of the drawn people among the moved ones, and the total weight of each.
-    twins : callable
-        Returns their twins.
+    The parameters are those of :func:`~fairtwin.analysis.counterfactual_intervals`.
     """
 
-    number: int
-    method: TwinMethod
-    rows: np.ndarray
-    weights: np.ndarray
-    twins: Callable[[], pd.DataFrame]
-
-
-@dataclass
-class Refitter:
-    """Make a method's refits in parallel, and cache them on the method for later analyses."""
-
-    method: TwinMethod
-    seed: int
-    n_jobs: int | None = None
-    progress: bool | None = None
+    def __init__(
+        self, method: TwinMethod, seed: Seed, n_jobs: int | None, progress: bool | None = None
+    ) -> None:
+        self.method, self.seed, self.n_jobs, self.progress = method, as_seed(seed), n_jobs, progress
+        self.design = SamplingDesign.fitted_by(method)
 
     def map(self, kind: str, count: int, job: Callable[..., tuple[Refit, Any]]) -> list[Any]:
         """Call ``job`` with each number and its cached refit, if any. It returns a refit too."""
@@ -167,18 +147,19 @@ class Refitter:
 
         It gets the method, the cohort's rows and the training rows, both with the permuted labels.
         """
-        method, seen = self.method, np.flatnonzero(cohort.sources >= 0)
-        training, design = method.training_, SamplingDesign.fitted_by(method)
-        read, weights, clusters = training.read, training.weights, training.clusters
+        method, training = self.method, self.method.training_
+        seen = np.flatnonzero(cohort.sources >= 0)
 
         def job(number: int, refit: Refit | None) -> tuple[Refit, Any]:
-            donors = design.permute(np.random.default_rng([self.seed, number, 1]))
+            donors = self.design.permute(np.random.default_rng([self.seed, number, 1]))
             permuted, frame = training.frame.copy(deep=False), cohort.frame.copy(deep=False)
             for name in [*method.groups_.columns, *method.mirrors_]:
                 permuted[name] = labels = training.frame[name].array.take(donors)
                 if name in frame:
                     frame[name] = replace_rows(frame[name], seen, labels.take(cohort.sources[seen]))
-            refit = refit or Refit(method.unfitted().fit(permuted[read], None, weights, clusters))
+            if refit is None:
+                arguments = permuted[training.read], None, training.weights, training.clusters
+                refit = Refit(number, method.unfitted().fit(*arguments))
             return refit, measure(refit.method, frame, permuted)
 
         return self.map("Fitting placebos", count, job)
@@ -193,55 +174,43 @@ def quietly(work: Callable[..., Any], *arguments: Any) -> Any:
 class Bootstrap:
     """Resample both the training rows and the cohort, and refit the method.
 
-    A person or cluster that is in both is drawn once for both. The parameters are those of
-    :func:`~fairtwin.analysis.counterfactual_intervals`. Without a ``cohort``, the people are taken
-    as fixed, and only the fit is uncertain.
+    A person or cluster that is in both is drawn once for both. Without a ``cohort``, the people are
+    taken as fixed, and only the fit is uncertain.
 
     Attributes
     ----------
-    refitter : Refitter
-        Makes and caches the refits.
     problems : set of str
         The reasons for which intervals have been withheld.
     """
 
     def __init__(
-        self,
-        method: TwinMethod,
-        cohort: Cohort | None,
-        n_resamples: int,
-        confidence: float,
-        n_jobs: int | None,
-        progress: bool | None,
-        random_state: Seed,
+        self, refitter: Refitter, n_resamples: int, confidence: float, cohort: Cohort | None = None
     ) -> None:
         require_count("n_resamples", n_resamples, FEWEST_RESAMPLES)
         require_confidence(confidence)
-        self.refitter = Refitter(method, as_seed(random_state), n_jobs, progress)
+        self._refitter, self._fitted, self._rare = refitter, refitter.design, _rare_sets(refitter)
         self._count, self._confidence, self._cohort = n_resamples, confidence, cohort
-        self._fitted = SamplingDesign.fitted_by(method)
         self.problems: set[str] = set()
-        self._rare = _rare_sets(method, self._fitted)
         if cohort is not None:
-            labels = row_keys([cohort.frame.index])
-            clusters = told_apart(labels) if cohort.clusters is None else cohort.clusters
+            clusters = told_apart(cohort.index_keys) if cohort.clusters is None else cohort.clusters
             self._studied = SamplingDesign(cohort.keys, cohort.groups, cohort.counts, clusters)
-            self._sources, known = cohort.sources, method.training_.clusters
+            self._sources, known = cohort.sources, cohort.method.training_.clusters
             if known is not None and cohort.clusters is not None:
                 names, first = np.unique(known, return_index=True)
                 same = pd.Index(names).get_indexer(cohort.clusters)
                 self._sources = np.where(same >= 0, first[same], self._sources)
-            self._key = (cohort.keys + labels)[cohort.moved]
-            self._dtypes = repr(cohort.frame.dtypes.filter(method.training_.read).tolist()).encode()
-            self._few = self._studied.size(cohort.moved) < FEWEST_CLUSTERS
+            self._few = self.n_people() < FEWEST_CLUSTERS
 
     def n_people(self, group: int | None = None) -> float:
         """Return the cohort's effective number of clusters, in one moved group or in all."""
         return self._studied.size(self._studied.sides(group)[1])
 
-    def run(self, measure: Callable[[Resample], Any]) -> list[Any]:
-        """Call ``measure`` on each resample."""
-        return self.refitter.map("Refitting", self._count, partial(self._job, measure))
+    def run(self, measure: Callable[..., Any]) -> list[Any]:
+        """Call ``measure`` on each :class:`Refit`.
+
+        With a cohort, it also gets the drawn people's positions in ``people``, and their weights.
+        """
+        return self._refitter.map("Refitting", self._count, partial(self._job, measure))
 
     def limits(
         self, draws: Any, estimate: np.ndarray, values: Any = None, group: int | None = None
@@ -282,11 +251,9 @@ class Bootstrap:
             return found
         return Adequacy(min(found.n_clusters, people), found.skewness)
 
-    def _job(
-        self, measure: Callable[[Resample], Any], number: int, refit: Refit | None
-    ) -> tuple[Refit, Any]:
-        method, cohort = self.refitter.method, self._cohort
-        rng = np.random.default_rng([self.refitter.seed, number])
+    def _job(self, measure: Callable, number: int, refit: Refit | None) -> tuple[Refit, Any]:
+        method, cohort = self._refitter.method, self._cohort
+        rng = np.random.default_rng([self._refitter.seed, number])
         counts = self._fitted.draw(rng)
         if refit is None:
             training, taken = method.training_, counts.copy()
@@ -294,29 +261,23 @@ class Bootstrap:
                 taken[rows[:2]] += not counts[rows].any()
             rows = np.arange(len(taken)).repeat(taken)
             weights = None if training.weights is None else training.weights[rows]
-            refit = Refit(method.refit(training.frame[training.read].take(rows), weights))
+            refit = Refit(number, method.refit(training.frame[training.read].take(rows), weights))
         if cohort is None:
-            nobody = np.empty(0)
-            return refit, measure(Resample(number, refit.method, nobody, nobody, pd.DataFrame))
+            return refit, measure(refit)
         times = np.where(self._sources >= 0, counts[self._sources], self._studied.draw(rng))
         weights = (times * cohort.counts)[cohort.moved]
         # Too few people to resample are taken as fixed.
         if self._few or not weights.any():
             weights = cohort.counts[cohort.moved]
-        rows = np.flatnonzero(weights)
-        small = len(rows) * len(method.variables_) * self._count <= _KEPT_CELLS
-        key = self._key[rows].tobytes() + self._dtypes if small else None
-        if callable(method.reference):  # It may read columns that the key does not hold.
-            key = None
-        twins = partial(refit.twins, cohort.people.take(rows), key)
-        return refit, measure(Resample(number, refit.method, rows, weights[rows], twins))
+        return refit, measure(refit, np.flatnonzero(weights), weights[weights > 0])
 
 
-def _rare_sets(method: TwinMethod, fitted: SamplingDesign) -> list[np.ndarray]:
+def _rare_sets(refitter: Refitter) -> list[np.ndarray]:
     """List the small sets of rows that a refit needs, and that a resample might miss.
 
     They are the groups, the rows with each label, and a group's non-missing rows in each column.
     """
+    method, fitted = refitter.method, refitter.design
     order = np.argsort(fitted.clusters, kind="stable")
     order = order[fitted.weights[order] > 0]
     members = [order[fitted.groups[order] == group] for group in range(len(method.groups_))]

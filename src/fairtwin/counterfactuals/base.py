@@ -1,6 +1,8 @@
-"""What the four ways of building a twin share: input checks, groups and the returned frame."""
+"""The base class of the twin methods, and the two records that it passes to their code."""
 
 from collections.abc import Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -18,14 +20,104 @@ from fairtwin._core.checks import (
     require_count,
     to_backend,
 )
+from fairtwin._core.clusters import cluster_keys, column_or_values
+from fairtwin._core.draws import row_keys, stratified, uniform
 from fairtwin._core.dummies import find_mirrors
 from fairtwin._core.groups import Groups
 from fairtwin._core.kinds import Column, replace_rows
 from fairtwin._core.outcomes import as_weights
 from fairtwin._core.seeds import Seed, as_seed
 from fairtwin._core.types import Frame, Names, Reference, Vector
-from fairtwin.counterfactuals.streams import RandomStreams
-from fairtwin.counterfactuals.training import TrainingSet
+
+
+@dataclass(eq=False, repr=False)
+class TrainingSet:
+    """The arguments of ``fit``, and the refits that have been made from them.
+
+    A saved or deep-copied method keeps only the columns that it reads, a hash of the index, and no
+    refits.
+
+    Attributes
+    ----------
+    frame : pandas.DataFrame
+        The rows.
+    groups, weights, clusters : ndarray or None
+        Each row's group number, its weight, and a hash of its cluster.
+    cluster_column : hashable or None
+        The column that held the clusters, if one did.
+    read : list
+        The columns that a refit needs.
+    refits : dict
+        The bootstrap and placebo fits. They are made on first use, and shared by all analyses.
+    """
+
+    frame: pd.DataFrame
+    groups: np.ndarray
+    weights: np.ndarray | None
+    clusters: np.ndarray | None = None
+    cluster_column: Hashable = None
+    read: list[Hashable] = field(default_factory=list)
+    refits: dict[Any, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls, frame: pd.DataFrame, groups: np.ndarray, weights: np.ndarray | None, clusters: Any
+    ) -> Self:
+        """Copy the rows and weights, which the caller may change later, and read the clusters."""
+        weights = None if weights is None else weights.copy()
+        training = cls(frame.copy(deep=not COPY_ON_WRITE), groups, weights)
+        if (labels := column_or_values(frame, clusters, "clusters")) is not None:
+            training.clusters, name = cluster_keys(labels), getattr(labels, "name", None)
+            if name in frame and np.array_equal(frame[name], np.asarray(labels)):
+                training.cluster_column = name
+        return training
+
+    @cached_property
+    def index_keys(self) -> np.ndarray:
+        """A hash of each row's index label."""
+        return row_keys([self.frame.index])
+
+    def __getstate__(self) -> dict[str, Any]:
+        columns = [_pack(self.frame[name]) for name in self.read]
+        return vars(self) | {"frame": columns, "index_keys": self.index_keys, "refits": {}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        columns = dict(zip(state["read"], map(_unpack, state["frame"]), strict=True))
+        vars(self).update(state, frame=pd.DataFrame(columns))
+
+
+@dataclass(eq=False)
+class RandomStreams:
+    """Uniform random numbers for one twin of each person, or for a sample of their twins.
+
+    Attributes
+    ----------
+    random_state : int
+        The seed.
+    n_draws : int
+        The size of each person's sample. With 0 there is one twin, whose draws also depend on the
+        index label, so that equal rows can get different twins.
+    correlations : ndarray or None
+        Each twin's rank correlation with its person, or ``None`` if all ranks are preserved.
+    """
+
+    random_state: int
+    n_draws: int = 0
+    correlations: np.ndarray | None = None
+
+    def repeat(self, values: np.ndarray) -> np.ndarray:
+        """Repeat each person's entry once for each of their twins."""
+        return values.repeat(self.n_draws, axis=0) if self.n_draws else values
+
+    def keys(self, frame: pd.DataFrame, columns: list[np.ndarray]) -> np.ndarray:
+        """Hash each person's values into the key that determines their draws."""
+        return row_keys(columns if self.n_draws else [frame.index, *columns])
+
+    def draw(self, keys: np.ndarray, stream: Hashable) -> np.ndarray:
+        """Draw a number in (0, 1) for each twin. Streams with different names are independent."""
+        if self.n_draws:
+            return stratified(keys, self.n_draws, self.random_state, stream)
+        return uniform(keys, self.random_state, stream)
 
 
 class TwinMethod(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -264,3 +356,22 @@ class TwinMethod(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wra
     ) -> dict[Hashable, np.ndarray]:
         """Return the twins' encoded values of each column in ``variables_``, one for each draw."""
         return {}
+
+
+def _pack(column: pd.Series) -> list:
+    """Convert a column to numpy arrays and lists, since skops cannot save pandas types."""
+    if isinstance(column.dtype, np.dtype) and column.dtype != object:
+        return [column.to_numpy()]
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return [column.cat.codes.to_numpy(), column.cat.categories.tolist(), column.cat.ordered]
+    codes, labels = column.factorize()
+    return [codes, labels.tolist(), None]
+
+
+def _unpack(packed: list) -> Any:
+    if len(packed) == 1:
+        return packed[0]
+    codes, labels, ordered = packed
+    if ordered is None:
+        return pd.array(labels).take(codes, allow_fill=True)
+    return pd.Categorical.from_codes(codes, labels, ordered)

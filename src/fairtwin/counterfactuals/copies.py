@@ -9,7 +9,7 @@ from fairtwin._core.association import ties_stay_within
 from fairtwin._core.clusters import as_codes
 from fairtwin._core.draws import distinct_rows, row_keys
 from fairtwin._core.kinds import Column
-from fairtwin.counterfactuals.training import TrainingSet
+from fairtwin.counterfactuals.base import TrainingSet
 
 #: Each column's values as numbers, under its name.
 Encoded = dict[Hashable, np.ndarray]

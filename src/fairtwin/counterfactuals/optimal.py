@@ -18,9 +18,7 @@ from fairtwin._core.outliers import OutlierWarning, describe_outliers, is_outlie
 from fairtwin._core.threads import one_thread
 from fairtwin._core.transport import best_targets, is_within_reach, mean_cost, solve
 from fairtwin._core.types import Names, Reference
-from fairtwin.counterfactuals.base import TwinMethod
-from fairtwin.counterfactuals.streams import RandomStreams
-from fairtwin.counterfactuals.training import TrainingSet
+from fairtwin.counterfactuals.base import RandomStreams, TrainingSet, TwinMethod
 
 #: Outliers are clipped this many ranges away, which keeps their match and avoids rounding error.
 _FAR = 1000

@@ -9,9 +9,9 @@ from scipy.special import ndtr, ndtri
 from fairtwin._core.kinds import Column
 from fairtwin._core.outcomes import effective_size
 from fairtwin.conditionals import Conditional, Distribution, Sample
+from fairtwin.counterfactuals.base import RandomStreams
 from fairtwin.counterfactuals.compositions import Remainder
 from fairtwin.counterfactuals.copies import Encoded, FittingRows
-from fairtwin.counterfactuals.streams import RandomStreams
 
 #: A variable's distribution for a person (the source), and for their twin (the target).
 Laws = tuple[Distribution, Distribution]

@@ -25,13 +25,11 @@ from fairtwin._core.dummies import dummy_codes, find_dummies
 from fairtwin._core.kinds import Column, Kind, learn_columns, replace_rows
 from fairtwin._core.types import Frame, Names, Reference, Vector
 from fairtwin.conditionals import Additive, Conditional, Distribution, Forest, Hybrid, Linear
-from fairtwin.counterfactuals.base import TwinMethod
+from fairtwin.counterfactuals.base import RandomStreams, TrainingSet, TwinMethod
 from fairtwin.counterfactuals.compositions import find_remainders
 from fairtwin.counterfactuals.continuous import Continuum, ExtrapolationWarning, Target
 from fairtwin.counterfactuals.copies import Encoded, FittingRows
 from fairtwin.counterfactuals.steps import Step
-from fairtwin.counterfactuals.streams import RandomStreams
-from fairtwin.counterfactuals.training import TrainingSet
 from fairtwin.graph import CausalGraph, GraphLike
 
 CONDITIONALS = {"hybrid": Hybrid, "additive": Additive, "forest": Forest, "linear": Linear}
