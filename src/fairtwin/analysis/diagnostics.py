@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -194,20 +193,6 @@ def _classify(
         else:
             outside |= (twins < others.min(initial=np.inf)) | (twins > others.max(initial=-np.inf))
 
-    def chance_real(X: np.ndarray, labelled: np.ndarray, weights: np.ndarray, rows: Any) -> Any:
-        """Train on the current fold's training rows, and predict which of ``rows`` are real."""
-        classifier = HistGradientBoostingClassifier(
-            max_iter=40,
-            learning_rate=0.2,
-            max_leaf_nodes=12,
-            min_samples_leaf=int(np.clip(len(real) // 50, 5, 40)),
-            l2_regularization=5.0,
-            early_stopping=False,
-            categorical_features=labelled.astype(bool),
-        )
-        X = np.where(np.isnan(X[train]).all(axis=0), 0, X)
-        return classifier.fit(X[train], real[train], weights[train]).predict_proba(X[rows])[:, 1]
-
     fixed = np.array([bool(moving) and name not in moving for name in columns])
     # A missing value stays missing, so the groups may differ in missingness too.
     flags = missing[:, missing.any(axis=0) & ~fixed]
@@ -221,12 +206,35 @@ def _classify(
         # Overlap weights are learnt afresh in each fold: otherwise they would leak its labels.
         propensity = np.full(len(real), 0.5)
         if unmoved[0].shape[1]:
-            propensity = chance_real(*unmoved, balanced, slice(None))
+            propensity = _chance_real(*unmoved, real, balanced, train, slice(None))
         overlap = 2 * balanced * np.where(real, 1 - propensity, propensity)
-        chance[test] = chance_real(table, nominal, overlap, test)
+        chance[test] = _chance_real(table, nominal, real, overlap, train, test)
         weights[test], rarest[test] = overlap[test], np.minimum(propensity[test], chance[test])
     auc = float(roc_auc_score(real, chance, sample_weight=weights))
     return outside | (rarest[:n_twins] < 1 / 21), auc, weights
+
+
+def _chance_real(
+    table: np.ndarray,
+    nominal: np.ndarray,
+    real: np.ndarray,
+    weights: np.ndarray,
+    train: np.ndarray,
+    test: np.ndarray | slice,
+) -> np.ndarray:
+    """Predict whether each test row is a real member of the reference group."""
+    classifier = HistGradientBoostingClassifier(
+        max_iter=40,
+        learning_rate=0.2,
+        max_leaf_nodes=12,
+        min_samples_leaf=int(np.clip(len(real) // 50, 5, 40)),
+        l2_regularization=5.0,
+        early_stopping=False,
+        categorical_features=nominal.astype(bool),
+    )
+    table = np.where(np.isnan(table[train]).all(axis=0), 0, table)
+    classifier.fit(table[train], real[train], sample_weight=weights[train])
+    return classifier.predict_proba(table[test])[:, 1]
 
 
 def _folds(table: np.ndarray, real: np.ndarray, random_state: int) -> np.ndarray:
@@ -253,32 +261,28 @@ def _placebo_moves(
     cohort: Cohort, twins: pd.DataFrame, columns: list[Column], seed: int
 ) -> np.ndarray:
     """Measure each column's moves under a placebo, unless the real ones are all small."""
-    real = _move_spread(cohort.people, twins, columns)
+    real = np.array([_move_spread(column, cohort.people, twins) for column in columns])
     if real.max() <= _MOST_MOVED:
         return real
 
-    def measure(placebo: TwinMethod, frame: pd.DataFrame, _: pd.DataFrame) -> np.ndarray:
+    def measure(placebo: TwinMethod, frame: pd.DataFrame, _: pd.DataFrame) -> list[float]:
         people = frame[placebo.moves(frame).to_numpy()]
-        return _move_spread(people, placebo.transform(people), columns)
+        moved = placebo.transform(people)
+        return [_move_spread(column, people, moved) for column in columns]
 
     return np.minimum(real, Refitter(cohort.method, seed, None).placebos(cohort, 1, measure)[0])
 
 
-def _move_spread(people: pd.DataFrame, twins: pd.DataFrame, columns: list[Column]) -> np.ndarray:
-    """Measure in each column how much people's moves differ from a common shift."""
-    sizes = np.zeros(len(columns))
-    for at, column in enumerate(columns):
-        before, after = (column.encode(each[column.name]) for each in (people, twins))
-        if not (known := ~np.isnan(before)).any():
-            continue
-        moves = (after - before)[known]
-        if column.n_labels:
-            sizes[at] = np.mean(moves != 0)
-        elif spread := max(
-            each[known].clip(*bounds(each[known])).std() for each in (before, after)
-        ):
-            sizes[at] = np.abs(moves - np.median(moves)).mean() / spread
-    return sizes
+def _move_spread(column: Column, people: pd.DataFrame, twins: pd.DataFrame) -> float:
+    """Measure how much people's moves differ from a common shift, or the share of new labels."""
+    before, after = (column.encode(each[column.name]) for each in (people, twins))
+    if not (known := ~np.isnan(before)).any():
+        return 0.0
+    moves = (after - before)[known]
+    if column.n_labels:
+        return float(np.mean(moves != 0))
+    spread = max(each[known].clip(*bounds(each[known])).std() for each in (before, after))
+    return np.abs(moves - np.median(moves)).mean() / spread if spread else 0.0
 
 
 def _margin_checks(

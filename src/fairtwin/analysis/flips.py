@@ -57,7 +57,7 @@ def flip_bounds(
     -------
     pandas.DataFrame
         For each moved group: the shares ``accepted`` and ``twins_accepted``, the share ``flipped``
-        if ranks are kept, its bounds ``least`` and ``most``, and their confidence limits
+        if ranks are preserved, its bounds ``least`` and ``most``, and their confidence limits
         ``least_low`` and ``most_high``.
     """
     method.require_groups("flip_bounds")
@@ -171,7 +171,7 @@ def placebo_flips(
     Parameters
     ----------
     method : fitted twin method
-        Its clusters, if it has any, change group as wholes.
+        If it was fitted with clusters, whole clusters are permuted.
     fit_model : function, optional
         A function that trains ``model`` on the training rows. If it is given, each placebo trains
         its own model, on the permuted groups.

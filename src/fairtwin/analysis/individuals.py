@@ -243,7 +243,7 @@ class Explanation:
 
     @property
     def verdict(self) -> Verdict:
-        """The verdict if ranks are kept: ``"changes"``, ``"stays"`` or ``"cannot tell"``."""
+        """The verdict if ranks are preserved: ``"changes"``, ``"stays"`` or ``"cannot tell"``."""
         return self.curve["verdict"].iloc[0]
 
     @property

@@ -50,9 +50,9 @@ def counterfactual_intervals(
     """Put bootstrap intervals on the counterfactual metrics, refitting the twins each time.
 
     The rows that the method was fitted on are resampled within their groups, in whole clusters. The
-    method caches its refits, so later analyses can reuse them. The intervals cover the
-    sampling error of the twins and of the people who are scored. They take the graph as given, and
-    by default the model.
+    method caches its refits, so later analyses can reuse them. The intervals cover the sampling
+    error of the twins and of the people who are scored. They take the graph as given, and by
+    default the model too.
 
     Errors in the twins flip decisions even between equal groups. So the lower limits of the flips
     and of the mean absolute change allow for a placebo: the same analysis with the groups permuted.
@@ -70,8 +70,8 @@ def counterfactual_intervals(
         The weights and clusters of the rows of ``X``. Rows that ``fit`` saw keep those that they
         had there, and new rows take their clusters from the same column.
     model_draws : list, optional
-        Other versions of ``model``, such as its fits to bootstrap resamples. The
-        refits take them in turn, so that the intervals cover the model's own uncertainty.
+        Other versions of ``model``, such as its fits to bootstrap resamples. The refits take them
+        in turn, so that the intervals cover the model's own uncertainty.
     by_group : bool
         Whether to give each moved group's metrics too, after those of ``"all"`` of them.
     n_resamples : int

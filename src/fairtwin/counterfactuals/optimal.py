@@ -13,7 +13,7 @@ from scipy import sparse
 from fairtwin._core.checks import as_list, listing, require_choice, require_columns
 from fairtwin._core.draws import distinct_rows, row_keys, uniform
 from fairtwin._core.imputation import Imputer
-from fairtwin._core.kinds import Column, Kind, learn_columns
+from fairtwin._core.kinds import Kind, learn_columns
 from fairtwin._core.outliers import OutlierWarning, describe_outliers, is_outlier, usual_range
 from fairtwin._core.threads import one_thread
 from fairtwin._core.transport import best_targets, is_within_reach, mean_cost, solve
@@ -105,7 +105,7 @@ class OptimalTransport(TwinMethod):
         require_choice("twin", self.twin, ["mean", "match"])
         require_choice("scale", self.scale, [True, False])
         self.variables_ = self._choose_columns(frame, training.cluster_column)
-        # Columns and rows are sorted, so their order cannot choose among optimal plans.
+        # Columns and rows are sorted, so that their order cannot affect the plan.
         names = sorted(self.variables_, key=str)
         self.columns_ = learn_columns(frame, names, self.kinds, gaps=True)
         flags = [name for name in names if frame[name].dropna().infer_objects().dtype.kind == "b"]
@@ -194,7 +194,7 @@ class OptimalTransport(TwinMethod):
                 f"Exact transport of {sum(sizes[1:]):,} distinct rows onto {sizes[0]:,} in "
                 f"{width:,} dimension(s) would take too long or too much memory. Fit on a sample, "
                 "such as X.sample(20_000), which can then transform every row; or use "
-                "SequentialTransport, whose time grows only in step with the rows."
+                "SequentialTransport, whose time is only linear in the rows."
             )
 
     def _move(
@@ -259,21 +259,13 @@ class OptimalTransport(TwinMethod):
 
     def _embed(self, values: np.ndarray) -> np.ndarray:
         """Place rows in a space where the cost is the squared distance."""
-        scaled = (values - self._centre) / self._unit
-        return np.column_stack(
-            [
-                _one_hot(column, values[:, at]) if column.kind == "nominal" else scaled[:, at]
-                for at, column in enumerate(self._columns)
-            ]
-        )
-
-
-def _one_hot(column: Column, codes: np.ndarray) -> np.ndarray:
-    """One-hot encode labels, scaled so that any two are at distance one."""
-    assert column.levels is not None
-    if len(column.levels) <= 2:
-        return codes
-    return np.eye(len(column.levels))[codes.astype(np.intp)] * np.sqrt(0.5)
+        coordinates = list(((values - self._centre) / self._unit).T)
+        for at, column in enumerate(self._columns):
+            if column.n_labels > 2:  # One-hot, scaled so that any two labels are at distance one.
+                coordinates[at] = np.eye(column.n_labels)[values[:, at].astype(int)] * np.sqrt(0.5)
+            elif column.n_labels:
+                coordinates[at] = values[:, at]
+        return np.column_stack(coordinates)
 
 
 def _whole_counts(weights: np.ndarray | None, n_rows: int) -> np.ndarray:
@@ -287,7 +279,7 @@ def _whole_counts(weights: np.ndarray | None, n_rows: int) -> np.ndarray:
 def _merge(
     values: np.ndarray, keys: np.ndarray, counts: np.ndarray, rows: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the distinct ones among ``rows`` in sorted order, and each one's total count."""
+    """Merge the duplicates among ``rows``, and return the sorted values and their total counts."""
     _, first, which = np.unique(keys[rows], return_index=True, return_inverse=True)
     order = np.lexsort(values[rows[first]].T)
     return values[rows[first[order]]], np.bincount(which, counts[rows]).astype(np.int64)[order]
@@ -301,7 +293,8 @@ def _mean(shares: sparse.csr_array, values: np.ndarray) -> np.ndarray:
 
 
 def _mode(shares: sparse.csr_array, codes: np.ndarray) -> np.ndarray:
-    indicators = sparse.csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes.astype(int))))
+    """Return the code with the largest total share in each row."""
+    indicators = sparse.csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes)))
     return (shares @ indicators).sorted_indices().argmax(axis=1)
 
 

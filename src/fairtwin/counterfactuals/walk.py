@@ -117,7 +117,7 @@ class GraphWalk(TwinMethod):
         return pd.Series(flags, frame.index, name="outside_support")
 
     def relabel(self, X: Frame) -> pd.DataFrame:
-        """Give everyone the reference and change nothing else: the naive twin."""
+        """Set the sensitive attribute to the reference, and nothing else: the naive twin."""
         frame = super().relabel(X)
         if self.is_continuous:
             name, targets = self.groups_.columns[0], self._continuum().targets(frame)
@@ -182,7 +182,7 @@ class GraphWalk(TwinMethod):
         own_causes = {}
         if self.is_continuous:
             parents = self.graph_.parents(sensitive[0])
-            own_causes[sensitive[0]] = [n for n in parents if n in frame and n not in outcomes]
+            own_causes[sensitive[0]] = [p for p in parents if p in frame and p not in outcomes]
         self._learn_columns(frame, own_causes | causes)
         sets, template = [tuple(each) for each in find_dummies(frame, causes)], self._template()
         incomplete = {name for name in causes if frame[name].hasnans}
@@ -196,9 +196,12 @@ class GraphWalk(TwinMethod):
             self.variables_ += step.dummies or [name]
         for name, parents in own_causes.items():
             self.attribute_ = self._step(self.columns_[name], parents, Additive())
+        self._fit_models(training, merge=template.takes_weights)
 
-        values = self._encode(frame)
-        fitting = FittingRows(training, self.columns_, values, merge=template.takes_weights)
+    def _fit_models(self, training: TrainingSet, merge: bool) -> None:
+        """Fit each step's model. ``merge`` says whether duplicate rows become one weighted row."""
+        values = self._encode(training.frame)
+        fitting = FittingRows(training, self.columns_, values, merge)
         numeric = {name: values[name] for name, c in self.columns_.items() if c.levels is None}
         causes = {name: [each.name for each in step.parents] for name, step in self.steps_.items()}
         remainders = find_remainders(causes, numeric, fitting.rows)
