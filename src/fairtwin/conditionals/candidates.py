@@ -24,8 +24,8 @@ _HELD_OUT_EVERY, _MOST_HELD_OUT = 3, 3000
 _FOR_CURVES, _FOR_LEARNERS, _FOR_MIXTURE = 24, 150, 400
 #: The line is not tried if the additive model gains this much more log likelihood than its terms.
 _HOPELESS = 5
-#: It stands alone if that gain is below this.
-_NEGLIGIBLE = 2
+#: It stands alone if that gain is below this, which chance often gives.
+_NEGLIGIBLE = 7
 #: Groups differ in amounts more often by a ratio than by a sum, which is worth this much.
 _LOG_HEAD_START = 4
 #: The gain is read from a few rows if it is then this many standard errors, or else from more.
@@ -41,7 +41,7 @@ _PLAINLY_STEPS = 30
 #: The misfit that calls for the mixture network, and the steps of training that each unit earns.
 #: Labels and discrete values misfit in ways that the test sees only in part, so they need less.
 _FOR_CONTINUOUS, _FOR_DISCRETE = (20, 2.5), (8, 15.0)
-#: Beyond this many rows they need twice that. The additive model then keeps its terms in the
+#: Beyond this many rows it needs twice that misfit. The additive model then keeps its terms in the
 #: contest, unless it meets the line.
 _MANY_ROWS = 5000
 
@@ -73,6 +73,8 @@ def fit_hybrid(sample: Sample, support: Support | None, max_terms: int) -> Fitte
             scale, line, gain = _plain_or_logged(line, gain, sample, support)
             plain: dict[str, Learn] = {"line": partial(fit_line, support=support, scale=scale)}
             learn, fitted = plain if gain < _NEGLIGIBLE else plain | learn, {"line": line} | fitted
+        if "additive" not in learn:  # Its terms are then chance's work, and call for no learner.
+            curves = interactions = 0
         for name, learner in _learners(sample, misfit, curves, interactions).items():
             learn[name] = partial(fit_line, support=support, learner=learner)
     if size > _MANY_ROWS and "line" not in learn:
@@ -80,7 +82,7 @@ def fit_hybrid(sample: Sample, support: Support | None, max_terms: int) -> Fitte
     contest = Contest(sample, support, fitted)
     discrete = support is None or support.discrete
     least, steps = _FOR_DISCRETE if discrete else _FOR_CONTINUOUS
-    if discrete and size > _MANY_ROWS:
+    if size > _MANY_ROWS:
         least *= 2
     total = misfit.total if misfit and size >= _FOR_MIXTURE and contest.held.any() else 0.0
     if len(learn) > 1 or total >= least:
