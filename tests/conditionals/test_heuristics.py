@@ -69,7 +69,7 @@ ROOTS = {"a": normal, "b": normal, "c": normal}
 # The candidates
 
 
-@needs(0.1, candidates___HOPELESS=-NEVER)
+@needs(0.1, candidates___DECISIVE_GAIN=-NEVER)
 def the_line_keeps_a_short_wide_table_still():
     rng, s = start(100)
     table = 0.5 * rng.normal(size=(100, 1)) + rng.normal(size=(100, 12)) + 0.4 * s[:, None]
@@ -141,7 +141,7 @@ def the_spread_varies_with_the_parents():
     return error(equations, 3000, conditional="additive")
 
 
-@needs(0.2, noise___FEWEST_ROWS=NEVER)
+@needs(0.2, location_scale___FEWEST_ROWS=NEVER)
 def the_noise_has_a_shape_in_each_group():
     def y(u, s):
         return np.where(s, -np.log1p(-u), np.log(u))
@@ -149,12 +149,12 @@ def the_noise_has_a_shape_in_each_group():
     return error({"y": y}, 3000, conditional="linear")
 
 
-@needs(0.018, fisher___ROWS_FOR_TWO=NEVER, fisher___ROWS_FOR_THREE=NEVER)
+@needs(0.018, location_scale___ROWS_FOR_TWO=NEVER, location_scale___ROWS_FOR_THREE=NEVER)
 def the_score_adapts_to_skewed_noise():
     return error({"y": lambda u, s: s - np.log1p(-u)}, 1000, seeds=12)
 
 
-@needs(0.02, fisher___HUBER=0.3)
+@needs(0.02, location_scale___HUBER=0.3)
 def the_line_matches_the_means_of_a_discrete_variable():
     rng, s = start(2000)
     ages = 20 + 5 * s + rng.gamma(2, 5 + s / 2).round()
@@ -185,7 +185,7 @@ def a_heap_in_a_parent_has_its_own_effect():
     return (twins["pay"] - truth).abs().mean()
 
 
-@needs(0, logit___NEVER=0.0)
+@needs(0, additive___NEVER=0.0)
 def no_twin_gets_a_label_that_the_reference_group_lacks():
     rng, s = start(400)
     leave = np.where((s == 0) & (rng.random(400) < 0.06), "maternity", rng.choice(["a", "b"], 400))
@@ -261,7 +261,7 @@ def a_small_point_mass_keeps_its_share():
     return abs(np.mean(moved({"s": s, "x": x}, conditional="additive")[1]["x"] == 0.25) - 0.03)
 
 
-@needs(0, heaps___FEWEST_VALUES=NEVER)
+@needs(0, nesting___FEWEST_VALUES=NEVER)
 def heaps_stay_with_their_label():
     rng, s = start(2000)
     country = rng.integers(8, size=2000)
@@ -287,7 +287,7 @@ def a_heap_may_depend_on_the_parents():
 # Relations with the parents
 
 
-@needs(1e-9, formulas__FEWEST_HELD_OUT=NEVER)
+@needs(1e-9, formulas___FEWEST_HELD_OUT=NEVER)
 def an_identity_holds():
     frame = spenders(200).eval("share = spend / income")
     return moved(frame)[1].eval("abs(share - spend / income)").max()
@@ -341,7 +341,7 @@ def a_point_mass_does_not_hide_a_trend():
     return (~twins.eval("answered - made").between(0, 300)).sum()
 
 
-@needs(1.5, trends___CLEAR_DIFFERENCE=NEVER)
+@needs(1.5, relations___CLEAR_DIFFERENCE=NEVER)
 def someone_who_lacks_a_trends_parent_moves_as_the_means_differ():
     frame = spenders(2000).eval("spend = income + (spend - income) / 10")
     people, twins = moved(frame, new=frame.assign(income=np.nan))
@@ -469,7 +469,7 @@ def an_outlier_in_a_parent_is_clipped():
     return (twins["y"] - people["y"] - 1).abs().median()
 
 
-@needs(0.15, missing___WITHIN=-1)
+@needs(0.15, parents___WITHIN=-1)
 def a_parent_that_one_group_lacks_has_no_flag():
     rng, s = start(2000)
     frame = {"s": s, "z": np.where(s, rng.normal(size=2000), np.nan), "y": rng.normal(s)}
@@ -477,7 +477,7 @@ def a_parent_that_one_group_lacks_has_no_flag():
     return abs((twins["y"] - people["y"]).mean() - 1)
 
 
-@needs(0.15, missing___unshared=lambda *_: [])
+@needs(0.15, parents___unshared=lambda *_: [])
 def a_label_that_marks_a_whole_group_leaves_its_effect():
     rng, s = start(2000)
     frame = {"s": s, "z": np.where(s, "none", rng.choice(["u", "v"], 2000)), "y": rng.normal(s)}
@@ -496,7 +496,7 @@ def a_pay_scale_for_each_group_is_no_panel():
     return abs((twins["pay"] - people["pay"]).mean() - (pay[1::2].mean() - pay[::2].mean()))
 
 
-@needs(1.5, panels___LARGEST=1)
+@needs(1.5, parents___LARGEST_DESIGN_EFFECT=1)
 def near_copies_count_as_their_person():
     errors = []
     for rng in map(np.random.default_rng, range(3)):

@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -9,8 +7,8 @@ from scipy.special import softmax
 from sklearn.linear_model import BayesianRidge
 
 from fairtwin.conditionals import Additive, Forest, Hybrid, Linear, Sample
-from fairtwin.conditionals.arrays import quantiles, thin
-from fairtwin.conditionals.basis import Term
+from fairtwin.conditionals.arrays import count_below, quantiles, thin
+from fairtwin.conditionals.basis import Basis, Term
 from fairtwin.conditionals.relations import Bounded, Identity
 from fairtwin.conditionals.smoother import Prior, Smoother
 
@@ -86,13 +84,12 @@ def test_any_sample_gives_a_proper_law(model, rows, copies):
 
 def test_one_block_agrees_with_scikit_learns_evidence_maximisation():
     rng = np.random.default_rng(0)
-    x = rng.normal(size=(300, 30))
+    x = stats.zscore(rng.normal(size=(300, 30)))
     y = x @ rng.normal(0, 0.15, 30) + rng.normal(size=300)
     theirs = BayesianRidge(tol=1e-9).fit(x, y)
-    blocks, terms = np.r_[0, [1] * 30], np.r_[Term.CONSTANT, [Term.CURVE] * 30]
-    design = np.vstack([np.ones(300), x.T])
-    basis = SimpleNamespace(terms=terms, blocks=blocks, kinds=terms[:2])
-    smoother = Smoother(basis, design, one_group(y, x))
+    basis = Basis(one_group(y, x), budget=0)
+    basis.blocks, basis.kinds = np.r_[0, [1] * 30], np.r_[Term.CONSTANT, Term.CURVE]
+    smoother = Smoother(basis, one_group(y, x))
     ours = smoother.fit(Prior(0, 0, 0), y, theirs.alpha_)
     np.testing.assert_allclose(ours[0][0, 1:], theirs.coef_, atol=0.002)
 
@@ -115,6 +112,12 @@ def test_thinning_keeps_small_groups_whole():
 
 
 def test_quantiles_agree_with_numpy():
-    ordered, ranks = np.sort(np.random.default_rng(0).normal(size=(37, 2)), axis=0), [0, 0.3, 0.99]
-    expected = np.quantile(ordered, ranks, axis=0, method="hazen")
-    np.testing.assert_allclose(quantiles(ordered, ranks), expected)
+    values, ranks = np.random.default_rng(0).normal(size=(37, 2)), [0, 0.3, 0.99]
+    expected = np.quantile(values, ranks, axis=0, method="hazen")
+    np.testing.assert_allclose(quantiles(values, ranks), expected)
+
+
+@pytest.mark.parametrize("n_edges", [0, 1, 255, 256])
+def test_counting_the_edges_below_agrees_with_numpy(n_edges):
+    edges, values = np.arange(float(n_edges)), np.r_[-np.inf, -1:300:0.5, np.inf, np.nan]
+    np.testing.assert_array_equal(count_below(edges, values), np.searchsorted(edges, values))

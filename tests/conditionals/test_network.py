@@ -5,8 +5,8 @@ from scipy.optimize import approx_fprime
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from fairtwin.conditionals import Additive, Hybrid, Sample
+from fairtwin.conditionals.candidates import ScoreTest
 from fairtwin.conditionals.learners import BoostedTrees
-from fairtwin.conditionals.misfit import Misfit
 from fairtwin.conditionals.mixture import Mixture
 from fairtwin.conditionals.support import Support
 
@@ -53,7 +53,7 @@ def test_the_hybrid_follows_humps_that_no_location_and_scale_can():
 def test_the_test_of_misfit_stays_quiet_under_the_right_model():
     rng = np.random.default_rng(0)
     rows = [sample(rng.normal(x), x) for x in rng.normal(size=(20, 1000))]
-    assert max(Misfit(Additive().fit(each), each).total for each in rows) < 20
+    assert max(ScoreTest(each).misfit(Additive().fit(each)).sum() for each in rows) < 20
 
 
 def test_refits_of_a_network_vary_about_as_much_as_the_sample_does():
@@ -70,13 +70,13 @@ def test_refits_of_a_network_vary_about_as_much_as_the_sample_does():
 
 
 def test_the_tabulated_trees_predict_as_scikit_learns_do(monkeypatch):
-    rng, fitted, fit = np.random.default_rng(0), [], HistGradientBoostingRegressor.fit
+    rng, calls, fit = np.random.default_rng(0), [], HistGradientBoostingRegressor.fit
     monkeypatch.setattr(
-        HistGradientBoostingRegressor, "fit", lambda *given: fitted.append(fit(*given)) or given[0]
+        HistGradientBoostingRegressor, "fit", lambda *given: calls.append(given) or fit(*given)
     )
     parents = np.c_[rng.normal(size=(2000, 2)), rng.integers(6, size=2000)]
     values = rng.normal((parents[:, 0] > 0) * parents[:, 1] + parents[:, 2] % 3)
-    rows = Sample(values, parents, np.zeros(2000, dtype=int), 1, 0, (0, 0, 6))
-    trees = BoostedTrees(rows).trained(rows, np.ones(2000))
-    new = np.c_[rng.normal(0, 2, (500, 2)), rng.integers(6, size=500)]
-    np.testing.assert_allclose(trees(new, None), fitted[0].predict(trees._bins(new).T), atol=1e-12)
+    rows = Sample(values, parents, np.zeros(2000, dtype=int), 1, 0, (0, 0, 6), rng.random(2000))
+    trees = BoostedTrees(rows).trained(rows)
+    model, bins = calls[0][:2]
+    np.testing.assert_allclose(trees(parents, None), model.predict(bins), atol=1e-12)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 _GOLDEN_RATIO = (np.sqrt(5) - 1) / 2
-_LARGEST_ODDS = 200
+_LARGEST_LOG_ODDS, _BYTE = 200, 255
 
 
 def thin(groups: np.ndarray, most: int) -> np.ndarray:
@@ -15,14 +15,17 @@ def thin(groups: np.ndarray, most: int) -> np.ndarray:
     ordered = np.sort(sizes)
     spent = np.cumsum(ordered) - ordered
     cap = int(np.max((most - spent) / np.arange(len(sizes), 0, -1)))
-    starts = np.cumsum(sizes) - sizes
-    kept = np.minimum(sizes, cap)
-    return np.concatenate(
-        [
-            start + np.arange(keep) * size // max(keep, 1)
-            for start, size, keep in zip(starts, sizes, kept, strict=True)
-        ]
-    )
+    groups_kept = zip(np.cumsum(sizes) - sizes, sizes, np.minimum(sizes, cap), strict=True)
+    rows = [start + np.arange(kept) * size // max(kept, 1) for start, size, kept in groups_kept]
+    return np.concatenate(rows)
+
+
+def count_below(edges: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Do as ``np.searchsorted``, several times as fast for many values and few edges."""
+    if len(edges) > _BYTE or len(values) <= _BYTE:
+        return np.searchsorted(edges, values)
+    not_below = np.greater_equal.outer(edges, values).view(np.uint8).sum(axis=0, dtype=np.uint8)
+    return len(edges) - not_below.astype(np.intp)
 
 
 def bisect(
@@ -41,14 +44,20 @@ def midpoints(values: np.ndarray) -> np.ndarray:
     return (values[1:] + values[:-1]) / 2
 
 
-def evenly(count: int) -> np.ndarray:
-    """Fill (0, 1) evenly in any stretch of rows, with the golden ratio's multiples."""
-    return (0.5 + np.arange(count) * _GOLDEN_RATIO) % 1
+def spread_evenly(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Place a point in each interval, by the golden ratio's low-discrepancy sequence."""
+    return low + (0.5 + np.arange(len(low)) * _GOLDEN_RATIO) % 1 * (high - low)
 
 
 def sigmoid(x: np.ndarray) -> np.ndarray:
     """Apply the logistic function, twice as fast as SciPy's ``expit``."""
-    return 1 / (1 + np.exp(np.minimum(-x, _LARGEST_ODDS)))
+    return 1 / (1 + np.exp(np.minimum(-x, _LARGEST_LOG_ODDS)))
+
+
+def softmax(scores: np.ndarray) -> np.ndarray:
+    """Turn each column of log odds into probabilities, with the same rounding in any batch."""
+    odds = np.exp(scores - scores.max(axis=0))
+    return odds / sum(odds)
 
 
 def pick(table: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -59,22 +68,18 @@ def pick(table: np.ndarray, columns: np.ndarray) -> np.ndarray:
 def combine(design: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
     """Multiply the terms by each set of coefficients, giving one row for each person.
 
-    One dot product at a time: a matrix product would round a row by its place in the batch.
+    It takes one dot product at a time, since a matrix product's rounding depends on the batch.
     """
     return np.vecdot(np.ascontiguousarray(design.T)[:, None, :], coefficients)
 
 
-def weighted_quantiles(values: np.ndarray, weights: np.ndarray | None, ranks: Any) -> np.ndarray:
-    """Interpolate Hazen's quantiles of unsorted values, which may have weights."""
-    if weights is None:
-        return quantiles(np.sort(values, axis=0), ranks)
-    order = np.argsort(values, kind="stable")
-    middles = (weights[order].cumsum() - weights[order] / 2) / weights.sum()
-    return np.interp(ranks, middles, values[order])
-
-
-def quantiles(ordered: np.ndarray, ranks: Any) -> np.ndarray:
-    """Interpolate Hazen's quantiles down the first axis of sorted values, without sorting again."""
+def quantiles(values: np.ndarray, ranks: Any, weights: np.ndarray | None = None) -> np.ndarray:
+    """Interpolate Hazen's quantiles of each column, or of one column that has weights."""
+    if weights is not None:
+        order = np.argsort(values, kind="stable")
+        middles = (weights[order].cumsum() - weights[order] / 2) / weights.sum()
+        return np.interp(ranks, middles, values[order])
+    ordered = np.sort(values, axis=0)
     place = (np.asarray(ranks) * len(ordered) - 0.5).clip(0, len(ordered) - 1)
     below = ordered[place.astype(int)]
     return below + ((ordered[np.ceil(place).astype(int)] - below).T * (place % 1)).T

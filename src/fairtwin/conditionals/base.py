@@ -12,9 +12,9 @@ from sklearn.base import BaseEstimator, clone
 from fairtwin._core.draws import distinct_rows
 from fairtwin.conditionals.arrays import thin
 
-#: Fewer clusters than this cannot fill the folds evenly, so rows are dealt singly.
+#: Fewer clusters than this cannot fill the folds evenly, so each row counts as a person.
 _FEWEST_CLUSTERS = 12
-#: A group needs this many clusters, or rows, before any of them is held out.
+#: A group must keep this many people for any to be held out. They are counted in this many rows.
 _FEWEST_TO_SPLIT, _ENOUGH_TO_COUNT = 4, 200
 #: The fewest complete rows that can stand for a sample with missing parents.
 _FEWEST_COMPLETE = 400
@@ -41,7 +41,7 @@ class Sample:
     weights : ndarray of shape (n_rows,) or None
         The rows' weights, if any. In each group they sum to its effective size.
     n_flags : int
-        How many of the last parents only say that another was missing, and has been filled in.
+        How many of the last parents are flags, which say that another parent has been imputed.
     clusters : ndarray of shape (n_rows,) or None
         A number for each person or household, if some have several rows.
     """
@@ -67,13 +67,17 @@ class Sample:
             clusters=None if self.clusters is None else self.clusters[rows],
         )
 
+    def take_or_group(self, marked: np.ndarray, fewest: int) -> Self:
+        """Keep the ``marked`` rows, and all rows of a group with fewer than ``fewest`` of them."""
+        return self.take(marked | (np.bincount(self.groups, marked) < fewest)[self.groups])
+
     def by_group(self) -> list[tuple[int, slice]]:
         """List each group's number and rows."""
         ends = np.searchsorted(self.groups, np.arange(self.n_groups + 1)).tolist()
         return [(group, slice(*ends[group : group + 2])) for group in range(self.n_groups)]
 
     def evaluate(self, function: Callable[[Self, int], np.ndarray]) -> np.ndarray:
-        """Stack what ``function(rows, group)`` gives for each row. Equal rows are asked once."""
+        """Stack the results of ``function(rows, group)``. Equal rows are evaluated only once."""
         first, which = distinct_rows([self.groups, self.values, *self.parents.T])
         distinct = self.take(first)
         parts = ((distinct.take(rows), group) for group, rows in distinct.by_group())
@@ -86,7 +90,7 @@ class Sample:
 
     @property
     def size(self) -> int:
-        """The number of rows, or of equal and independent ones that would say as much."""
+        """The effective sample size: the number of rows, or the sum of their weights."""
         return round(self.counts.sum())
 
     @property
@@ -96,7 +100,7 @@ class Sample:
 
     @property
     def nominal(self) -> list[int]:
-        """The positions of those that are labels."""
+        """The positions of the parents that are labels."""
         return [at for at, count in enumerate(self.parent_labels) if count]
 
     def people(self) -> np.ndarray:
@@ -110,7 +114,7 @@ class Sample:
     def held_out(self, every: int, most: float = np.inf) -> np.ndarray:
         """Mark the rows of one person in ``every``, or of fewer if they would be over ``most``.
 
-        A tiny group's people are never marked.
+        Nobody is marked in a group that would keep too few people.
         """
         people = self.people()
         held = people % max(every, len(people) // most) == 0
@@ -138,14 +142,14 @@ class Distribution(Protocol):
     A nominal variable needs only ``probabilities``; any other needs only the methods.
     """
 
-    #: The chance of each label, with one row for each person.
+    #: The probability of each label, with one row for each person.
     probabilities: np.ndarray = np.zeros((0, 0))
 
     def interval(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the chance of falling below each value, and of not exceeding it."""
+        """Return the probability of falling below each value, and of not exceeding it."""
 
     def cdf(self, values: np.ndarray) -> np.ndarray:
-        """Return the chance of not exceeding each value."""
+        """Return the probability of not exceeding each value."""
         return self.interval(values)[1]
 
     def quantile(self, ranks: np.ndarray) -> np.ndarray:
@@ -166,11 +170,11 @@ class Conditional(BaseEstimator):
     takes_missing = takes_weights = False
 
     def fit(self, sample: Sample) -> Self:
-        """Learn the variable's law in every group."""
+        """Learn the variable's distribution in every group."""
         raise NotImplementedError
 
     def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Distribution:
-        """Return the law in ``group`` for each row of ``parents``.
+        """Return the distribution in ``group`` for each row of ``parents``.
 
         ``own`` holds the rows' own values when they are about to be ranked, so that a model which
         remembers its training rows can leave each one out.
@@ -188,29 +192,22 @@ class Conditional(BaseEstimator):
         return target.quantile(ranks)
 
 
-class Fitted(Protocol):
-    """A model that has been fitted to one sample."""
+class Fitted:
+    """Base of the parts of the built-in models. Each is fitted when it is constructed."""
 
     def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Distribution:
         """Do as :meth:`Conditional.law`."""
-
-    def refit(self, sample: Sample) -> "Fitted":
-        """Do as :meth:`Conditional.refit`."""
-
-
-class Wrapper:
-    """Base of the models that fit another, ``model``, to their own view of a sample."""
-
-    model: Fitted
-
-    def _view(self, sample: Sample) -> Sample:
         raise NotImplementedError
 
     def refit(self, sample: Sample) -> Self:
-        """Return a copy with the same view, whose model is fitted to a resample."""
+        """Return a copy fitted to a resample, which keeps this model's choices."""
         other = copy(self)
-        other.model = self.model.refit(self._view(sample))
+        other._update(sample)
         return other
+
+    def _update(self, sample: Sample) -> None:
+        """Estimate again from ``sample``. Attributes are replaced, as the original shares them."""
+        raise NotImplementedError
 
 
 #: Fits a model to a sample.

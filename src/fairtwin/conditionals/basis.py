@@ -15,32 +15,32 @@ from fairtwin.conditionals.base import Sample
 #: The terms are set up from at most this many rows, and evaluated for this many at a time.
 _MOST_ROWS, _ROWS_AT_ONCE = 20_000, 4096
 #: A parent gets this many cosines times this power of the rows.
-_WAVES, _WAVES_POWER = 2.0, 0.21
+_COSINES, _COSINES_POWER = 2.0, 0.21
 #: The cosines of all parents take at most this share of the budget.
-_WAVES_SHARE = 0.6
-#: Cosines up to this order make the curve, and the others its ripples. Surfaces use one more.
-_LOW_WAVES = 4
-#: An indicator has this height, which makes it about as large as a standardised number.
+_COSINES_SHARE = 0.6
+#: Cosines up to this order form one block, and the higher ones another. Surfaces use one more.
+_LOW_ORDER = 4
+#: An indicator is multiplied by this, which makes it about as large as a standardised number.
 _INDICATOR = 2.0
 #: A value with this share of the rows gets an indicator, in a parent with more than so many values.
 _HEAP_SHARE, _HEAP_VALUES = 1 / 8, 12
 #: A scale is judged by the correlation of its quantiles with these normal scores.
 _SCORES = np.linspace(-2.4, 2.4, 25)
-#: The widths of the scales, in interquartile ranges: the straight one, then bent about the median,
-#: then bent about the least value. A bent one must raise the correlation by this much.
+#: The widths of the asinh scales, in interquartile ranges: a nearly linear one, those centred on
+#: the median, and those on the least value. The latter must raise the correlation by this much.
 _STRAIGHT, _ABOUT_MEDIAN, _ABOUT_LEAST, _LEAST_GAIN = 2.5, (0.8, 0.3), (1.0, 0.3, 0.1, 0.02), 0.01
 
 
 class Term(IntEnum):
-    """Kinds of term, from the plainest to the most intricate."""
+    """Kinds of term, from the simplest to the most flexible."""
 
     CONSTANT = 0
     LINE = 1  # a label, or a number as it is
-    BENT = 2  # a skewed or heavy-tailed number on a log-like scale
-    CURVE = 3
+    TRANSFORMED = 2  # a skewed or heavy-tailed number on a log-like scale
+    CURVE = 3  # a square and the low-order cosines
     PRODUCT = 4
-    RIPPLE = 5
-    SURFACE = 6
+    FINE_CURVE = 5  # the high-order cosines
+    SURFACE = 6  # products that involve cosines
 
 
 class Basis:
@@ -48,7 +48,7 @@ class Basis:
 
     Curves are cosines of a parent, on a scale that makes it roughly normal. Their amplitude falls
     with the square of the frequency, so that a ridge penalty acts as a smoothing spline's does.
-    Beyond the range seen here a line goes on and a curve stays level.
+    Beyond the range seen here a line is extrapolated and a curve stays constant.
 
     Parameters
     ----------
@@ -70,15 +70,15 @@ class Basis:
         # Each term is the product of two factors. A factor is a function of one parent.
         self._factors: list[tuple] = [("one", 0, 0.0, 1.0)]
         self._columns: list[tuple[int, int, float, Term, int]] = []
-        self._bends = np.tile([0.0, 1.0, 0.0, 1.0], (parents.shape[1], 1))
+        self._scales = np.tile([0.0, 1.0, 0.0, 1.0], (parents.shape[1], 1))
         self._add(Term.CONSTANT, [(0, 0, 1.0)])
         numeric = max(1, labels.count(0))
-        waves = _WAVES * len(parents) ** _WAVES_POWER
-        waves = int(min(waves, _WAVES_SHARE * budget / numeric))
+        highest = _COSINES * len(parents) ** _COSINES_POWER
+        highest = int(min(highest, _COSINES_SHARE * budget / numeric))
         orders = [
             self._add_labels(at, parents[:, at], count)
             if count
-            else self._add_number(at, parents[:, at], waves)
+            else self._add_number(at, parents[:, at], highest)
             for at, count in enumerate(labels)
         ]
         self._add_products(list(combinations(orders, 2)), budget)
@@ -91,7 +91,7 @@ class Basis:
         for start in range(0, len(parents), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
             factors = self._evaluate(parents[rows].T)
-            np.multiply(factors[self._at_left], self._height, out=design[:, rows])
+            np.multiply(factors[self._at_left], self._multipliers, out=design[:, rows])
             design[self._products, rows] *= factors[self._at_right]
         return design
 
@@ -108,7 +108,7 @@ class Basis:
         return self.keep(used), table.compress(used, axis=2)
 
     def reopened(self, variances: np.ndarray) -> np.ndarray:
-        """Let the lines that an earlier fit dropped compete again, as they must on other rows."""
+        """Reset the prior variances of the lines that a fit dropped, so a refit can select them."""
         return np.where((self.kinds <= Term.LINE) & (variances == 0), np.nan, variances)
 
     def _factor(self, *description: object) -> int:
@@ -126,38 +126,36 @@ class Basis:
         self._add(Term.LINE, [(factor, 0, _INDICATOR) for factor in factors])
         return [factors]
 
-    def _add_number(self, at: int, values: np.ndarray, waves: int) -> list[list[int]]:
+    def _add_number(self, at: int, values: np.ndarray, highest: int) -> list[list[int]]:
         """Add a numeric parent's own terms, and return its factors by order, for products."""
-        values = np.sort(values)
-        distinct, counts = np.unique(values, return_counts=True)
-        if len(distinct) == 1:
+        if np.ptp(values) == 0:
             return []
         line = self._factor("line", at, values.mean(), values.std())
         self._add(Term.LINE, [(line, 0, 1.0)])
-        waves = min(waves, len(distinct) - 1)
-        if waves < 2:
+        distinct, counts = np.unique(values, return_counts=True)
+        if (highest := min(highest, len(distinct) - 1)) < 2:
             return [[line]]
         if counts.max() > _HEAP_SHARE * len(values) and len(distinct) > _HEAP_VALUES:
             share = counts.max() / len(values)
             heap = self._factor("equal", at, distinct[counts.argmax()], share)
-            self._add(Term.BENT, [(heap, 0, _INDICATOR)])
-        centre, width, straight = _bend(values, distinct)
-        bent = np.arcsinh((values - centre) / width)
-        self._bends[at] = centre, width, bent.min(), np.ptp(bent)
-        unit = (bent - bent.min()) / np.ptp(bent)
+            self._add(Term.TRANSFORMED, [(heap, 0, _INDICATOR)])
+        centre, width, straight = _asinh_scale(values, distinct)
+        scaled = np.arcsinh((values - centre) / width)
+        self._scales[at] = centre, width, scaled.min(), np.ptp(scaled)
+        unit = (scaled - scaled.min()) / np.ptp(scaled)
         first = self._factor("unit", at, unit.mean(), unit.std())
         if not straight:
-            self._add(Term.BENT, [(first, 0, 1.0)])
-        cosines = {k: self._factor("wave", at, k, 0.0) for k in range(2, waves + 1)}
-        low = [(cosines[k], 0, (2 / k) ** 2) for k in cosines if k <= _LOW_WAVES]
-        high = [(cosines[k], 0, ((_LOW_WAVES + 1) / k) ** 2) for k in cosines if k > _LOW_WAVES]
+            self._add(Term.TRANSFORMED, [(first, 0, 1.0)])
+        cosines = {k: self._factor("cosine", at, k, 0.0) for k in range(2, highest + 1)}
+        low = [(cosines[k], 0, (2 / k) ** 2) for k in cosines if k <= _LOW_ORDER]
+        high = [(cosines[k], 0, ((_LOW_ORDER + 1) / k) ** 2) for k in cosines if k > _LOW_ORDER]
         self._add(Term.CURVE, [(first, first, 4 * unit.var()), *low])
-        self._add(Term.RIPPLE, high)
-        in_surfaces = ([cosines[k]] for k in cosines if k <= _LOW_WAVES + 1)
+        self._add(Term.FINE_CURVE, high)
+        in_surfaces = ([cosines[k]] for k in cosines if k <= _LOW_ORDER + 1)
         return [[line if straight else first], *in_surfaces]
 
     def _add_products(self, pairs: list[tuple[list, list]], budget: int) -> None:
-        """Add plain products of pairs, then surfaces of as high an order as the budget allows."""
+        """Add each pair's first-order products, then surfaces of the highest order that fits."""
 
         def products(one: list, other: list, lowest: int, highest: int) -> list[tuple]:
             return [
@@ -177,7 +175,7 @@ class Basis:
         for largest in sorted(set(sizes), reverse=True):
             chosen = [pair for pair, size in zip(pairs, sizes, strict=True) if size <= largest]
             if cost(chosen, 0) <= room:
-                order = max(each for each in range(_LOW_WAVES + 1) if cost(chosen, each) <= room)
+                order = max(each for each in range(_LOW_ORDER + 1) if cost(chosen, each) <= room)
                 for one, other in chosen:
                     self._add(Term.PRODUCT, products(one, other, 0, 0))
                     self._add(Term.SURFACE, products(one, other, 1, order))
@@ -185,25 +183,25 @@ class Basis:
 
     def _compile(self) -> None:
         """Gather the factors in use by type, so that each type takes one array operation."""
-        left, right, heights, *about = map(np.array, zip(*self._columns, strict=True))
+        left, right, multipliers, *about = map(np.array, zip(*self._columns, strict=True))
         used, places = np.unique([left, right], return_inverse=True)
         kinds, at, a, b = map(np.array, zip(*(self._factors[each] for each in used), strict=True))
         members = {kind: np.flatnonzero(kinds == kind) for kind in kinds[1:].tolist()}
         self._plan = {kind: (i, at[i], a[i, None], b[i, None]) for kind, i in members.items()}
         (self.terms, self.blocks), self._products = about, np.flatnonzero(right)
         self._at_left, self._at_right = places[0], places[1, self._products]
-        self._size, self._height = len(used), heights[:, None]
+        self._size, self._multipliers = len(used), multipliers[:, None]
 
     def _evaluate(self, parents: np.ndarray) -> np.ndarray:
         factors = np.empty((self._size, parents.shape[1]))
         factors[0] = 1.0
-        if "unit" in self._plan or "wave" in self._plan:
-            centre, width, low, span = self._bends.T[:, :, None]
+        if "unit" in self._plan or "cosine" in self._plan:
+            centre, width, low, span = self._scales.T[:, :, None]
             unit = ((np.arcsinh((parents - centre) / width) - low) / span).clip(0, 1)
         for kind, (rows, at, a, b) in self._plan.items():
             if kind == "equal":
                 factors[rows] = (parents[at] == a) - b
-            elif kind == "wave":
+            elif kind == "cosine":
                 orders = a[:, 0].astype(int)  # Chebyshev's recurrence is faster than cosines.
                 factors[rows] = chebvander(np.cos(np.pi * unit), orders.max())[at, :, orders]
             else:
@@ -211,8 +209,8 @@ class Basis:
         return factors
 
 
-def _bend(values: np.ndarray, distinct: np.ndarray) -> tuple[float, float, bool]:
-    """Choose the scale ``asinh((x - centre) / width)`` on which sorted ``values`` look most normal.
+def _asinh_scale(values: np.ndarray, distinct: np.ndarray) -> tuple[float, float, bool]:
+    """Choose the scale ``asinh((x - centre) / width)`` on which ``values`` look most normal.
 
     Returns the centre, the width and whether the scale is close to the original one.
     """

@@ -47,7 +47,7 @@ def either(rows: np.ndarray, first: Distribution, second: Distribution) -> Distr
 
 @dataclass(frozen=True)
 class Pieces(Distribution):
-    """Ordered classes, each of which is one value or a stretch of another distribution.
+    """Ordered classes, each of which is one value or another distribution, truncated.
 
     Attributes
     ----------
@@ -56,9 +56,9 @@ class Pieces(Distribution):
     classify : callable
         Gives the class of each row's value.
     ends, ranks : ndarray of shape (2, n_rows, n_classes)
-        The least and the greatest value of each class, and the ranks under ``law`` that it spans.
-    law, last_law : Distribution or None
-        The distribution within the stretches, and any other that the last of them follows.
+        The least and the greatest value of each class, and the ranks at which it truncates.
+    within : callable
+        Takes each row's class, and gives the distribution that is truncated to it, if any.
     tolerance : float
         How far a value may miss a class of one value.
     limits : tuple
@@ -69,8 +69,7 @@ class Pieces(Distribution):
     classify: Callable[[np.ndarray], np.ndarray]
     ends: np.ndarray
     ranks: np.ndarray
-    law: Distribution | None
-    last_law: Distribution | None = None
+    within: Callable[[np.ndarray], Distribution | None]
     tolerance: float = 0.0
     limits: tuple = (-np.inf, np.inf)
 
@@ -79,10 +78,10 @@ class Pieces(Distribution):
         at = self.classify(values)
         (least, most), (start, stop) = pick(self.ends, at), pick(self.ranks, at)
         inside = 1.0 * np.array([values > most + self.tolerance, values >= most - self.tolerance])
-        if (law := self._law_in(at)) is not None:
-            within = (np.array(law.interval(values)) - start) / np.maximum(stop - start, _TINY)
-            within = np.where(stop > start, within.clip(0, 1), [[0.0], [1.0]])
-            inside = np.where(least == most, inside, within)
+        if (law := self.within(at)) is not None:
+            ranks = (np.array(law.interval(values)) - start) / np.maximum(stop - start, _TINY)
+            ranks = np.where(stop > start, ranks.clip(0, 1), [[0.0], [1.0]])
+            inside = np.where(least == most, inside, ranks)
         below, upto = pick(self.shares.cumsum(axis=1), at) + pick(self.shares, at) * (inside - 1)
         return below.clip(0), upto.clip(0)
 
@@ -91,12 +90,7 @@ class Pieces(Distribution):
         ranks, totals = ranks.clip(_MARGIN, 1 - _MARGIN), self.shares.cumsum(axis=1)
         at = (totals[:, :-1] < ranks[:, None]).sum(axis=1)
         (least, most), (start, stop) = pick(self.ends, at), pick(self.ranks, at)
-        if (law := self._law_in(at)) is None:
+        if (law := self.within(at)) is None:
             return least
         inside = 1 - (pick(totals, at) - ranks) / np.maximum(pick(self.shares, at), _TINY)
         return law.quantile(start + (stop - start) * inside.clip(0, 1)).clip(least, most)
-
-    def _law_in(self, at: np.ndarray) -> Distribution | None:
-        if self.law is None or self.last_law is None:
-            return self.law
-        return either(at == self.shares.shape[1] - 1, self.last_law, self.law)

@@ -1,7 +1,6 @@
 """The conditional models that come with the library, and what they all guarantee."""
 
 from copy import copy
-from dataclasses import replace
 from functools import partial
 from typing import Self
 
@@ -10,43 +9,39 @@ import numpy as np
 from fairtwin._core.outliers import usual_range
 from fairtwin._core.threads import one_thread
 from fairtwin.conditionals.additive import AdditiveFit
-from fairtwin.conditionals.base import Conditional, Distribution, Fitted, Learn, Sample, Wrapper
-from fairtwin.conditionals.blend import Blend
-from fairtwin.conditionals.candidates import Contest, fit_hybrid, fit_line
+from fairtwin.conditionals.base import Conditional, Distribution, Fitted, Learn, Sample
+from fairtwin.conditionals.candidates import fit_hybrid, fit_line
 from fairtwin.conditionals.distributions import Pieces
 from fairtwin.conditionals.forest import ForestFit
-from fairtwin.conditionals.formulas import Equation, Sum, find_bounds, find_formula
-from fairtwin.conditionals.heaps import fit_heaped
-from fairtwin.conditionals.missing import MissingParents
-from fairtwin.conditionals.mixture_network import MixtureNetwork
-from fairtwin.conditionals.nesting import with_nesting
-from fairtwin.conditionals.panels import design_effect
-from fairtwin.conditionals.parents import MOST_LABELS, Parents
-from fairtwin.conditionals.relations import Bounded, Identity, WithFallback
+from fairtwin.conditionals.formulas import Equation, Sum, find_bounds, find_formula, find_trend
+from fairtwin.conditionals.mixture import MixtureNetwork
+from fairtwin.conditionals.nesting import fit_heaped, with_nesting
+from fairtwin.conditionals.parents import MOST_LABELS, Prepared
+from fairtwin.conditionals.relations import Bounded, Detrended, Identity
+from fairtwin.conditionals.stacking import HELD_OUT, Blend, stack
 from fairtwin.conditionals.support import Support
-from fairtwin.conditionals.trends import Detrended, find_trend
 
-#: No sample can tell a rank that is nearer to 0 or 1 than this share of one row, or than this.
+#: No sample can estimate a rank that is nearer to 0 or 1 than this share of one row, or than this.
 _RAREST_ROWS, _RAREST = 0.25, 1e-6
 #: An outlier that this many rows hold is modelled as any other value is.
 _RARE_ROWS = 8
 #: In a smaller group than this, a forest has to beat the line on held-out people.
 _FOR_A_FOREST = 100
-#: A network that stands alone is stopped by one person in this many, or by about this many rows.
+#: A network that is the only model holds out one person in this many, or about this many rows.
 _STOPPING_EVERY, _MOST_STOPPING = 8, 4000
 
 
 class _Estimator(Conditional):
-    """Base of the built-in models, which keeps a twin a possible person.
+    """Base of the built-in models, which makes sure that a twin is a possible person.
 
     Exact relations with the parents are found and kept. An outlier takes no part in the fit, and
-    its holder keeps it. Anyone further out than any training row could be keeps that distance.
+    its holder keeps it. Someone beyond the range of the data keeps her distance from it.
     """
 
     takes_missing = takes_weights = True
     #: Whether the model looks up its training rows by their values, which must then stay as given.
     _remembers_rows = False
-    #: A trend in the parents is taken off if it leaves less than this share of the spread.
+    #: A trend in the parents is subtracted if its residuals have under this share of the spread.
     _most_left = 0.1
 
     def fit(self, sample: Sample) -> Self:
@@ -73,10 +68,10 @@ class _Estimator(Conditional):
     def counterparts(
         self, values: np.ndarray, ranks: np.ndarray, source: Distribution, target: Distribution
     ) -> np.ndarray:
-        """Keep each rank or, beyond those that data can tell, the distance from the last one."""
+        """Keep each rank or, in the far tails, the distance from the last estimable quantile."""
         usual, support = ranks.clip(self._rarest, 1 - self._rarest), self._support
         twins, (low, high) = target.quantile(usual), support.values[[0, -1]]
-        if isinstance(self.model_, Identity):
+        if isinstance(self.model_, Identity) and self.model_.fallback is None:
             below, upto = source.interval(values)
             carried = support.grid.nearest(twins + (values - source.quantile(usual)))
             twins = np.where(below == upto, carried, twins)
@@ -85,7 +80,7 @@ class _Estimator(Conditional):
             beyond = ((values < low) & (carried < low)) | ((values > high) & (carried > high))
             carried = np.where(beyond, support.grid.nearest(carried), support.nearest(carried))
             twins = np.where(extreme, carried, twins)
-        # Someone with a value that nobody showed keeps it, unless she moves to another's.
+        # Someone with a value that nobody showed keeps it, unless her quantile changes.
         if support.discrete and (unseen := support.nearest(values) != values).any():
             twins = np.where(unseen & (twins == source.quantile(usual)), values, twins)
         # A formula is undefined for someone who lacks a parent that every fitted row had.
@@ -98,15 +93,15 @@ class _Estimator(Conditional):
 
     def _fit_with_relations(self, sample: Sample) -> Fitted:
         """Fit a model to whatever the variable's relations with its parents leave open."""
-        learn: Learn = partial(_Prepared, self)
+        learn_plain = partial(Prepared, learn=self._learn, cross_fit=not self._remembers_rows)
+        learn: Learn = learn_plain
         formula = find_formula(sample)
         self._support = support = Support(sample.values)
         if formula is not None:
             undefined = np.isnan(formula(sample.parents, sample.groups))
             undefined &= np.isnan(sample.parents).any(axis=1)
             if (formula.holds(sample) | undefined).all():
-                model = Identity(formula, sample.n_labels)
-                return WithFallback(sample, model, learn) if undefined.any() else model
+                return Identity(sample, formula, learn if undefined.any() else None)
         if sample.n_labels:
             return with_nesting(learn(sample), sample)
         # A point mass, such as 0 for a call that is still open, need not follow the trend.
@@ -114,8 +109,8 @@ class _Estimator(Conditional):
         others = sample.take(sample.values != mass)
         coarse = support.heaped or (support.listed and mass is not None)
         if not coarse and (trend := find_trend(others, self._most_left)) is not None:
-            remainders = others.values - trend(others.parents, others.groups)
-            self._support = support = Support(sample.values, remainders)
+            residuals = others.values - trend(others.parents, others.groups)
+            self._support = support = Support(sample.values, residuals)
             learn = partial(Detrended, trend, support, learn)
             if mass is not None:
                 formula = Equation(Sum([], np.c_[mass]), support.grid)
@@ -124,7 +119,7 @@ class _Estimator(Conditional):
         bounds = find_bounds(sample)
         if formula is None and not any(bounds):
             return learn(sample)
-        return Bounded(sample, formula, bounds, support, learn, partial(_Prepared, self))
+        return Bounded(sample, formula, bounds, support, learn, learn_plain)
 
     def _learn(self, sample: Sample) -> Fitted:
         raise NotImplementedError
@@ -137,31 +132,6 @@ def _rare_outliers(sample: Sample) -> np.ndarray:
     values, counts = np.unique(sample.values[far], return_counts=True)
     spared = np.bincount(sample.groups, ~far).min() > len(values)
     return values[(counts < _RARE_ROWS) & spared]
-
-
-class _Prepared(Wrapper):
-    """A model that is fitted to, and asked about, prepared parents."""
-
-    def __init__(self, estimator: _Estimator, sample: Sample) -> None:
-        self._missing, self._cross_fit = MissingParents(sample), not estimator._remembers_rows
-        self._parents = Parents(sample := self._missing.training(sample))
-        sample = self._parents.training(sample, self._cross_fit)
-        self._design_effect = design_effect(sample)
-        self.model = estimator._learn(self._discounted(sample))
-        if isinstance(self.model, Blend):
-            estimator.weights_ = estimator.weights_ or self.model.weights
-
-    def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Distribution:
-        return self.model.law(self._parents(self._missing(parents, group), group), group, own)
-
-    def _view(self, sample: Sample) -> Sample:
-        sample = self._parents.training(self._missing.training(sample), self._cross_fit)
-        return self._discounted(sample)
-
-    def _discounted(self, sample: Sample) -> Sample:
-        if self._design_effect == 1:
-            return sample
-        return replace(sample, weights=sample.counts / self._design_effect)
 
 
 class Additive(_Estimator):
@@ -231,7 +201,9 @@ class Hybrid(Additive):
     """
 
     def _regress(self, sample: Sample, support: Support | None) -> Fitted:
-        return fit_hybrid(sample, support, self.max_terms)
+        blend = fit_hybrid(sample, support, self.max_terms)
+        self.weights_ = self.weights_ or blend.weights
+        return blend
 
 
 class Forest(_Estimator):
@@ -242,7 +214,7 @@ class Forest(_Estimator):
     and within a bin the distribution is taken not to depend on the parents.
 
     A twin's value is one that the reference group showed, with two exceptions for numbers. If the
-    variable follows its parents closely, the forest describes what a line leaves of it. And if a
+    variable follows its parents closely, the forest describes the residual from a line. And if a
     group has under 100 rows, the forest is weighed against a line, as in :class:`Hybrid`, unless
     ``min_samples_leaf`` is set.
 
@@ -258,7 +230,7 @@ class Forest(_Estimator):
     """
 
     _remembers_rows = True
-    #: Trees follow a steep slope badly, so they are spared a looser trend than a regression is.
+    #: Trees follow a steep slope badly, so even a loose trend is subtracted for them.
     _most_left = 0.45
 
     def __init__(
@@ -277,6 +249,11 @@ class Forest(_Estimator):
         small = self.min_samples_leaf is None and np.bincount(sample.groups).min() < _FOR_A_FOREST
         if not small or support is None or support.masses.any():
             return grow(sample)
-        contest = Contest(sample, support, {"line": fit_line(sample, support)})
-        contest.enter({"line": partial(fit_line, support=support), "forest": grow})
-        return contest.blend()
+        fitted, held = {"line": fit_line(sample, support)}, sample.held_out(*HELD_OUT)
+        if not held.any():
+            return fitted["line"]
+        trials = {
+            "line": fit_line(training := sample.take(~held), support),
+            "forest": grow(training),
+        }
+        return Blend(fitted, stack(trials, fitted, sample), support)

@@ -1,7 +1,5 @@
 """Quantile regression forests (Meinshausen, 2006), as fairadapt uses them."""
 
-from typing import Self
-
 import numpy as np
 from scipy import sparse
 from scipy.special import ndtr
@@ -9,7 +7,7 @@ from scipy.special import ndtr
 from fairtwin._core.clusters import as_codes
 from fairtwin._core.draws import row_keys
 from fairtwin.conditionals.arrays import pick
-from fairtwin.conditionals.base import Distribution, Sample
+from fairtwin.conditionals.base import Distribution, Fitted, Sample
 
 #: The ranks at which bins end. They are closer in the tails, where values lie far apart.
 _BIN_RANKS = np.union1d(np.arange(1, 201) / 200, ndtr(np.r_[-3.8:-2:0.07, 2:3.8:0.07]))
@@ -19,12 +17,12 @@ _LARGEST_LEAF, _SMALLEST_LEAF = 1 / 8, 3
 _TRIAL_TREES, _TRIAL_ROWS, _WORSE = 10, 4000, 1.005
 #: The share of the parents among which a split chooses, if there are more than two.
 _SPLIT_SHARE = 0.6
-#: The trees predict this many features of a label, or cosines of a rank with this height.
-_MOST_TARGETS, _COSINES, _HEIGHT = 16, 3, 1000
+#: The trees predict at most this many codes of a label, or these cosines of a rank, times this.
+_MOST_TARGETS, _COSINES, _AMPLITUDE = 16, 3, 1000
 _RAREST = 1e-12
 
 
-class ForestFit:
+class ForestFit(Fitted):
     """A forest in every group. One whose entry in ``leaf_sizes`` is ``None`` chooses its own.
 
     Attributes
@@ -35,14 +33,16 @@ class ForestFit:
 
     def __init__(self, sample: Sample, leaf_sizes: list, n_trees: int, seed: int) -> None:
         self._settings = n_trees, seed
+        self._grow(sample, leaf_sizes)
+
+    def _update(self, sample: Sample) -> None:
+        self._grow(sample, [forest.leaf_size for forest in self.forests])
+
+    def _grow(self, sample: Sample, leaf_sizes: list) -> None:
         self.forests = [
-            _GroupForest(sample.take(rows), leaf_sizes[group], n_trees, seed)
+            _GroupForest(sample.take(rows), leaf_sizes[group], *self._settings)
             for group, rows in sample.by_group()
         ]
-
-    def refit(self, sample: Sample) -> Self:
-        """Return a copy grown on a resample, with the same leaf sizes."""
-        return type(self)(sample, [each.leaf_size for each in self.forests], *self._settings)
 
     def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Distribution:
         """Return the distribution in ``group`` for each row of ``parents``."""
@@ -51,6 +51,8 @@ class ForestFit:
 
 
 class _GroupForest:
+    """One group's trees, with the share of each bin of the variable in each leaf."""
+
     def __init__(self, sample: Sample, leaf_size: int | None, n_trees: int, seed: int) -> None:
         self._labels, self.ordered = sample.parent_labels, np.sort(sample.values)
         self.leaf_size = leaf_size
@@ -77,7 +79,7 @@ class _GroupForest:
         )
         self._by_leaf.eliminate_zeros()
         self._keys, first = np.unique(self._hash(sample.values, sample.parents), return_index=True)
-        self._unseen_by = drawn[first] == 0
+        self._out_of_bag = drawn[first] == 0
 
     def probabilities(self, parents: np.ndarray, own: np.ndarray | None) -> np.ndarray:
         if not self._trees:
@@ -87,8 +89,8 @@ class _GroupForest:
         if own is not None:
             keys = self._hash(own, parents)
             at = np.minimum(np.searchsorted(self._keys, keys), len(self._keys) - 1)
-            known = (self._keys[at] == keys) & self._unseen_by[at].any(axis=1)
-            votes[known] = self._unseen_by[at[known]]
+            known = (self._keys[at] == keys) & self._out_of_bag[at].any(axis=1)
+            votes[known] = self._out_of_bag[at[known]]
         votes /= votes.sum(axis=1, keepdims=True)
         shape = (len(leaves), self._by_leaf.shape[0])
         rows = np.arange(len(leaves) + 1) * leaves.shape[1]
@@ -133,7 +135,9 @@ def _targets(sample: Sample, ordered: np.ndarray) -> np.ndarray:
         return np.eye(sample.n_labels)[sample.values.astype(int)]
     twice = sum(np.searchsorted(ordered, sample.values, side) for side in ("left", "right"))
     orders = np.arange(1, _COSINES + 1)
-    return np.rint(_HEIGHT * np.cos(np.outer(twice, orders) * np.pi / (2 * len(ordered))) / orders)
+    return np.rint(
+        _AMPLITUDE * np.cos(np.outer(twice, orders) * np.pi / (2 * len(ordered))) / orders
+    )
 
 
 def _grow(
@@ -166,8 +170,8 @@ def _best_leaf_size(
 ) -> int:
     """Halve the leaves of a small forest for as long as its out-of-bag error falls.
 
-    Two different trees' errors are multiplied, which estimates the squared error of an endless
-    forest. Larger samples are thinned, and their leaves grow with the root of the rows.
+    Two different trees' errors are multiplied, which estimates the squared error of an infinite
+    forest. Larger samples are thinned, and their leaves grow with the square root of the rows.
     """
     stride = 1 + len(targets) // _TRIAL_ROWS
     features, targets, people = features[::stride].copy(), targets[::stride], people[::stride]

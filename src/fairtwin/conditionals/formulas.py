@@ -1,4 +1,4 @@
-"""Find the formulas of its parents that a variable equals or never crosses.
+"""Find the formulas of its parents that a variable equals, follows closely or never crosses.
 
 A formula is sought among half of the people, and must then hold for the other half.
 """
@@ -15,17 +15,17 @@ from fairtwin.conditionals.base import Sample
 from fairtwin.conditionals.support import Rounding
 from fairtwin.conditionals.transformation import extended
 
-#: The most rows in which a formula is sought, pairs of parents are tried, and a table is.
+#: The most rows that are searched for a formula, for an operation on two parents, and for a table.
 _SEARCH_ROWS, _PAIR_ROWS, _TABLE_SEARCH_ROWS = 300, 60, 2000
 #: The fewest held-out rows that can confirm an identity.
-FEWEST_HELD_OUT = 6
+_FEWEST_HELD_OUT = 6
 #: An identity may miss by nearly a step of the rounding, if that is under this share of the spread.
 _NEARLY_A_STEP, _FINE = 0.9, 0.02
 #: A parent is not searched if its missing values would leave fewer rows than this, or a third.
 _FEWEST_COMPLETE = 100
 #: A frequent equality needs this many held-out rows, and this share of them.
 _EQUAL_ROWS, _EQUAL_SHARE = 5, 0.01
-#: It must be this many times as common as a miss by one value.
+#: It must be this many times as common as the value just above or below the formula's.
 _OVER_NEAR_MISSES = 3
 #: A ratio to a parent is tried if, to these decimals, this share of the rows has it.
 _RATIO_DECIMALS, _RATIO_SHARE = 4, 0.03
@@ -45,11 +45,15 @@ _TABLE_ROWS = 10
 _SMOOTH = 0.25
 #: A parent is a bound if this many rows would cross it, were they paired with other rows' parents.
 _CROSSINGS = 20
+#: A trend is sought in this many rows, and then fitted to this many.
+_TREND_SEARCH_ROWS, _TREND_ROWS = 1000, 50_000
+#: Its slopes are rounded within about this many standard errors.
+_SLOPE_ERRORS = 3
 #: The relative rounding error of a few operations in single and in double precision.
 _SINGLE, _DOUBLE = 2e-7, 1e-12
 #: A direction in which the parents vary by less than this share counts as constant.
 _COLLINEAR, _MOST_DIGITS = 1e-9, 12
-_PAIRINGS = (np.add, np.subtract, np.multiply, np.divide, np.minimum, np.maximum)
+_OPERATIONS = (np.add, np.subtract, np.multiply, np.divide, np.minimum, np.maximum)
 
 
 @dataclass(frozen=True)
@@ -119,12 +123,12 @@ class Sum:
 
 @dataclass(frozen=True)
 class _Lookup:
-    """Any function of one parent."""
+    """A table of the variable's value for each value of one parent."""
 
     column: int
     keys: np.ndarray
     values: np.ndarray
-    between: bool  # Whether values between those in the table are possible.
+    between: bool  # Whether to interpolate, in place of taking the nearest entry.
 
     def __call__(self, parents: np.ndarray, groups: np.ndarray | int) -> np.ndarray:
         given = parents[:, self.column]
@@ -136,26 +140,26 @@ class _Lookup:
 
 def find_formula(sample: Sample) -> Equation | None:
     """Return the formula that the variable equals always, or else far more often than by chance."""
-    if not sample.parent_labels:
-        return None
-    sample = complete_rows(sample)
-    held, distinct = sample.held_out(2), np.unique(sample.values)
-    search, check = sample.take(~held).thinned(_SEARCH_ROWS), sample.take(held)
-    if len(check.values) < FEWEST_HELD_OUT or len(distinct) == 1:
+    sample, search, check = _halves(sample)
+    distinct, search = np.unique(sample.values), search.thinned(_SEARCH_ROWS)
+    if not sample.parent_labels or len(check.values) < _FEWEST_HELD_OUT or len(distinct) == 1:
         return None
     grid, best = Rounding(distinct), None
     most = max(_EQUAL_ROWS, _EQUAL_SHARE * len(check.values))
-    for formula in [] if sample.n_labels else _arithmetic(search, grid, _tolerance(sample, grid)):
+    for formula in (
+        [] if sample.n_labels else _candidate_formulas(search, grid, _tolerance(sample, grid))
+    ):
         if formula.holds(sample).all():
             return formula
         # Programs round halves differently, and a fitted coefficient is never quite exact.
         errors = np.abs(sample.values - formula.unrounded(sample.parents, sample.groups))
         if (errors < _NEARLY_A_STEP * grid.step).all() and grid.step < _FINE * distinct.std():
             return replace(formula, tolerance=grid.step / _NEARLY_A_STEP)
-        if (count := _telling_matches(formula, check, distinct)) > most:
+        if (count := _exact_matches(formula, check, distinct)) > most:
             best, most = formula, count
+    few = sample.thinned(_TABLE_SEARCH_ROWS)
     for parent in range(len(sample.parent_labels)):
-        if _table(sample.thinned(_TABLE_SEARCH_ROWS), parent) and (table := _table(sample, parent)):
+        if _table(few, parent) and (table := _table(sample, parent)):
             return Equation(table, grid)
     return best
 
@@ -173,18 +177,61 @@ def find_bounds(sample: Sample) -> tuple[list[int], list[int]]:
     return floors, caps
 
 
-def complete_rows(sample: Sample) -> Sample:
-    """Keep the rows that have their parents. A parent that would leave too few counts as 0."""
-    missing = np.isnan(sample.parents)
-    if not missing.any():
-        return sample
-    rows, fewest = np.ones(len(missing), dtype=bool), min(_FEWEST_COMPLETE, len(missing) // 3)
-    for lacking in missing.T[np.argsort(missing.sum(axis=0), kind="stable")]:
-        sizes = np.bincount(sample.groups[rows & ~lacking], minlength=sample.n_groups)
-        if sizes.sum() >= fewest and sizes.all():
-            rows &= ~lacking
-    kept = sample.take(rows)
-    return replace(kept, parents=np.where(missing[rows].any(axis=0), 0, kept.parents))
+def find_trend(sample: Sample, most_left: float) -> Equation | None:
+    """Return a linear trend whose held-out residuals have under ``most_left`` of the spread."""
+    sample, *halves = _halves(sample)
+    search, check = (half.thinned(_TREND_SEARCH_ROWS) for half in halves)
+    if not sample.parent_labels or len(check.values) < _FEWEST_HELD_OUT:
+        return None
+    for label in [None, *sample.nominal]:
+        if (trend := _fit_trend(search, label)) is not None:
+            shown = label is None or np.isin(check.parents[:, label], search.parents[:, label])
+            rows = check.take(np.broadcast_to(shown, len(check.values)))
+            left = rows.values - trend(rows.parents, rows.groups)
+            if len(left) >= _FEWEST_HELD_OUT and robust_sd(left) < most_left * robust_sd(
+                rows.values
+            ):
+                return _fit_trend(sample.thinned(_TREND_ROWS), label)
+    return None
+
+
+def robust_sd(values: np.ndarray) -> float:
+    """Return the standard deviation with outliers clipped."""
+    return values.clip(*bounds(values)).std()
+
+
+def _fit_trend(sample: Sample, label: int | None) -> Equation | None:
+    """Fit by least squares within the labels. The groups' shifts are fitted, then left out."""
+    numeric, groups = sample.numeric, sample.groups[:, None] == np.arange(1, sample.n_groups)
+    table = np.c_[sample.parents[:, numeric], groups, sample.values.clip(*bounds(sample.values))]
+    codes = np.zeros(len(table), int) if label is None else sample.parents[:, label].astype(int)
+    counts = np.bincount(codes, minlength=1 if label is None else sample.parent_labels[label])
+    sums = np.column_stack([np.bincount(codes, each, len(counts)) for each in table.T])
+    means = np.where(counts[:, None], sums / np.maximum(counts, 1)[:, None], table.mean(axis=0))
+    slopes = _rounded_slopes(table - means[codes], _SLOPE_ERRORS / np.sqrt(len(table)))[0]
+    levels = means[:, -1] - np.vecdot(means[:, :-1], slopes)
+    used = {at: slope for at, slope in zip(numeric, slopes.tolist(), strict=False) if slope}
+    if not used and label is None:
+        return None
+    table = np.c_[np.tile([*used.values()], (len(levels), 1)), levels - np.median(levels)]
+    return Equation(Sum([*used], table, label=label), Rounding(sample.values))
+
+
+def _halves(sample: Sample) -> tuple[Sample, Sample, Sample]:
+    """Return the rows that have their parents, the half to search, and the half that is held out.
+
+    A parent whose missing values would leave too few rows is set to 0.
+    """
+    if (missing := np.isnan(sample.parents)).any():
+        rows, fewest = np.ones(len(missing), dtype=bool), min(_FEWEST_COMPLETE, len(missing) // 3)
+        for lacking in missing.T[np.argsort(missing.sum(axis=0), kind="stable")]:
+            sizes = np.bincount(sample.groups[rows & ~lacking], minlength=sample.n_groups)
+            if sizes.sum() >= fewest and sizes.all():
+                rows &= ~lacking
+        sample = sample.take(rows)
+        sample = replace(sample, parents=np.where(missing[rows].any(axis=0), 0, sample.parents))
+    held = sample.held_out(2)
+    return sample, sample.take(~held), sample.take(held)
 
 
 def _tolerance(sample: Sample, grid: Rounding) -> float:
@@ -195,22 +242,22 @@ def _tolerance(sample: Sample, grid: Rounding) -> float:
     return (_SINGLE if single else _DOUBLE) * np.abs(bounds(sample.values)).max()
 
 
-def _telling_matches(formula: Equation, sample: Sample, distinct: np.ndarray) -> int:
-    """Count the rows that equal the formula, or give 0 if they nearly do about as often."""
+def _exact_matches(formula: Equation, sample: Sample, distinct: np.ndarray) -> int:
+    """Count the rows that equal the formula, or give 0 if near misses are about as common."""
     equal, at = formula.holds(sample), np.searchsorted(distinct, sample.values)
     results = formula(sample.parents, sample.groups)
     if not (np.abs(sample.values - results) > formula.grid.step + formula.grid.step / 2).any():
-        return 0  # It misses by rounding alone, which the remainder from a trend describes.
+        return 0  # It misses only by rounding, which a trend and its residual describe.
     # Rows at the commonest value prove nothing: zero often meets zero.
-    telling = at != np.bincount(at).argmax()
-    misses = (at - np.searchsorted(distinct, results))[telling & ~equal]
-    count = int(np.sum(equal & telling))
+    informative = at != np.bincount(at).argmax()
+    misses = (at - np.searchsorted(distinct, results))[informative & ~equal]
+    count = int(np.sum(equal & informative))
     near_misses = max(np.sum(misses == 1), np.sum(misses == -1))
     return count if count > _OVER_NEAR_MISSES * near_misses else 0
 
 
-def _arithmetic(search: Sample, grid: Rounding, tolerance: float) -> Iterator[Equation]:
-    """Yield the copies, pairings and fitted sums that hold in some rows, simplest first."""
+def _candidate_formulas(search: Sample, grid: Rounding, tolerance: float) -> Iterator[Equation]:
+    """Yield the formulas that hold in some rows: a parent, a multiple, a pair, a fitted sum."""
     numeric, values = search.numeric, search.values
     for at in numeric:
         if np.sum(values == search.parents[:, at]) >= 2:
@@ -224,7 +271,7 @@ def _arithmetic(search: Sample, grid: Rounding, tolerance: float) -> Iterator[Eq
     if len(np.unique(values)) > _FEW_VALUES and len(numeric) > 1:
         pairs, few = np.array(list(combinations(numeric, 2))), search.thinned(_PAIR_ROWS)
         pairs = np.vstack([pairs, pairs[:, ::-1]])
-        for operation in _PAIRINGS:
+        for operation in _OPERATIONS:
             with np.errstate(all="ignore"):
                 errors = np.abs(operation(*few.parents.T[pairs.T]) - few.values)
             if (shares := np.mean(errors <= grid.step / 2 + tolerance, axis=1)).max() > _OFTEN:
@@ -255,16 +302,16 @@ def _fit_sum(sample: Sample, columns: list[int], by_group: bool, logs: bool) -> 
     for rows in [rows for _, rows in sample.by_group()] if by_group else [slice(None)]:
         if len(table[rows]) < table.shape[1] + _TRIMMINGS:
             return None
-        slopes, error = tidy_slopes(table[rows] - table[rows].mean(axis=0), 1 / 2)
+        slopes, error = _rounded_slopes(table[rows] - table[rows].mean(axis=0), 1 / 2)
         if not error < _LOOSE * table[rows, -1].std():
             return None
         level = np.median(table[rows, -1] - table[rows, :-1] @ slopes)
-        coefficients.append([*slopes, _tidy(level, error / 2)])
+        coefficients.append([*slopes, _shortest_decimal(level, error / 2)])
     used = np.flatnonzero(np.any(coefficients, axis=0)[:-1])
     return Sum([columns[at] for at in used], np.array(coefficients)[:, [*used, -1]], logs)
 
 
-def tidy_slopes(centred: np.ndarray, slack: float) -> tuple[np.ndarray, float]:
+def _rounded_slopes(centred: np.ndarray, slack: float) -> tuple[np.ndarray, float]:
     """Regress the last column on the others, trimming misfits. Also return the median error.
 
     Each slope is rounded as far as changes the fit by ``slack`` times that error.
@@ -280,11 +327,11 @@ def tidy_slopes(centred: np.ndarray, slack: float) -> tuple[np.ndarray, float]:
             break
         design, target = design[kept], target[kept]
     units = scale[-1] / scale[:-1]
-    slopes = map(_tidy, solution[1:, 0] * units, slack * error * units)
+    slopes = map(_shortest_decimal, solution[1:, 0] * units, slack * error * units)
     return np.array(list(slopes)), error * scale[-1]
 
 
-def _tidy(number: float, error: float) -> float:
+def _shortest_decimal(number: float, error: float) -> float:
     """Return the number with the fewest digits that is within ``error`` of ``number``."""
     options = (0.0, *(float(f"{number:.{digits}g}") for digits in range(1, _MOST_DIGITS + 1)))
     return next((option for option in options if abs(option - number) <= error), number)

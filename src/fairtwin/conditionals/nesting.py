@@ -1,12 +1,14 @@
-"""Keep the pairs of labels that go together, such as a job and the department that has it."""
+"""Keep values with the label that has them, as a department has jobs and a country round sums."""
 
-from typing import Self
+from dataclasses import replace
 
 import numpy as np
 
-from fairtwin.conditionals.arrays import pick
-from fairtwin.conditionals.base import Distribution, Fitted, Sample
-from fairtwin.conditionals.distributions import Labels
+from fairtwin._core.association import ties_stay_within
+from fairtwin.conditionals.arrays import pick, spread_evenly
+from fairtwin.conditionals.base import Distribution, Fitted, Learn, Sample
+from fairtwin.conditionals.distributions import Derived, Labels
+from fairtwin.conditionals.support import edges_by_count
 
 #: The prior counts that are tried. The first is so large that it corrects nothing.
 _PRIOR_COUNTS = (1e30, 3.0, 0.3, 0.03)
@@ -21,9 +23,11 @@ _HELD_OUT_EVERY, _MOST_SCORED = 3, 3000
 _ROWS_AT_ONCE = 4096
 #: This is added to a model's probabilities, so that a correction can raise any of them.
 _FLOOR = 1e-9
+#: A label with fewer distinct numbers than this takes everyone's.
+_FEWEST_VALUES = 5
 
 
-class Nested:
+class Nested(Fitted):
     """A model of labels, corrected by its table of observed over expected counts with one parent.
 
     A prior count is added to both, as in a gamma-Poisson model of the table's cells. If it is
@@ -36,9 +40,9 @@ class Nested:
         self._model, self._parent, self._settings = model, parent, (prior_count, strict)
         self._factors = _factors(_tables(model, sample, [parent])[0], prior_count, strict)
 
-    def refit(self, sample: Sample) -> Self:
-        """Return a copy fitted to a resample, with the same parent and settings."""
-        return type(self)(self._model.refit(sample), sample, self._parent, *self._settings)
+    def _update(self, sample: Sample) -> None:
+        self._model = self._model.refit(sample)
+        self._factors = _factors(_tables(self._model, sample, [self._parent])[0], *self._settings)
 
     def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Distribution:
         """Return the distribution in ``group`` for each row of ``parents``."""
@@ -107,3 +111,71 @@ def _corrected(probabilities: np.ndarray, factors: np.ndarray, parent: np.ndarra
 def _codes(parent: np.ndarray) -> np.ndarray:
     """Give a missing label the last row of a table."""
     return np.nan_to_num(parent, nan=-1).astype(int)
+
+
+def fit_heaped(sample: Sample, learn: Learn) -> Fitted:
+    """Fit by ``learn``, with each label's own values if equal values tend to share a label."""
+    rows = np.unique(sample.people() + 1j * sample.values, return_index=True)[1]
+    for at in np.argsort(np.negative(sample.parent_labels), kind="stable").tolist():
+        known = rows[~np.isnan(sample.parents[rows, at])]
+        if sample.parent_labels[at] and ties_stay_within(
+            sample.values[known], sample.parents[known, at]
+        ):
+            return HeapsByLabel(sample, at, learn)
+    return learn(sample)
+
+
+class HeapsByLabel(Fitted):
+    """A variable that takes only the values shown by people with the same label.
+
+    Each such value is spread over a cell as wide as its count warrants. The model is fitted to that
+    continuous variable, and its answers are rounded to the label's values.
+    """
+
+    def __init__(self, sample: Sample, parent: int, learn: Learn) -> None:
+        labels, self._parent = sample.parents[:, parent], parent
+        self._cells = {-1: _cells(sample.values)}
+        for label in np.unique(labels[~np.isnan(labels)]).astype(int).tolist():
+            if len(np.unique(own := sample.values[labels == label])) >= _FEWEST_VALUES:
+                self._cells[label] = _cells(own)
+        self.model = learn(self._dequantised(sample))
+
+    def _update(self, sample: Sample) -> None:
+        self.model = self.model.refit(self._dequantised(sample))
+
+    def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Distribution:
+        """Return the distribution in ``group`` for each row of ``parents``."""
+        continuous, parts = self.model.law(parents, group), self._by_label(parents)
+
+        def quantile(ranks: np.ndarray) -> np.ndarray:
+            points = continuous.quantile(ranks)
+            for rows, values, edges in parts:
+                points[rows] = values[np.searchsorted(edges[1:-1], points[rows])]
+            return points
+
+        return Derived(lambda values: tuple(map(continuous.cdf, _ends(parts, values))), quantile)
+
+    def _by_label(self, parents: np.ndarray) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """List the rows that share some cells, with the cells' values and edges."""
+        labels = parents[:, self._parent]
+        which = np.where(np.isin(labels, list(self._cells)), labels, -1).astype(int)
+        return [(np.flatnonzero(which == at), *self._cells[at]) for at in np.unique(which)]
+
+    def _dequantised(self, sample: Sample) -> Sample:
+        low, high = _ends(self._by_label(sample.parents), sample.values)
+        return replace(sample, values=spread_evenly(low, high))
+
+
+def _cells(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distinct values, and the edges of their cells."""
+    distinct, counts = np.unique(values, return_counts=True)
+    return distinct, np.r_[distinct[0], edges_by_count(distinct, counts), distinct[-1]]
+
+
+def _ends(parts: list[tuple[np.ndarray, np.ndarray, np.ndarray]], values: np.ndarray) -> np.ndarray:
+    """Return the lower and the upper end of each value's cell. An unseen value's has no width."""
+    ends = np.empty((2, len(values)))
+    for rows, shown, edges in parts:
+        ends[0, rows] = edges[np.searchsorted(shown, values[rows], "left")]
+        ends[1, rows] = edges[np.searchsorted(shown, values[rows], "right")]
+    return ends

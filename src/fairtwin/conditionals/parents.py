@@ -1,4 +1,4 @@
-"""Prepare parents for a model: clip outliers, and encode long lists of labels as numbers."""
+"""Prepare parents for a model: impute them, clip outliers, and encode long lists of labels."""
 
 from dataclasses import replace
 
@@ -6,80 +6,164 @@ import numpy as np
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
+from fairtwin._core.imputation import Imputer
 from fairtwin._core.outliers import bounds
 from fairtwin._core.rounding import on_grid
-from fairtwin.conditionals.base import Sample
+from fairtwin.conditionals.base import Distribution, Fitted, Learn, Sample
 from fairtwin.conditionals.basis import Basis, Term
 from fairtwin.conditionals.smoother import Prior, Smoother
 
+#: Missingness has an effect of its own if this many rows lack the parent, and if this share of its
+#: variance lies within the groups.
+_FEWEST_ROWS, _WITHIN = 3, 0.2
 #: A parent with more labels than this is encoded.
 MOST_LABELS = 30
-#: Training rows are encoded by the others of this many folds.
+#: Training rows are encoded by cross-fitting, with this many folds.
 _FOLDS = 10
-#: A nominal child is described by this many contrasts, in which rare labels count this many more.
+#: A nominal child is described by this many contrasts, which add this many rows to each label.
 _MOST_CONTRASTS, _ADDED_ROWS = 4, 5
 #: A label has slopes of its own for at most this many parents, and each needs this evidence.
 _MOST_SLOPES, _SLOPES = 8, Prior(lines=0.0, own_lines=2.0, others=0.0, most_own=Term.LINE)
-#: Parents may pass the values seen by this share of their range. Lines go on that far.
+#: Parents may pass the values seen by this share of their range. Beyond that they are clipped.
 _MARGIN = 0.25
-#: The axes come from this many steps of the power method.
+#: The contrasts come from this many steps of the power method.
 _POWER_STEPS = 10
+#: The rows are a panel if this share of the people stay in one group. Its design effect is capped.
+_IN_ONE_GROUP, _LARGEST_DESIGN_EFFECT = 0.9, 20
 _TINY = 1e-9
 
 
-class Parents:
-    """Clip numeric parents, and replace each parent with many labels by a few numbers.
+class Prepared(Fitted):
+    """A model that is fitted to, and evaluated at, prepared parents.
 
-    The numbers are the label's effects on some features of the child, shrunk as far as the label
-    is rare (target encoding). So rare labels borrow strength.
+    Missing parents are imputed, and numeric ones clipped. A parent with many labels is replaced by
+    a few numbers: the label's effects on some features of the child, shrunk as far as the label is
+    rare (target encoding). With ``cross_fit``, no training row's encoding uses its own person.
+    A panel's weights are divided by its design effect.
     """
 
-    def __init__(self, sample: Sample) -> None:
-        labels, self._n_parents = sample.parent_labels, len(sample.parent_labels) - sample.n_flags
+    def __init__(self, sample: Sample, learn: Learn, cross_fit: bool) -> None:
+        self._imputation, self._cross_fit = _Imputation(sample), cross_fit
+        sample = self._imputation.training(sample)
         limits = [
             (0, count) if count else bounds(values)
-            for values, count in zip(sample.parents.T, labels, strict=True)
+            for values, count in zip(sample.parents.T, sample.parent_labels, strict=True)
         ]
         low, high = np.reshape(limits, (-1, 2)).T
-        self._low, self._high = low - _MARGIN * (high - low), high + _MARGIN * (high - low)
-        self._long = [at for at, count in enumerate(labels) if count > MOST_LABELS]
-        sample = replace(sample, parents=sample.parents.clip(self._low, self._high))
+        self._limits = low - _MARGIN * (high - low), high + _MARGIN * (high - low)
+        self._long = [at for at, count in enumerate(sample.parent_labels) if count > MOST_LABELS]
+        sample = replace(sample, parents=sample.parents.clip(*self._limits))
         self._encodings = [_Encoding(sample, at) for at in self._long]
+        self._design_effect = _design_effect(sample := self._encoded_sample(sample))
+        self.model = learn(self._discounted(sample))
 
-    def __call__(self, parents: np.ndarray, groups: np.ndarray | int) -> np.ndarray:
-        """Prepare the parents of any rows."""
-        return self._encoded(parents, groups, self._encodings)
+    def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Distribution:
+        """Return the distribution in ``group`` for each row of ``parents``."""
+        groups = np.full(len(parents), group)
+        parents = self._imputation(parents, groups).clip(*self._limits)
+        return self.model.law(self._encoded(parents, groups, self._encodings), group, own)
 
-    def training(self, sample: Sample, cross_fit: bool) -> Sample:
-        """Prepare the training rows. With ``cross_fit``, no row's encoding uses its own person."""
-        parents = self(sample.parents, sample.groups)
-        clipped = replace(sample, parents=sample.parents.clip(self._low, self._high))
+    def _update(self, sample: Sample) -> None:
+        sample = self._imputation.training(sample)
+        sample = replace(sample, parents=sample.parents.clip(*self._limits))
+        self.model = self.model.refit(self._discounted(self._encoded_sample(sample)))
+
+    def _discounted(self, sample: Sample) -> Sample:
+        if self._design_effect == 1:
+            return sample
+        return replace(sample, weights=sample.counts / self._design_effect)
+
+    def _encoded_sample(self, sample: Sample) -> Sample:
+        parents = self._encoded(sample.parents, sample.groups, self._encodings)
         folds = sample.people() % _FOLDS
-        for fold in np.unique(folds) if cross_fit and self._long else ():
+        for fold in np.unique(folds) if self._cross_fit and self._long else ():
             rows = folds == fold
-            others = [_Encoding(clipped, at, ~rows) for at in self._long]
+            others = [_Encoding(sample, at, ~rows) for at in self._long]
             parents[rows] = self._encoded(sample.parents[rows], sample.groups[rows], others)
-        kept = [count for count in sample.parent_labels[: self._n_parents] if count <= MOST_LABELS]
+        kept = [count for count in self._imputation.labels if count <= MOST_LABELS]
         encoded = [0] * (parents.shape[1] - len(kept) - sample.n_flags)
         labels = (*kept, *encoded, *[2] * sample.n_flags)
         return replace(sample, parents=parents, parent_labels=labels)
 
-    def _encoded(
-        self, parents: np.ndarray, groups: np.ndarray | int, encodings: list["_Encoding"]
-    ) -> np.ndarray:
-        parents = parents.clip(self._low, self._high)
+    def _encoded(self, parents: np.ndarray, groups: np.ndarray, encodings: list) -> np.ndarray:
+        """Replace the parents with many labels by their encodings, which go before the flags."""
         if not encodings:
             return parents
-        others, flags = np.split(parents, [self._n_parents], axis=1)
-        encoded = [each(parents, np.broadcast_to(groups, len(parents))) for each in encodings]
+        others, flags = np.split(parents, [len(self._imputation.labels)], axis=1)
+        encoded = [each(parents, groups) for each in encodings]
         return np.hstack([np.delete(others, self._long, axis=1), *encoded, flags])
+
+
+class _Imputation:
+    """Impute missing parents, and tell the model which they were.
+
+    A missing number is predicted from the other parents, which keeps their own effects as they are
+    in complete rows. It also sets an indicator, the *flag*, as an extra parent. A missing label
+    is one more label. Both need a group with rows that have the parent and rows that lack it, or
+    they would absorb the group's effect. Otherwise there is no flag, and the mode is imputed.
+
+    A label such as "none" may mark a whole group in the same way. If a group shares no label with
+    the reference group, the commonest labels of the two count as one.
+    """
+
+    def __init__(self, sample: Sample) -> None:
+        labels, missing = np.array(sample.parent_labels, dtype=int), np.isnan(sample.parents)
+        within = sum(_sum_of_squares(missing[rows]) for _, rows in sample.by_group())
+        flagged = (missing.sum(axis=0) >= _FEWEST_ROWS) & (
+            within > _WITHIN * _sum_of_squares(missing)
+        )
+        # A parent that these rows all lack is a constant to them.
+        absent = missing.all(axis=0)
+        known = np.where(absent, 0, sample.parents) if absent.any() else sample.parents
+        self._imputer = Imputer(known, sample.parent_labels, sample.groups)
+        self._flagged = np.flatnonzero(flagged & (labels == 0))
+        self._stand_ins = np.array(labels, dtype=float)
+        for at in np.flatnonzero(~flagged & (labels > 0)):
+            codes = sample.parents[~missing[:, at], at].astype(int)
+            self._stand_ins[at] = np.bincount(codes, minlength=1).argmax()
+        self._aliases = [(at, *pair) for at in sample.nominal for pair in _unshared(sample, at)]
+        self.labels = (labels + (flagged & (labels > 0))).tolist()
+
+    def __call__(self, parents: np.ndarray, groups: np.ndarray) -> np.ndarray:
+        """Return complete parents for any rows, followed by the flags."""
+        missing = np.isnan(parents)
+        if missing.any():
+            filled = self._imputer.expected(parents, groups)
+            parents = np.where(np.isnan(filled), self._stand_ins, filled)
+        for at, label, alias in self._aliases:
+            parents = parents.copy()
+            parents[parents[:, at] == label, at] = alias
+        return np.hstack([parents, missing[:, self._flagged]]) if len(self._flagged) else parents
+
+    def training(self, sample: Sample) -> Sample:
+        """Complete the training rows."""
+        parents, n_flags = self(sample.parents, sample.groups), len(self._flagged)
+        labels = (*self.labels, *[2] * n_flags)
+        return replace(sample, parents=parents, parent_labels=labels, n_flags=n_flags)
+
+
+def _unshared(sample: Sample, parent: int) -> list[tuple[int, int]]:
+    """Pair the commonest labels of the reference group and of each group that shares none."""
+    known, n_labels = sample.take(sample.parents[:, parent] >= 0), sample.parent_labels[parent]
+    codes = known.parents[:, parent].astype(int)
+    counts = [np.bincount(codes[rows], minlength=n_labels) for _, rows in known.by_group()]
+    return [
+        (int(own.argmax()), int(counts[0].argmax()))
+        for own in counts[1:]
+        if own.any() and counts[0].any() and not own @ counts[0]
+    ]
+
+
+def _sum_of_squares(flags: np.ndarray) -> np.ndarray:
+    """Sum each column's squared deviations from its mean."""
+    return len(flags) * flags.var(axis=0) if len(flags) else np.zeros(flags.shape[1])
 
 
 class _Encoding:
     """The effects of one parent's labels, learnt from some ``rows``.
 
-    A numeric child is described by its normal scores, on which each label has a level, a shift for
-    each group and slopes of its own, and by their size. A nominal one is described by contrasts.
+    For a numeric child, each label has its own intercept, shifts for the groups and slopes in a
+    regression of normal scores, and its mean absolute score. A nominal child has mean contrasts.
     """
 
     def __init__(self, sample: Sample, parent: int, rows: np.ndarray | slice = slice(None)) -> None:
@@ -95,14 +179,13 @@ class _Encoding:
         inputs = np.c_[sample.groups, sample.parents[:, self._others]]
         self._basis = Basis(replace(sample, parents=inputs, parent_labels=labels), budget=0)
         order = np.argsort(codes, kind="stable")
-        design = self._basis(inputs[rows][order])
-        by_label = Sample(scores[order], design.T, codes[order], count, 0, ())
+        by_label = Sample(scores[order], inputs[rows][order], codes[order], count, 0, labels)
         # The group comes first. Other nominal parents, and numbers beyond a few, have common lines.
         sizes = np.bincount(self._basis.blocks)
         blocks = np.arange(len(sizes))
         common = ((blocks > _MOST_SLOPES) | (sizes > 1)) & (blocks > (sample.n_groups > 1))
-        self._basis.kinds[common] = Term.BENT
-        smoother, fitted = Smoother(self._basis, design, by_label), np.zeros(len(scores))
+        self._basis.kinds[common] = Term.TRANSFORMED
+        smoother, fitted = Smoother(self._basis, by_label), np.zeros(len(scores))
         for _ in range(2):  # The penalties need the variance of the noise, which needs a fit.
             variance = np.mean((by_label.values - fitted) ** 2) + _TINY
             slopes = smoother.fit(_SLOPES, by_label.values, 1 / variance)[0]
@@ -142,3 +225,19 @@ def _shrunk_means(codes: np.ndarray, targets: np.ndarray, n_labels: int) -> np.n
     within = ((centred**2).sum(axis=0) - explained).clip(0) / max(len(codes) - seen, 1) + _TINY
     between = np.maximum((explained - (seen - 1) * within) / len(codes), within / len(codes))
     return on_grid(sums / (counts + within / between))
+
+
+def _design_effect(sample: Sample) -> float:
+    """Estimate how much the clusters inflate a variance, in a regression of the ranks."""
+    people = sample.people()
+    if people.max() + 1 == len(people):
+        return 1.0
+    groups = np.bincount(people, sample.groups) / np.bincount(people)
+    if np.mean(np.bincount(people, sample.groups != groups[people]) == 0) < _IN_ONE_GROUP:
+        return 1.0
+    lines = Basis(sample, budget=0)(sample.parents)
+    design = np.c_[lines.T, np.eye(sample.n_groups)[sample.groups]]
+    ranks = rankdata(sample.values)
+    residuals = ranks - design @ np.linalg.lstsq(design, ranks)[0]
+    ratio = np.sum(np.bincount(people, residuals) ** 2) / (residuals @ residuals + 1)
+    return round(float(np.clip(ratio, 1, _LARGEST_DESIGN_EFFECT)), 1)

@@ -1,70 +1,114 @@
-"""Keep a variable's exact relations with its parents, whatever model describes the rest."""
+"""Keep a variable's relations with its parents, whatever model describes the rest."""
 
-from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Self
 
 import numpy as np
+from scipy.stats import logistic
 
-from fairtwin.conditionals.base import Distribution, Learn, Sample, Wrapper
+from fairtwin.conditionals.base import Distribution, Fitted, Learn, Sample
 from fairtwin.conditionals.distributions import Derived, Labels, Pieces, either
-from fairtwin.conditionals.formulas import Equation
+from fairtwin.conditionals.formulas import Equation, robust_sd
 from fairtwin.conditionals.support import Support
-from fairtwin.conditionals.trends import Detrended
 
 _BELOW, _EQUAL, _ABOVE = range(3)
-#: A group with fewer rows that lack a parent than this lends all its rows to their model.
+#: The model for rows that lack a parent gets all rows of a group with fewer such rows than this.
 _FEWEST_INCOMPLETE = 10
 #: The excess over a formula gets a model if each group has this many rows above it.
 _FEWEST_EXCEEDING = 100
-#: Every side that is possible keeps this much probability.
+#: A missing parent gets its group's mean if that is this many standard errors from everyone's.
+_CLEAR_DIFFERENCE = 2
+#: Every side that is possible keeps this much probability, and ranks stay this far from 0 and 1.
 _LEAST = 1e-12
 
 
-@dataclass(frozen=True)
-class Identity:
-    """A variable that always equals a formula of its parents."""
+class Identity(Fitted):
+    """A variable that always equals a formula of its parents.
 
-    formula: Equation
-    n_labels: int
+    If some training rows lack a parent of the formula, ``learn`` fits a fallback model for them.
+    """
 
-    def refit(self, sample: Sample) -> Self:
-        """Return this model, which holds in any resample."""
-        return self
+    def __init__(self, sample: Sample, formula: Equation, learn: Learn | None) -> None:
+        self._formula, self._n_labels = formula, sample.n_labels
+        self.fallback = None if learn is None else learn(self._incomplete(sample))
+
+    def _update(self, sample: Sample) -> None:
+        self.fallback = self.fallback and self.fallback.refit(self._incomplete(sample))
 
     def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Distribution:
-        """Return a point mass for each row of ``parents``: NaN where the formula is undefined."""
-        points = self.formula(parents, group)
-        if self.n_labels:
-            return Labels(1.0 * (points[:, None] == np.arange(self.n_labels)))
+        """Return a point mass for each row. Without a fallback, it is NaN where undefined."""
+        points = self._formula(parents, group)
 
         def interval(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            side = _side(values, points, self.formula.tolerance)
+            side = _side(values, points, self._formula.tolerance)
             return 1.0 * (side == _ABOVE), 1.0 * (side != _BELOW)
 
-        return Derived(interval, lambda _: points.copy())
+        exact: Distribution = Derived(interval, lambda _: points.copy())
+        if self._n_labels:
+            exact = Labels(1.0 * (points[:, None] == np.arange(self._n_labels)))
+        if self.fallback is None:
+            return exact
+        return either(np.isnan(points), self.fallback.law(parents, group, own), exact)
+
+    def _incomplete(self, sample: Sample) -> Sample:
+        undefined = np.isnan(self._formula(sample.parents, sample.groups))
+        return sample.take_or_group(undefined, _FEWEST_INCOMPLETE)
 
 
-class WithFallback(Wrapper):
-    """An identity, and a model for the rows that lack one of its parents."""
+class Detrended(Fitted):
+    """A model of the residual from ``trend``, as for a call's end given its start.
 
-    def __init__(self, sample: Sample, identity: Identity, learn: Learn) -> None:
-        self._identity = identity
-        self.model = learn(self._view(sample))
+    No model of the whole variable would resolve so small a residual.
+    Someone who lacks a parent of the trend gets a logistic distribution, as wide as the variable's
+    own, around the trend at that parent's mean. So she moves as the groups' means differ.
+    """
+
+    def __init__(self, trend: Equation, support: Support, learn: Learn, sample: Sample) -> None:
+        self._trend, self._support, self._means = trend, support, _parent_means(sample)
+        self.model, self._width = learn(self._residuals(sample)), robust_sd(sample.values) or 1.0
+        self._width *= np.sqrt(3) / np.pi  # The logistic then has that standard deviation.
+
+    def _update(self, sample: Sample) -> None:
+        self.model = self.model.refit(self._residuals(sample))
 
     def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Distribution:
         """Return the distribution in ``group`` for each row of ``parents``."""
-        laws = (each.law(parents, group, own) for each in (self.model, self._identity))
-        return either(np.isnan(self._identity.formula(parents, group)), *laws)
+        filled = np.where(np.isnan(parents), self._means[group], parents)
+        trend = np.nan_to_num(self._trend(filled, group))
+        rounded, nearest = self._support.grid.nearest, self._support.nearest
+        residual = self.model.law(parents, group, None if own is None else rounded(own - trend))
+        law = Derived(
+            lambda values: residual.interval(rounded(values - trend)),
+            lambda ranks: nearest(trend + residual.quantile(ranks)),
+        )
+        if not (unknown := np.isnan(self._trend(parents, group))).any():
+            return law
+        wide = logistic(law.quantile(np.full(len(parents), 0.5)), self._width)
+        vague = Derived(
+            lambda values: (wide.cdf(values),) * 2,
+            lambda ranks: nearest(wide.ppf(ranks.clip(_LEAST, 1 - _LEAST))),
+        )
+        return either(unknown, vague, law)
 
-    def _view(self, sample: Sample) -> Sample:
-        rows = np.isnan(self._identity.formula(sample.parents, sample.groups))
-        few = np.bincount(sample.groups, rows) < _FEWEST_INCOMPLETE
-        return sample.take(rows | few[sample.groups])
+    def _residuals(self, sample: Sample) -> Sample:
+        values = sample.values - self._trend(sample.parents, sample.groups)
+        residuals = replace(sample, values=self._support.grid.nearest(np.nan_to_num(values)))
+        return residuals.take_or_group(~np.isnan(values), 1)
 
 
-class Bounded:
+def _parent_means(sample: Sample) -> np.ndarray:
+    """Give each parent's mean in each group, or everyone's where the two do not clearly differ."""
+    parents, means = np.ma.masked_invalid(sample.parents), []
+    pooled, numeric = parents.mean(axis=0), np.equal(sample.parent_labels, 0)
+    for _, rows in sample.by_group():
+        own, count = parents[rows].mean(axis=0), np.maximum(parents[rows].count(axis=0), 1)
+        error = parents.std(axis=0) * np.sqrt(1 / count - 1 / len(parents))
+        clear = (abs(own - pooled) > _CLEAR_DIFFERENCE * error).filled(False)
+        means.append(np.ma.where(clear & numeric, own, pooled))
+    return np.ma.array(means).filled(0)
+
+
+class Bounded(Fitted):
     """A variable that stays between some parents, or that often equals a formula of them.
 
     One model gives the probabilities of being below the formula, at it and above it. Another,
@@ -114,11 +158,9 @@ class Bounded:
         self._support = support
         self._models = {name: learners[name](rows) for name, rows in self._split(sample).items()}
 
-    def refit(self, sample: Sample) -> Self:
-        """Return a copy with the same relations, fitted to a resample."""
-        other, parts = copy(self), self._split(sample)
-        other._models = {name: model.refit(parts[name]) for name, model in self._models.items()}
-        return other
+    def _update(self, sample: Sample) -> None:
+        parts = self._split(sample)
+        self._models = {name: model.refit(parts[name]) for name, model in self._models.items()}
 
     def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Distribution:
         """Return the distribution in ``group`` for each row of ``parents``."""
@@ -139,7 +181,7 @@ class Bounded:
         over = np.maximum(least, self._support.at_least(split, strictly=True))
         ends = np.array([[least, results, over], [under, results, most]])
         shares[:, ::2] = (shares[:, ::2] + _LEAST) * (ends[0, ::2] <= ends[1, ::2]).T
-        # A bound beyond every value seen leaves only itself.
+        # If a bound lies beyond every value seen, the twin takes the bound.
         stuck = ~shares.any(axis=1)
         ends[:, _EQUAL, stuck] = np.where(np.isinf(least), floor, np.minimum(least, cap))[stuck]
         shares[stuck, _EQUAL] = 1.0
@@ -152,7 +194,11 @@ class Bounded:
                 low, high = np.where(shares[:, at] > 0, ends[:, :, at], 0)
                 ranks[:, :, at] = law.interval(low)[0], law.cdf(high)
         classify = partial(_side, results=ends[0, :, _EQUAL], tolerance=self._tolerance)
-        return Pieces(shares, classify, ends, ranks, rest, excess, self._tolerance, (floor, cap))
+
+        def within(sides: np.ndarray) -> Distribution:
+            return rest if excess is None else either(sides == _ABOVE, excess, rest)
+
+        return Pieces(shares, classify, ends, ranks, within, self._tolerance, (floor, cap))
 
     def _split(self, sample: Sample) -> dict[str, Sample]:
         """Return the rows for each model. The model of sides gets them as labels."""
@@ -160,15 +206,14 @@ class Bounded:
             return {"rest": sample}
         sides = _side(sample.values, formula(sample.parents, sample.groups), formula.tolerance)
         labels = np.searchsorted(self._seen, sides).astype(float)
-        parts, wanted = {}, {"rest": sides != _EQUAL}
+        wanted = {"rest": sides != _EQUAL}
         if self._has_excess:
             wanted = {"rest": sides == _BELOW, "excess": sides == _ABOVE}
-        for name, rows in wanted.items():
-            # A group that has next to no such rows keeps all its own, so that it has some.
-            parts[name] = sample.take(rows | (np.bincount(sample.groups, rows) < 2)[sample.groups])
+        parts = {name: sample.take_or_group(rows, 2) for name, rows in wanted.items()}
         return parts | {"side": replace(sample, values=labels, n_labels=len(self._seen))}
 
 
 def _side(values: np.ndarray, results: np.ndarray, tolerance: float) -> np.ndarray:
+    """Tell whether each value is below, at or above the formula's result."""
     unequal = np.where(values > results, _ABOVE, _BELOW)
     return np.where(np.abs(values - results) <= tolerance, _EQUAL, unequal)

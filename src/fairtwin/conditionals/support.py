@@ -3,20 +3,20 @@
 import numpy as np
 from scipy.special import ndtr
 
-from fairtwin.conditionals.arrays import midpoints
+from fairtwin.conditionals.arrays import count_below, midpoints
 
 _MOST_DECIMALS = 6
 #: A value with this share of the rows, and this many, gets a probability of its own.
 _HEAVY_SHARE, _HEAVY_ROWS = 0.08, 5
-#: A point mass has this many times the rows of both its neighbours.
-_TOWERS = 3
+#: A spike has over this many times the rows of both its neighbours.
+_SPIKE_RATIO = 3
 #: A continuous variable also has up to four small point masses, with this share and count.
 _SMALL_MASSES, _SMALL_SHARE, _SMALL_ROWS = 4, 1 / 300, 8
 #: With up to this many values, all are point masses.
 _FEW_VALUES = 3
-#: The values seen are all that there are if at most this share of the rows holds a unique one.
+#: The values seen are taken for all possible ones if at most this share of the rows is unique.
 _UNIQUE_SHARE = 0.02
-#: So are those of a scale with up to this many points, each seen twice on average.
+#: So are those of a rating scale with up to this many points, each seen twice on average.
 _SHORT_SCALE = 11
 #: The share of rows in heaps, or in ties that rounding does not explain, that marks heaping.
 _HEAPED_SHARE = 0.02
@@ -30,7 +30,7 @@ _NEIGHBOURS = 8
 _CROWD, _CROWDED = 10, 0.3
 #: Twice the standard deviation of a normal variable lies between these ranks.
 _ONE_DEVIATION = [0.16, 0.84]
-#: No twin falls in an empty stretch that is this many times the span of the neighbouring rows.
+#: No twin falls in a gap that is this many times the range of the neighbouring values.
 _HOLE = 5
 #: No twin crosses one of these unless somebody did.
 _NATURAL_LIMITS = np.array([-1.0, 0.0, 1.0, 100.0])
@@ -78,10 +78,10 @@ class Rounding:
 
 
 class Support:
-    """Say which values a twin may have, and which stretch of the line each stands for.
+    """Say which values a twin may have, and which interval of the line rounds to each.
 
-    The values are cut into ordered classes: each heavy value, and the stretches between them. A
-    heavy value that towers over its neighbours, like a capital gain of zero, is a *point mass*.
+    The values are cut into ordered classes: each heavy value, and the intervals between them. A
+    value is *heavy* if many rows hold it. A heavy spike, like a gain of zero, is a *point mass*.
     The other values form the *body*, which is modelled as a continuous variable that was rounded.
     Each value of the body stands for a *cell*: all that rounds to it.
 
@@ -89,21 +89,21 @@ class Support:
     ----------
     values : ndarray
         The variable.
-    remainders : ndarray, optional
-        What a trend in the parents leaves of it. Twins may then take any point of the grid.
+    residuals : ndarray, optional
+        Its residuals from a trend in the parents. Twins may then take any point of the grid.
 
     Attributes
     ----------
     values, counts : ndarray
         The distinct values in order, and the number of rows that hold each.
     listed : bool
-        Whether these repeat so often that they can be taken for all that there are.
+        Whether these repeat so often that they can be taken for all the possible values.
     heaped : bool
         Whether many of them repeat more often than the rounding explains, as round sums do.
     discrete : bool
         Whether a twin must take one of them. Otherwise it takes any point of ``grid``.
     detrended : bool
-        Whether ``remainders`` were given.
+        Whether ``residuals`` were given.
     grid : Rounding
         The rounding.
     lows, highs : ndarray
@@ -114,11 +114,11 @@ class Support:
         The edges between classes, for the continuous variable behind the body.
     """
 
-    def __init__(self, values: np.ndarray, remainders: np.ndarray | None = None) -> None:
+    def __init__(self, values: np.ndarray, residuals: np.ndarray | None = None) -> None:
         self.values, self.counts = distinct, counts = np.unique(values, return_counts=True)
         self.grid = Rounding(distinct)
         heavy, mass, self.listed = _heavy_values(counts)
-        self.discrete, self.heaped, self.detrended = self.listed, True, remainders is not None
+        self.discrete, self.heaped, self.detrended = self.listed, True, residuals is not None
         starts = np.flatnonzero(heavy | np.r_[True, heavy[:-1]])
         self.lows, self.highs = distinct[starts], distinct[np.r_[starts[1:] - 1, -1]]
         self.masses = mass[starts]
@@ -127,13 +127,13 @@ class Support:
             return
         self.heaped = _has_heaps(self._body, counts, self.grid)
         self.heaped |= not self.listed and _has_excess_ties(self._body, counts, self.grid.step)
-        self.discrete = (self.listed or self.heaped) and remainders is None
+        self.discrete = (self.listed or self.heaped) and residuals is None
         inner = middles = midpoints(self._body)
         if self.discrete:
             inner = _cell_edges(self._body, counts) if self.heaped else middles
         else:
-            self._holes = _find_holes(self._body) if remainders is None else np.zeros(0)
-            limits = _find_limits(values, values if remainders is None else remainders, self.grid)
+            self._holes = _find_holes(self._body) if residuals is None else np.zeros(0)
+            limits = _find_limits(values, values if residuals is None else residuals, self.grid)
             self.lows[0] = self.lows[0] if heavy[0] else limits[0]
             self.highs[-1] = self.highs[-1] if heavy[-1] else limits[1]
         self._edges = np.r_[2 * self._body[0] - middles[0], inner, 2 * self._body[-1] - middles[-1]]
@@ -141,14 +141,15 @@ class Support:
 
     def classify(self, values: np.ndarray) -> np.ndarray:
         """Return the first class that reaches up to each value."""
-        return np.minimum(np.searchsorted(self.highs, values), len(self.highs) - 1)
+        return count_below(self.highs[:-1], values)
 
     def cell(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the ends of each value's cell in the body. They are one array if none is wide."""
         if not self.discrete:
             half = self.grid.step / 2
             return (values - half, values + half) if half else (values, values)
-        low, high = (np.searchsorted(self._body, values, side) for side in ("left", "right"))
+        low = count_below(self._body, values)
+        high = low + (self._body.take(low, mode="clip") == values)
         if self.heaped or not self.grid.step:
             return self._edges[low], self._edges[high]
         step = np.where(low < high, self.grid.step, np.inf)
@@ -157,7 +158,7 @@ class Support:
     def snap(self, points: np.ndarray) -> np.ndarray:
         """Round points on the line to values of the body."""
         if self.discrete:
-            return self._body[np.searchsorted(self._edges[1:-1], points)]
+            return self._body[count_below(self._edges[1:-1], points)]
         if len(self._holes):
             at = np.searchsorted(self._holes, points)
             ends = self._holes[np.searchsorted(midpoints(self._holes), points)]
@@ -167,7 +168,7 @@ class Support:
     def nearest(self, points: np.ndarray) -> np.ndarray:
         """Return the possible value that is nearest to each point."""
         if self.discrete:
-            return self.values[np.searchsorted(midpoints(self.values), points)]
+            return self.values[count_below(midpoints(self.values), points)]
         at = np.searchsorted(midpoints(np.ravel([self.lows, self.highs], "F"))[1::2], points)
         return self.snap(points).clip(self.lows[at], self.highs[at])
 
@@ -194,7 +195,7 @@ class Support:
 
 
 def _find_holes(values: np.ndarray) -> np.ndarray:
-    """List the ends of the empty stretches that are far wider than the values beside them span."""
+    """List the ends of the gaps that are far wider than the range of the values beside them."""
     padded = np.pad(values, _NEIGHBOURS, constant_values=(-np.inf, np.inf))
     before, after = values - padded[: len(values)], padded[2 * _NEIGHBOURS :] - values
     wide = np.flatnonzero(np.diff(values) > _HOLE * np.minimum(before[:-1], after[1:]))
@@ -204,8 +205,8 @@ def _find_holes(values: np.ndarray) -> np.ndarray:
 def _find_limits(values: np.ndarray, noise: np.ndarray, grid: Rounding) -> tuple[float, float]:
     """Return the least and the greatest value that a twin may have.
 
-    People crowd against a real limit, far closer together than ``noise`` would leave them. Where
-    they thin out instead, a twin may pass the last value seen, by up to the range.
+    At a real limit the last values lie close together, compared with the spread of ``noise``. In a
+    thin tail, a twin may pass the last value seen, by up to the range.
     """
     ordered, limits = np.sort(values), []
     spread = np.ptp(np.nanquantile(noise, _ONE_DEVIATION)) / 2
@@ -219,20 +220,20 @@ def _find_limits(values: np.ndarray, noise: np.ndarray, grid: Rounding) -> tuple
 
 
 def _heavy_values(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
-    """Mark the heavy values and the point masses, and tell whether the list of values is whole."""
+    """Mark the heavy values and the point masses, and tell whether the values are listed."""
     size, padded = counts.sum(), np.pad(counts, 1)
     heavy = counts >= max(_HEAVY_SHARE * size, _HEAVY_ROWS)
-    towers = counts > _TOWERS * np.maximum(padded[:-2], padded[2:])
+    spikes = counts > _SPIKE_RATIO * np.maximum(padded[:-2], padded[2:])
     # Good and Turing: the share of unique rows is the probability of a value not yet seen.
-    whole = bool((counts == 1).sum() <= _UNIQUE_SHARE * counts[~(heavy & towers)].sum())
-    whole |= len(counts) <= min(_SHORT_SCALE, size / 2)
-    if not whole:
-        largest = np.sort(counts * towers)[-_SMALL_MASSES:][0]
-        heavy |= towers & (counts >= max(_SMALL_ROWS, _SMALL_SHARE * size, largest))
-    mass = heavy & towers
+    listed = bool((counts == 1).sum() <= _UNIQUE_SHARE * counts[~(heavy & spikes)].sum())
+    listed |= len(counts) <= min(_SHORT_SCALE, size / 2)
+    if not listed:
+        largest = np.sort(counts * spikes)[-_SMALL_MASSES:][0]
+        heavy |= spikes & (counts >= max(_SMALL_ROWS, _SMALL_SHARE * size, largest))
+    mass = heavy & spikes
     if len(counts) <= _FEW_VALUES or (~mass).sum() <= 1:
         return np.ones_like(mass), np.ones_like(mass), True
-    return heavy, mass, whole
+    return heavy, mass, listed
 
 
 def _has_excess_ties(values: np.ndarray, counts: np.ndarray, step: float) -> bool:
@@ -264,6 +265,7 @@ def _cell_edges(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 
 def _stand_out(counts: np.ndarray, expected: np.ndarray, n_rows: int) -> bool:
+    """Tell whether the counts that clearly exceed their expectation hold many excess rows."""
     heaps = counts > _HEAP_RATIO * expected + _HEAP_ERRORS * np.sqrt(expected + 1)
     return bool((counts - expected)[heaps].sum() >= _HEAPED_SHARE * n_rows + _HEAVY_ROWS)
 

@@ -6,24 +6,24 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.special import ndtr, ndtri
 
-from fairtwin.conditionals.arrays import evenly, pick, quantiles, thin, weighted_quantiles
+from fairtwin.conditionals.arrays import pick, quantiles, spread_evenly, thin
 from fairtwin.conditionals.base import Sample
 from fairtwin.conditionals.basis import Term
 
-#: The lower and the upper ends of the stretch that each value stands for.
+#: The lower and the upper ends of the interval that rounds to each value.
 Cells = tuple[np.ndarray, np.ndarray]
 
 #: A transformation is tabulated at the values with these ranks.
 _RANKS = ndtr(np.linspace(-4.5, 4.5, 181))
-#: Among the tabulated values, these ranks give the middle and a unit.
+#: These quantiles of the tabulated values give their centre and their unit.
 _MIDDLE = [0.35, 0.5, 0.65]
 #: A logarithm starts from zero if the least value is below this share of the median.
 _NEAR_ZERO = 0.6
-#: Otherwise it starts half as far beyond the extreme as the value this many places inside it lies.
+#: Otherwise it starts beyond the end, by half the distance to the value this many places inside.
 _NEAR = 3
 #: A milder logarithm starts further out, by this share of the way to the median.
 _SHIFT = 1 / 3
-#: An amount's logarithm raises its correlation with normal scores by this much.
+#: The line tries a logarithm that raises the correlation with normal scores by this much.
 _MORE_NORMAL = 0.01
 #: The gain in log likelihood that a formula needs to displace the identity.
 _COST = 12.0
@@ -40,20 +40,20 @@ _START, _HUBER = [0.02, 0.98], 3
 _UPDATES_BEFORE, _UPDATES_AFTER = 3, 2
 #: This share of the clipping limit keeps log residuals finite. Spreads stay within these ranks.
 _FLOOR, _SPREADS = 0.05, [0.005, 0.995]
-#: The entropy comes from this many spacings and this power of the rows, up to this normal score.
+#: The entropy uses this many spacings plus this power of the rows, up to this normal score.
 _SPACINGS, _SPACINGS_POWER, _LAST_SCORE = 9, 0.4, 4
 _TINY = 1e-12
 
 
 @dataclass(frozen=True)
 class Transformation:
-    """An increasing function, given as straight pieces through (``points``, ``heights``)."""
+    """An increasing function, which is piecewise linear through (``points``, ``heights``)."""
 
     points: np.ndarray
     heights: np.ndarray
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        """Apply the function, which is level beyond its ends."""
+        """Apply the function, which is constant beyond its ends."""
         return np.interp(values, self.points, self.heights)
 
     def inverse(self, heights: np.ndarray) -> np.ndarray:
@@ -62,10 +62,7 @@ class Transformation:
 
     def dequantise(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         """Apply the function to rounded values, spreading equal ones evenly over their cell."""
-        bottom = self(low)
-        if high is low:
-            return bottom
-        return bottom + evenly(len(low)) * (self(high) - bottom)
+        return self(low) if high is low else spread_evenly(self(low), self(high))
 
     def log_slope(self, low: np.ndarray, high: np.ndarray) -> float:
         """Sum the logarithm of the slope over some cells: the Jacobian of a likelihood."""
@@ -74,7 +71,7 @@ class Transformation:
 
 
 def identity_scale(cells: Cells) -> Transformation:
-    """Standardise a variable whose values lie in some cells, and change it no further."""
+    """Return the linear transformation that standardises a variable with these cells."""
     points = _tabulated(cells)[0]
     return extended(points[[0, -1]], _standardised(points)[[0, -1]])
 
@@ -120,7 +117,7 @@ def _scales(cells: Cells) -> list[tuple[Transformation, float]]:
         knots = np.searchsorted(scores, np.linspace(scores[0], scores[-1], count)[:-1])
         knots = np.unique(np.r_[knots, len(points) - 1])
         options.append((np.interp(points, points[knots], scores[knots]), count * _COST_OF_A_KNOT))
-    # Where values span many orders of magnitude, rounding can leave a formula level in places.
+    # Where values span many orders of magnitude, rounding can leave a formula flat in places.
     rising = [(heights, cost) for heights, cost in options if (np.diff(heights) > 0).all()]
     scales = [(extended(points, _standardised(heights)), cost) for heights, cost in rising]
     return scales[:1] + [each for each in scales[1:] if (np.diff(each[0].heights) > 0).all()]
@@ -138,14 +135,14 @@ def choose_scale(
     heights = np.column_stack([scale.dequantise(*cells) for scale, _ in options])
     trial, groups = design.take(rows, axis=1).T, sample.groups[rows]
     centre = _Ridge(trial, terms, groups, sample.n_groups, Term.PRODUCT)
-    spread = _Ridge(trial, terms, groups, sample.n_groups, Term.BENT)
-    fitted, width = centre.smooth(heights.clip(*weighted_quantiles(heights, None, _START))), 1.0
+    spread = _Ridge(trial, terms, groups, sample.n_groups, Term.TRANSFORMED)
+    fitted, width = centre.smooth(heights.clip(*quantiles(heights, _START))), 1.0
     for step in range(_UPDATES_BEFORE + 1 + _UPDATES_AFTER):
         residuals = (heights - fitted) / width
-        limit = _HUBER * weighted_quantiles(np.abs(residuals), None, 0.5) + _TINY
+        limit = _HUBER * quantiles(np.abs(residuals), 0.5) + _TINY
         if step == _UPDATES_BEFORE:
             log_width = spread.smooth(np.log(np.abs(residuals) + _FLOOR * limit))
-            limits = weighted_quantiles(log_width, None, _SPREADS)
+            limits = quantiles(log_width, _SPREADS)
             width = np.exp(log_width.clip(*limits))
         else:
             fitted = centre.smooth(fitted + width * residuals.clip(-limit, limit))
@@ -158,7 +155,7 @@ def choose_scale(
 
 
 class _Ridge:
-    """A lightly penalised fit of several targets, with lines that differ by group if few."""
+    """A ridge regression of several targets, with each group's own slopes if those are few."""
 
     def __init__(
         self, design: np.ndarray, terms: np.ndarray, groups: np.ndarray, n_groups: int, most: Term
@@ -170,7 +167,7 @@ class _Ridge:
             [design[:, self._common], *(own * (groups == g)[:, None] for g in range(1, n_groups))]
         )
         kinds = np.r_[terms[self._common], np.tile(terms[self._own], n_groups - 1)]
-        penalty = np.choose(np.minimum(kinds, Term.BENT), _PENALTIES)
+        penalty = np.choose(np.minimum(kinds, Term.TRANSFORMED), _PENALTIES)
         self._factor = cho_factor(self._design.T @ self._design + np.diag(penalty))
 
     def smooth(self, targets: np.ndarray) -> np.ndarray:
@@ -201,7 +198,7 @@ def _standardised(heights: np.ndarray) -> np.ndarray:
 
 
 def extended(points: np.ndarray, heights: np.ndarray) -> Transformation:
-    """Carry the end pieces on for the range of the points."""
+    """Interpolate the points, and extrapolate linearly by their range at each end."""
     span = np.ptp(points)
     slopes = (np.diff(heights) / np.diff(points))[[0, -1]]
     return Transformation(
