@@ -84,14 +84,15 @@ class AdditiveFit(Fitted):
         if self._n_classes == 1 and body is not None:
             return body
         shares = np.ones((len(parents), 1))
-        ranks, offsets = (np.zeros(1), 0.0) if body is None else _ranks_of_classes(body)
+        ranks, offsets = (
+            (np.zeros((2, 1, self._n_classes)), 0.0) if body is None else _ranks_of_classes(body)
+        )
         if self._n_classes > 1:
             scores = combine(self._basis(parents), self._coefficients[group]).T.copy()
             shares = softmax(scores + offsets + self._barred[:, group, None]).T
         if (support := self._support) is None:
             return Labels(np.ascontiguousarray(shares))
         ends = np.array([support.lows, support.highs])[:, None]
-        ends, ranks = (np.broadcast_to(each, (2, *shares.shape)) for each in (ends, ranks))
         return Pieces(shares, support.classify, ends, ranks, lambda _: body)
 
     def _tabulate(self, sample: Sample) -> tuple[Sample, np.ndarray, np.ndarray]:

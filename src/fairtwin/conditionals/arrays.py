@@ -61,8 +61,8 @@ def softmax(scores: np.ndarray) -> np.ndarray:
 
 
 def pick(table: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """Take one entry from each row of ``table``, or of several stacked tables."""
-    return table[..., np.arange(len(columns)), columns]
+    """Take one entry from each row of ``table``, or of stacked tables. One row serves for all."""
+    return table[..., np.arange(table.shape[-2]), columns]
 
 
 def combine(design: np.ndarray, coefficients: np.ndarray) -> np.ndarray:

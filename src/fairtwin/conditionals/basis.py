@@ -3,10 +3,10 @@
 from copy import copy
 from enum import IntEnum
 from itertools import combinations, compress
+from math import ceil
 from typing import Self
 
 import numpy as np
-from numpy.polynomial.chebyshev import chebvander
 from scipy.special import ndtr
 
 from fairtwin.conditionals.arrays import quantiles
@@ -67,11 +67,12 @@ class Basis:
 
     def __init__(self, sample: Sample, budget: int) -> None:
         parents, labels = sample.thinned(_MOST_ROWS).parents, sample.parent_labels
-        # Each term is the product of two factors. A factor is a function of one parent.
-        self._factors: list[tuple] = [("one", 0, 0.0, 1.0)]
-        self._columns: list[tuple[int, int, float, Term, int]] = []
-        self._scales = np.tile([0.0, 1.0, 0.0, 1.0], (parents.shape[1], 1))
-        self._add(Term.CONSTANT, [(0, 0, 1.0)])
+        # Each term is the product of two factors, which are rows of what `_factors` returns.
+        self._columns: list[tuple[int, int, float, Term, int]] = [(0, 0, 1.0, Term.CONSTANT, 0)]
+        self._indicators = np.zeros((3, 0))  # The parent, the value and the share of each.
+        # Each parent's centres and units: for its line, then before its asinh, to map that to
+        # [0, 1], and to standardise the result.
+        self._scales = np.tile([0.0, 1.0], (4, len(labels), 1))
         numeric = max(1, labels.count(0))
         highest = _COSINES * len(parents) ** _COSINES_POWER
         highest = int(min(highest, _COSINES_SHARE * budget / numeric))
@@ -82,7 +83,7 @@ class Basis:
             for at, count in enumerate(labels)
         ]
         self._add_products(list(combinations(orders, 2)), budget)
-        self._compile()
+        self._select(np.ones(len(self._columns), dtype=bool))
         self.kinds = self.terms[np.unique(self.blocks, return_index=True)[1]]
 
     def __call__(self, parents: np.ndarray) -> np.ndarray:
@@ -90,16 +91,15 @@ class Basis:
         design = np.empty((len(self.terms), len(parents)))
         for start in range(0, len(parents), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
-            factors = self._evaluate(parents[rows].T)
-            np.multiply(factors[self._at_left], self._multipliers, out=design[:, rows])
-            design[self._products, rows] *= factors[self._at_right]
+            factors = self._factors(parents[rows].T)
+            np.multiply(factors[self._left], self._multipliers, out=design[:, rows])
+            design[self._products, rows] *= factors[self._right]
         return design
 
     def keep(self, marked: np.ndarray) -> Self:
         """Return a basis of the ``marked`` columns."""
         kept = copy(self)
-        kept._columns = list(compress(self._columns, marked))
-        kept._compile()
+        kept._select(marked)
         return kept
 
     def in_use(self, table: np.ndarray) -> tuple[Self, np.ndarray]:
@@ -111,18 +111,20 @@ class Basis:
         """Reset the prior variances of the lines that a fit dropped, so a refit can select them."""
         return np.where((self.kinds <= Term.LINE) & (variances == 0), np.nan, variances)
 
-    def _factor(self, *description: object) -> int:
-        self._factors.append(description)
-        return len(self._factors) - 1
-
     def _add(self, term: Term, columns: list[tuple[int, int, float]]) -> None:
-        block = self._columns[-1][-1] + 1 if self._columns else 0
+        """Add a block, given the two factors and the multiplier of each column."""
+        block = self._columns[-1][-1] + 1
         self._columns += [(*column, term, block) for column in columns]
+
+    def _indicator(self, at: int, value: float, share: float) -> int:
+        """Add a centred indicator to the factors, and return its row, counted from the end."""
+        self._indicators = np.c_[[at, value, share], self._indicators]
+        return -self._indicators.shape[1]
 
     def _add_labels(self, at: int, values: np.ndarray, count: int) -> list[list[int]]:
         shares = np.bincount(values.astype(int), minlength=count) / len(values)
         codes = range(count) if count > 2 else range(1, count)
-        factors = [self._factor("equal", at, code, shares[code]) for code in codes]
+        factors = [self._indicator(at, code, shares[code]) for code in codes]
         self._add(Term.LINE, [(factor, 0, _INDICATOR) for factor in factors])
         return [factors]
 
@@ -130,28 +132,27 @@ class Basis:
         """Add a numeric parent's own terms, and return its factors by order, for products."""
         if np.ptp(values) == 0:
             return []
-        line = self._factor("line", at, values.mean(), values.std())
+        rows = [1 + at + order * self._scales.shape[1] for order in range(highest + 2)]
+        (line, first), self._scales[0, at] = rows[:2], (values.mean(), values.std())
         self._add(Term.LINE, [(line, 0, 1.0)])
-        distinct, counts = np.unique(values, return_counts=True)
-        if (highest := min(highest, len(distinct) - 1)) < 2:
+        if highest < 2 or np.isin(values, [values.min(), values.max()]).all():
             return [[line]]
+        distinct, counts = np.unique(values, return_counts=True)
         if counts.max() > _HEAP_SHARE * len(values) and len(distinct) > _HEAP_VALUES:
-            share = counts.max() / len(values)
-            heap = self._factor("equal", at, distinct[counts.argmax()], share)
+            heap = self._indicator(at, distinct[counts.argmax()], counts.max() / len(values))
             self._add(Term.TRANSFORMED, [(heap, 0, _INDICATOR)])
         centre, width, straight = _asinh_scale(values, distinct)
         scaled = np.arcsinh((values - centre) / width)
-        self._scales[at] = centre, width, scaled.min(), np.ptp(scaled)
-        unit = (scaled - scaled.min()) / np.ptp(scaled)
-        first = self._factor("unit", at, unit.mean(), unit.std())
+        unit = (scaled - (low := scaled.min())) / (span := np.ptp(scaled))
+        self._scales[1:, at] = (centre, width), (low, span), (unit.mean(), unit.std())
         if not straight:
             self._add(Term.TRANSFORMED, [(first, 0, 1.0)])
-        cosines = {k: self._factor("cosine", at, k, 0.0) for k in range(2, highest + 1)}
-        low = [(cosines[k], 0, (2 / k) ** 2) for k in cosines if k <= _LOW_ORDER]
-        high = [(cosines[k], 0, ((_LOW_ORDER + 1) / k) ** 2) for k in cosines if k > _LOW_ORDER]
-        self._add(Term.CURVE, [(first, first, 4 * unit.var()), *low])
-        self._add(Term.FINE_CURVE, high)
-        in_surfaces = ([cosines[k]] for k in cosines if k <= _LOW_ORDER + 1)
+        orders = range(2, min(highest + 1, len(distinct)))
+        coarse = [(rows[k], 0, (2 / k) ** 2) for k in orders if k <= _LOW_ORDER]
+        fine = [(rows[k], 0, ((_LOW_ORDER + 1) / k) ** 2) for k in orders if k > _LOW_ORDER]
+        self._add(Term.CURVE, [(first, first, 4 * unit.var()), *coarse])
+        self._add(Term.FINE_CURVE, fine)
+        in_surfaces = ([rows[k]] for k in orders if k <= _LOW_ORDER + 1)
         return [[line if straight else first], *in_surfaces]
 
     def _add_products(self, pairs: list[tuple[list, list]], budget: int) -> None:
@@ -181,31 +182,28 @@ class Basis:
                     self._add(Term.SURFACE, products(one, other, 1, order))
                 return
 
-    def _compile(self) -> None:
-        """Gather the factors in use by type, so that each type takes one array operation."""
+    def _select(self, marked: np.ndarray) -> None:
+        self._columns = list(compress(self._columns, marked))
         left, right, multipliers, *about = map(np.array, zip(*self._columns, strict=True))
-        used, places = np.unique([left, right], return_inverse=True)
-        kinds, at, a, b = map(np.array, zip(*(self._factors[each] for each in used), strict=True))
-        members = {kind: np.flatnonzero(kinds == kind) for kind in kinds[1:].tolist()}
-        self._plan = {kind: (i, at[i], a[i, None], b[i, None]) for kind, i in members.items()}
         (self.terms, self.blocks), self._products = about, np.flatnonzero(right)
-        self._at_left, self._at_right = places[0], places[1, self._products]
-        self._size, self._multipliers = len(used), multipliers[:, None]
+        self._left, self._right = left, right[self._products]
+        self._multipliers, self._last_row = multipliers[:, None], max(left.max(), right.max())
 
-    def _evaluate(self, parents: np.ndarray) -> np.ndarray:
-        factors = np.empty((self._size, parents.shape[1]))
-        factors[0] = 1.0
-        if "unit" in self._plan or "cosine" in self._plan:
-            centre, width, low, span = self._scales.T[:, :, None]
+    def _factors(self, parents: np.ndarray) -> np.ndarray:
+        """Return the constant, the parents' lines, asinh scales and cosines, and the indicators."""
+        n_orders = ceil(self._last_row / max(len(parents), 1))
+        end, (at, values, shares) = 1 + n_orders * len(parents), self._indicators[:, :, None]
+        factors = np.empty((end + len(at), parents.shape[1]))
+        factors[0], factors[end:] = 1.0, (parents[at[:, 0].astype(int)] == values) - shares
+        by_order = factors[1:end].reshape(n_orders, *parents.shape)
+        (mean, centre, low, unit_mean), (sd, width, span, unit_sd) = self._scales.T.mT[..., None]
+        by_order[:1] = (parents - mean) / sd
+        if n_orders > 1:
             unit = ((np.arcsinh((parents - centre) / width) - low) / span).clip(0, 1)
-        for kind, (rows, at, a, b) in self._plan.items():
-            if kind == "equal":
-                factors[rows] = (parents[at] == a) - b
-            elif kind == "cosine":
-                orders = a[:, 0].astype(int)  # Chebyshev's recurrence is faster than cosines.
-                factors[rows] = chebvander(np.cos(np.pi * unit), orders.max())[at, :, orders]
-            else:
-                factors[rows] = ((parents if kind == "line" else unit)[at] - a) / b
+            by_order[1], before, last = (unit - unit_mean) / unit_sd, 1.0, np.cos(np.pi * unit)
+            twice = 2 * last
+            for cosine in by_order[2:]:  # Chebyshev's recurrence is faster than more cosines.
+                before, last = last, np.subtract(last * twice, before, out=cosine)
         return factors
 
 

@@ -63,8 +63,8 @@ def fit_hybrid(sample: Sample, support: Support | None, max_terms: int) -> Blend
     fitted: dict[str, Fitted] = {"additive": additive}
     learn: dict[str, Learn] = {}
     learn["additive"] = partial(AdditiveFit, support=support, max_terms=max_terms)
-    test = ScoreTest(sample)
-    misfit = test.misfit(additive) if size >= _FOR_LEARNERS else np.zeros(1)
+    test = ScoreTest(sample) if size >= _FOR_LEARNERS else None
+    misfit = test.misfit(additive) if test else np.zeros(1)
     if support is not None and additive.body is not None and not support.masses.any():
         n_terms, curves, interactions = additive.body.count_terms()
         line = fit_line(sample, support)
@@ -76,7 +76,7 @@ def fit_hybrid(sample: Sample, support: Support | None, max_terms: int) -> Blend
             if gain < _NEGLIGIBLE_GAIN:  # Its terms were then selected by chance.
                 del learn["additive"]
                 curves = interactions = 0
-        if size >= _FOR_LEARNERS and sample.parent_labels:
+        if test and sample.parent_labels:
             learners = _learners(sample, misfit[0], test.step_misfit(), curves, interactions)
             for name, learner in learners.items():
                 learn[name] = partial(fit_line, support=support, learner=learner)
@@ -93,7 +93,7 @@ def fit_hybrid(sample: Sample, support: Support | None, max_terms: int) -> Blend
         training = sample.take(~held)
         trials = {name: each(training) for name, each in learn.items()}
         weights = stack(trials, fitted, sample)
-        if total >= least and weights.keys() - {"line", "additive"}:
+        if test and total >= least and weights.keys() - {"line", "additive"}:
             total = test.misfit(Blend(fitted, weights, support)).sum()
         if total >= least:
             # Rounding up to a power of the root of 2 makes the steps the same on all processors.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NoReturn
 
 import numpy as np
@@ -56,7 +57,8 @@ class Pieces(Distribution):
     classify : callable
         Gives the class of each row's value.
     ends, ranks : ndarray of shape (2, n_rows, n_classes)
-        The least and the greatest value of each class, and the ranks at which it truncates.
+        The least and the greatest value of each class, and the ranks at which it truncates. One
+        row may stand for all.
     within : callable
         Takes each row's class, and gives the distribution that is truncated to it, if any.
     tolerance : float
@@ -73,6 +75,10 @@ class Pieces(Distribution):
     tolerance: float = 0.0
     limits: tuple = (-np.inf, np.inf)
 
+    @cached_property
+    def _totals(self) -> np.ndarray:
+        return self.shares.cumsum(axis=1)
+
     def interval(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the probability of falling below each value, and of not exceeding it."""
         at = self.classify(values)
@@ -82,12 +88,12 @@ class Pieces(Distribution):
             ranks = (np.array(law.interval(values)) - start) / np.maximum(stop - start, _TINY)
             ranks = np.where(stop > start, ranks.clip(0, 1), [[0.0], [1.0]])
             inside = np.where(least == most, inside, ranks)
-        below, upto = pick(self.shares.cumsum(axis=1), at) + pick(self.shares, at) * (inside - 1)
+        below, upto = pick(self._totals, at) + pick(self.shares, at) * (inside - 1)
         return below.clip(0), upto.clip(0)
 
     def quantile(self, ranks: np.ndarray) -> np.ndarray:
         """Return the least value whose ``cdf`` reaches each rank."""
-        ranks, totals = ranks.clip(_MARGIN, 1 - _MARGIN), self.shares.cumsum(axis=1)
+        ranks, totals = ranks.clip(_MARGIN, 1 - _MARGIN), self._totals
         at = (totals[:, :-1] < ranks[:, None]).sum(axis=1)
         (least, most), (start, stop) = pick(self.ends, at), pick(self.ranks, at)
         if (law := self.within(at)) is None:

@@ -1,13 +1,15 @@
 """Quantile regression forests (Meinshausen, 2006), as fairadapt uses them."""
 
+from functools import partial
+
 import numpy as np
 from scipy import sparse
 from scipy.special import ndtr
 
 from fairtwin._core.clusters import as_codes
 from fairtwin._core.draws import row_keys
-from fairtwin.conditionals.arrays import pick
 from fairtwin.conditionals.base import Distribution, Fitted, Sample
+from fairtwin.conditionals.distributions import Derived, Labels, Pieces
 
 #: The ranks at which bins end. They are closer in the tails, where values lie far apart.
 _BIN_RANKS = np.union1d(np.arange(1, 201) / 200, ndtr(np.r_[-3.8:-2:0.07, 2:3.8:0.07]))
@@ -19,7 +21,9 @@ _TRIAL_TREES, _TRIAL_ROWS, _WORSE = 10, 4000, 1.005
 _SPLIT_SHARE = 0.6
 #: The trees predict at most this many codes of a label, or these cosines of a rank, times this.
 _MOST_TARGETS, _COSINES, _AMPLITUDE = 16, 3, 1000
-_RAREST = 1e-12
+
+#: What trees are grown on: the features, the targets and each row's person.
+_Rows = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 class ForestFit(Fitted):
@@ -32,7 +36,7 @@ class ForestFit(Fitted):
     """
 
     def __init__(self, sample: Sample, leaf_sizes: list, n_trees: int, seed: int) -> None:
-        self._settings = n_trees, seed
+        self._settings, self._nominal = (n_trees, seed), sample.n_labels > 0
         self._grow(sample, leaf_sizes)
 
     def _update(self, sample: Sample) -> None:
@@ -47,7 +51,8 @@ class ForestFit(Fitted):
     def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Distribution:
         """Return the distribution in ``group`` for each row of ``parents``."""
         forest = self.forests[group]
-        return _Binned(forest.probabilities(parents, own), forest.ordered, forest.ends)
+        shares = forest.probabilities(parents, own)
+        return Labels(shares) if self._nominal else _binned(shares, forest.ordered, forest.ends)
 
 
 class _GroupForest:
@@ -65,10 +70,10 @@ class _GroupForest:
             return
         # Trees and hashes work in single precision, which would lose digits far from zero.
         self._origin = np.median(sample.parents, axis=0)
-        features, targets = self._features(sample.parents), _targets(sample, self.ordered)
-        people = sample.people()
-        self.leaf_size = leaf_size or _best_leaf_size(features, targets, people, seed)
-        self._trees, drawn = _grow(features, targets, people, self.leaf_size, n_trees, seed)
+        features = self._features(sample.parents)
+        rows = features, _targets(sample, self.ordered), sample.people()
+        self.leaf_size = leaf_size or _best_leaf_size(rows, seed)
+        self._trees, drawn = _grow(rows, self.leaf_size, n_trees, seed)
         self._starts = np.cumsum([0, *(tree.tree_.node_count for tree in self._trees)])
         leaves = self._leaves(features)
         weights = drawn * counts[:, None]
@@ -140,18 +145,12 @@ def _targets(sample: Sample, ordered: np.ndarray) -> np.ndarray:
     )
 
 
-def _grow(
-    features: np.ndarray,
-    targets: np.ndarray,
-    people: np.ndarray,
-    leaf_size: int,
-    n_trees: int,
-    seed: int,
-) -> tuple[list, np.ndarray]:
+def _grow(rows: _Rows, leaf_size: int, n_trees: int, seed: int) -> tuple[list, np.ndarray]:
     """Grow trees on resamples of whole people. Also return how often each tree drew each row."""
     from sklearn import config_context
     from sklearn.tree import DecisionTreeRegressor
 
+    features, targets, people = rows
     rng, people = np.random.default_rng(seed), as_codes(people)
     share, count = _SPLIT_SHARE if features.shape[1] > 2 else 1.0, people.max() + 1
     trees, drawn = [], np.empty((n_trees, len(people)))
@@ -165,20 +164,18 @@ def _grow(
     return trees, drawn.T
 
 
-def _best_leaf_size(
-    features: np.ndarray, targets: np.ndarray, people: np.ndarray, seed: int
-) -> int:
+def _best_leaf_size(rows: _Rows, seed: int) -> int:
     """Halve the leaves of a small forest for as long as its out-of-bag error falls.
 
     Two different trees' errors are multiplied, which estimates the squared error of an infinite
     forest. Larger samples are thinned, and their leaves grow with the square root of the rows.
     """
-    stride = 1 + len(targets) // _TRIAL_ROWS
-    features, targets, people = features[::stride].copy(), targets[::stride], people[::stride]
+    stride = 1 + len(rows[0]) // _TRIAL_ROWS
+    features, targets, people = (each[::stride].copy() for each in rows)
     size = best = max(int(_LARGEST_LEAF * len(targets)), _SMALLEST_LEAF)
     least = np.inf
     while size >= _SMALLEST_LEAF:
-        forest, drawn = _grow(features, targets, people, size, _TRIAL_TREES, seed)
+        forest, drawn = _grow((features, targets, people), size, _TRIAL_TREES, seed)
         guesses = [tree.predict(features, check_input=False) for tree in forest]
         errors = (np.reshape(guesses, (-1, *targets.shape)) - targets) * (drawn.T == 0)[:, :, None]
         trees = (drawn == 0).sum(axis=1)
@@ -191,25 +188,13 @@ def _best_leaf_size(
     return round(best * stride**0.5)
 
 
-class _Binned(Distribution):
-    """Probabilities for bins of a group's ordered values, spread evenly over the people in each."""
-
-    def __init__(self, probabilities: np.ndarray, ordered: np.ndarray, ends: np.ndarray) -> None:
-        self.probabilities, self._ordered, self._ends = probabilities, ordered, ends
-        self._totals = probabilities.cumsum(axis=1)
-
-    def interval(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        def share(people: np.ndarray) -> np.ndarray:
-            at = np.searchsorted(self._ends[1:-1], people)
-            beyond = (self._ends[at + 1] - people) / (self._ends[at + 1] - self._ends[at])
-            return (pick(self._totals, at) - beyond * pick(self.probabilities, at)).clip(0, 1)
-
-        below, upto = (np.searchsorted(self._ordered, values, side) for side in ("left", "right"))
-        return share(below), share(upto)
-
-    def quantile(self, ranks: np.ndarray) -> np.ndarray:
-        ranks = ranks.clip(_RAREST, 1 - _RAREST)
-        at = (self._totals[:, :-1] < ranks[:, None]).sum(axis=1)
-        beyond = (pick(self._totals, at) - ranks) / pick(self.probabilities, at)
-        first, last = self._ends[at], self._ends[at + 1] - 1
-        return self._ordered[np.maximum(last - (beyond * (last - first + 1)).astype(int), first)]
+def _binned(shares: np.ndarray, ordered: np.ndarray, ends: np.ndarray) -> Distribution:
+    """Spread each bin's share evenly over the people in it, whose values are ``ordered``."""
+    size, spans = len(ordered), np.array([ends[:-1], ends[1:]])[:, None]
+    empirical = Derived(
+        lambda values: [np.searchsorted(ordered, values, by) / size for by in ("left", "right")],
+        lambda ranks: ordered.take(np.ceil(ranks * size).astype(int) - 1, mode="clip"),
+    )
+    limits = ordered[np.array([spans[0], spans[1] - 1])]
+    classify = partial(np.searchsorted, limits[1, 0, :-1])
+    return Pieces(shares, classify, limits, spans / size, lambda _: empirical)

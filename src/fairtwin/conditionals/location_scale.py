@@ -94,7 +94,8 @@ class _Scoring:
         shapes = shapes[: 1 + (len(r) > _ROWS_FOR_TWO) + (len(r) > _ROWS_FOR_THREE)]
         centred = np.array([each - np.average(each, weights=self.weights) for each, _ in shapes])
         slopes = np.array([slope @ r if for_spread else slope.sum() / unit for _, slope in shapes])
-        weights = np.linalg.solve(centred @ centred.T + _RIDGE * np.eye(len(centred)), slopes)
+        gram = np.vecdot(centred[:, None], centred)
+        weights = np.linalg.solve(gram + _RIDGE * np.eye(len(gram)), slopes)
         information = max(weights @ slopes / len(r), _RIDGE)
         return weights @ centred / information, float(information)
 

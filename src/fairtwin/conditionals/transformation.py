@@ -161,13 +161,12 @@ class _Ridge:
         self, design: np.ndarray, terms: np.ndarray, groups: np.ndarray, n_groups: int, most: Term
     ) -> None:
         few = (terms <= Term.LINE).sum() * (n_groups - 1) <= _MOST_OWN_LINES
-        self._common, self._own = terms <= most, terms <= (Term.LINE if few else Term.CONSTANT)
-        own = design[:, self._own]
-        self._design = np.hstack(
-            [design[:, self._common], *(own * (groups == g)[:, None] for g in range(1, n_groups))]
-        )
-        kinds = np.r_[terms[self._common], np.tile(terms[self._own], n_groups - 1)]
-        penalty = np.choose(np.minimum(kinds, Term.TRANSFORMED), _PENALTIES)
+        # The first row marks the common terms, and the others each later group's departures.
+        own = terms <= (Term.LINE if few else Term.CONSTANT)
+        self._used = np.array([terms <= most, *[own] * (n_groups - 1)])
+        departures = (design[:, own] * (groups == g)[:, None] for g in range(1, n_groups))
+        self._design = np.hstack([design[:, self._used[0]], *departures])
+        penalty = np.take(_PENALTIES, terms[self._used.nonzero()[1]], mode="clip")
         self._factor = cho_factor(self._design.T @ self._design + np.diag(penalty))
 
     def smooth(self, targets: np.ndarray) -> np.ndarray:
@@ -175,11 +174,9 @@ class _Ridge:
         return self._design @ self._solution
 
     def predict(self, design: np.ndarray, groups: np.ndarray, target: int) -> np.ndarray:
-        common, own = np.split(self._solution[:, target], [self._common.sum()])
-        own = own.reshape(-1, self._own.sum())
-        coefficients = np.zeros((len(own) + 1, len(design)))
-        coefficients[:, self._common] = common
-        coefficients[1:, self._own] += own
+        coefficients = np.zeros(self._used.shape)
+        coefficients[self._used] = self._solution[:, target]
+        coefficients[1:] += coefficients[0]
         return pick((coefficients @ design).T, groups)
 
 
