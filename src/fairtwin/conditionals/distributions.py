@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NoReturn
 
 import numpy as np
@@ -47,7 +48,7 @@ def either(rows: np.ndarray, first: Distribution, second: Distribution) -> Distr
 
 @dataclass(frozen=True)
 class Pieces(Distribution):
-    """Ordered classes, each of which is one value or a stretch of another distribution.
+    """Ordered classes, each of which is one value or another distribution, truncated.
 
     Attributes
     ----------
@@ -56,9 +57,10 @@ class Pieces(Distribution):
     classify : callable
         Gives the class of each row's value.
     ends, ranks : ndarray of shape (2, n_rows, n_classes)
-        The least and the greatest value of each class, and the ranks under ``law`` that it spans.
-    law, last_law : Distribution or None
-        The distribution within the stretches, and any other that the last of them follows.
+        The least and the greatest value of each class, and the ranks at which it truncates. One
+        row may stand for all.
+    within : callable
+        Takes each row's class, and gives the distribution that is truncated to it, if any.
     tolerance : float
         How far a value may miss a class of one value.
     limits : tuple
@@ -69,34 +71,32 @@ class Pieces(Distribution):
     classify: Callable[[np.ndarray], np.ndarray]
     ends: np.ndarray
     ranks: np.ndarray
-    law: Distribution | None
-    last_law: Distribution | None = None
+    within: Callable[[np.ndarray], Distribution | None]
     tolerance: float = 0.0
     limits: tuple = (-np.inf, np.inf)
+
+    @cached_property
+    def _totals(self) -> np.ndarray:
+        return self.shares.cumsum(axis=1)
 
     def interval(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the probability of falling below each value, and of not exceeding it."""
         at = self.classify(values)
         (least, most), (start, stop) = pick(self.ends, at), pick(self.ranks, at)
         inside = 1.0 * np.array([values > most + self.tolerance, values >= most - self.tolerance])
-        if (law := self._law_in(at)) is not None:
-            within = (np.array(law.interval(values)) - start) / np.maximum(stop - start, _TINY)
-            within = np.where(stop > start, within.clip(0, 1), [[0.0], [1.0]])
-            inside = np.where(least == most, inside, within)
-        below, upto = pick(self.shares.cumsum(axis=1), at) + pick(self.shares, at) * (inside - 1)
+        if (law := self.within(at)) is not None:
+            ranks = (np.array(law.interval(values)) - start) / np.maximum(stop - start, _TINY)
+            ranks = np.where(stop > start, ranks.clip(0, 1), [[0.0], [1.0]])
+            inside = np.where(least == most, inside, ranks)
+        below, upto = pick(self._totals, at) + pick(self.shares, at) * (inside - 1)
         return below.clip(0), upto.clip(0)
 
     def quantile(self, ranks: np.ndarray) -> np.ndarray:
         """Return the least value whose ``cdf`` reaches each rank."""
-        ranks, totals = ranks.clip(_MARGIN, 1 - _MARGIN), self.shares.cumsum(axis=1)
+        ranks, totals = ranks.clip(_MARGIN, 1 - _MARGIN), self._totals
         at = (totals[:, :-1] < ranks[:, None]).sum(axis=1)
         (least, most), (start, stop) = pick(self.ends, at), pick(self.ranks, at)
-        if (law := self._law_in(at)) is None:
+        if (law := self.within(at)) is None:
             return least
         inside = 1 - (pick(totals, at) - ranks) / np.maximum(pick(self.shares, at), _TINY)
         return law.quantile(start + (stop - start) * inside.clip(0, 1)).clip(least, most)
-
-    def _law_in(self, at: np.ndarray) -> Distribution | None:
-        if self.law is None or self.last_law is None:
-            return self.law
-        return either(at == self.shares.shape[1] - 1, self.last_law, self.law)
