@@ -96,7 +96,8 @@ def diagnose(
 
     A continuous attribute has no reference group. Half of the people then get a new value, drawn
     from its conditional distribution, and their twins should resemble the other half. ``outside
-    support`` is then the share of people whom the method's ``outside_support`` flags.
+    support`` is then the share of people whom the method's ``outside_support`` flags. If the rows of
+    a cluster share their value of the attribute, one row of each cluster is tested.
 
     Parameters
     ----------
@@ -115,6 +116,7 @@ def diagnose(
     compared = twins = quietly(method.transform, people)
     if isinstance(method, GraphWalk) and method.is_continuous:
         moves, compared = _redrawn(method, everyone, seed)
+        counts = moved_counts = _independent_counts(everyone, seed)
     n_twins, reference = int(moves.sum()), frame[~moves]
     counts = np.r_[counts[moves], counts[~moves]]
     if min(n_twins, len(reference)) < _FOLDS:
@@ -137,7 +139,7 @@ def diagnose(
     size = effective_size(moved_counts)
     # A cross-validated AUC varies about twice as much as this, which holds for a fixed classifier.
     noise = np.sqrt(sum(1 / effective_size(part) for part in np.split(weights, [n_twins])) / 12)
-    share = np.average(outside, weights=moved_counts)
+    share = np.average(outside, weights=everyone.counts[everyone.moved])
     rows: list[tuple] = [
         ("outside support", "all", share, 0.03 + 4 * len(names) / len(reference) + 4 / size, ""),
         ("resemblance", "all", auc, 0.5 + max(0.06, 5 * noise), ""),
@@ -165,6 +167,17 @@ def _redrawn(method: GraphWalk, cohort: Cohort, seed: int) -> tuple[np.ndarray, 
     drawn = method.law(method.groups_.columns[0], cohort.frame).quantile(ranks)
     redraw = method.with_reference(lambda rows: rows["_drawn"])
     return half, quietly(redraw.transform, cohort.frame.assign(_drawn=drawn)[half])
+
+
+def _independent_counts(cohort: Cohort, seed: int) -> np.ndarray:
+    """Give each cluster's weight to one random row, for an attribute that clusters share."""
+    attribute = cohort.frame[cohort.method.groups_.columns[0]]
+    clusters = None if cohort.method.training_.clusters is None else cohort.clusters
+    if clusters is None or attribute.groupby(clusters).nunique().max() > 1:
+        return cohort.counts
+    draws = pd.Series(uniform(told_apart(cohort.keys), seed, "row")).groupby(clusters)
+    totals = pd.Series(cohort.counts).groupby(clusters).transform("sum")
+    return np.where(draws.rank(method="first") == 1, totals, 0)
 
 
 def _classify(

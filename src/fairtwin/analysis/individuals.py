@@ -171,7 +171,8 @@ def score_curve(
     index, scorer = pd.Index(values, name=method.groups_.columns[0]), Scorer(model, pos_label)
     settings = [method.with_reference(value) for value in index]
     cohort = Cohort(method, X, sample_weight)
-    people, n_draws = cohort.people, max(_CURVE_DRAWS // len(cohort.people), 1)
+    # Equal rows get equal draws, so only the distinct ones reduce the Monte Carlo error.
+    people, n_draws = cohort.people, max(_CURVE_DRAWS // len(np.unique(cohort.keys)), 1)
 
     def measure(fitted: TwinMethod) -> np.ndarray:
         each = map(cast(GraphWalk, fitted).with_reference, index)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
+from fairtwin._core.association import correlation_ratio
 from fairtwin._core.imputation import Imputer
 from fairtwin._core.outliers import bounds
 from fairtwin._core.rounding import on_grid
@@ -24,6 +25,8 @@ _FOLDS = 10
 _MOST_CONTRASTS, _ADDED_ROWS = 4, 5
 #: A label has slopes of its own for at most this many parents, and each needs this evidence.
 _MOST_SLOPES, _SLOPES = 8, Prior(lines=0.0, own_lines=2.0, others=0.0, most_own=Term.LINE)
+#: A label's mean of a regressor is a parent if their correlation ratio lies between these.
+_CONFOUNDED = 0.3, 0.95
 #: Parents may pass the values seen by this share of their range. Beyond that they are clipped.
 _MARGIN = 0.25
 #: The contrasts come from this many steps of the power method.
@@ -54,6 +57,7 @@ class Prepared(Fitted):
         self._long = [at for at, count in enumerate(sample.parent_labels) if count > MOST_LABELS]
         sample = replace(sample, parents=sample.parents.clip(*self._limits))
         self._encodings = [_Encoding(sample, at) for at in self._long]
+        self._label_means = [_LabelMeans(sample, at) for at in self._long]
         self._design_effect = _design_effect(sample := self._encoded_sample(sample))
         self.model = learn(self._discounted(sample))
 
@@ -90,7 +94,7 @@ class Prepared(Fitted):
         if not encodings:
             return parents
         others, flags = np.split(parents, [len(self._imputation.labels)], axis=1)
-        encoded = [each(parents, groups) for each in encodings]
+        encoded = [each(parents, groups) for each in (*encodings, *self._label_means)]
         return np.hstack([np.delete(others, self._long, axis=1), *encoded, flags])
 
 
@@ -198,6 +202,28 @@ class _Encoding:
             return self._means[codes]
         design = np.ascontiguousarray(self._basis(np.c_[groups, parents[:, self._others]]).T)
         return np.c_[on_grid(np.vecdot(design, self._slopes[codes])), self._means[codes]]
+
+
+class _LabelMeans:
+    """Each label's means of the numeric parents and the groups' indicators (Mundlak, 1978).
+
+    A shrunken encoding leaves part of a label's effect, which any regressor that differs between
+    the labels would pick up. With its mean in the model, its slope is the one within labels.
+    """
+
+    def __init__(self, sample: Sample, parent: int) -> None:
+        codes, count = sample.parents[:, parent].astype(int), sample.parent_labels[parent]
+        indicators = np.eye(sample.n_groups)[sample.groups, 1:]
+        sizes, means = np.bincount(codes, sample.counts, count), []
+        for values in (*indicators.T, *sample.parents.T[sample.numeric]):
+            if _CONFOUNDED[0] < correlation_ratio(values, codes, sample.counts) < _CONFOUNDED[1]:
+                sums = np.bincount(codes, sample.counts * values, count)
+                overall = np.full(count, sums.sum() / sizes.sum())
+                means.append(np.divide(sums, sizes, out=overall, where=sizes > 0))
+        self._parent, self._means = parent, np.reshape(means, (len(means), count)).T
+
+    def __call__(self, parents: np.ndarray, groups: np.ndarray) -> np.ndarray:
+        return self._means[parents[:, self._parent].astype(int)]
 
 
 def _contrasts(sample: Sample, parent: int) -> np.ndarray:

@@ -12,6 +12,7 @@ from fairtwin.conditionals import Conditional, Distribution, Sample
 from fairtwin.counterfactuals.base import RandomStreams
 from fairtwin.counterfactuals.compositions import Remainder
 from fairtwin.counterfactuals.copies import Encoded, FittingRows
+from fairtwin.counterfactuals.thresholds import Threshold
 
 #: A variable's distribution for a person (the source), and for their twin (the target).
 Laws = tuple[Distribution, Distribution]
@@ -40,6 +41,8 @@ class Step:
         For each group, whether it agrees with the reference group on those parents.
     dummies : tuple
         The 0/1 columns that encode it, if any.
+    thresholds : tuple of Threshold
+        The values of a continuous attribute at which it jumps. Each is one more parent.
     remainder : Remainder or None
         If it is a part of a total, what the earlier parts leave. That is one more parent.
     """
@@ -50,22 +53,23 @@ class Step:
     laws: np.ndarray
     unaffected: np.ndarray
     dummies: tuple[Hashable, ...] = ()
+    thresholds: tuple[Threshold, ...] = ()
     remainder: Remainder | None = None
 
     def inputs(self, values: Encoded, rows: np.ndarray) -> np.ndarray:
         """Return the parents' values in some rows, with a column for each parent."""
-        table = np.empty((len(self.parents) + (self.remainder is not None), len(rows)))
-        for row, parent in zip(table, self.parents, strict=False):
-            values[parent.name].take(rows, out=row)
+        columns = [values[parent.name].take(rows) for parent in self.parents]
+        columns += [threshold(values, rows) for threshold in self.thresholds]
         if self.remainder is not None:
-            table[-1] = self.remainder(values, rows)
-        return table.T
+            columns.append(self.remainder(values, rows))
+        return np.array(columns, dtype=float).reshape(len(columns), len(rows)).T
 
     def sample(self, values: Encoded, fitting: FittingRows) -> Sample:
         """Return the rows to fit the model on."""
         rows, weights = fitting.observing(values[self.column.name])
         order = np.argsort(self.laws[fitting.groups[rows]], kind="stable")
         rows, labels = rows[order], [parent.n_labels for parent in self.parents]
+        labels += [2] * len(self.thresholds)
         laws = self.laws[fitting.groups[rows]].astype(np.intp)
         weights = None if weights is None else _scaled_to_effective_size(weights[order], laws)
         if weights is not None and not self.model.takes_weights:

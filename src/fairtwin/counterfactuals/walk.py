@@ -30,6 +30,7 @@ from fairtwin.counterfactuals.compositions import find_remainders
 from fairtwin.counterfactuals.continuous import Continuum, ExtrapolationWarning, Target
 from fairtwin.counterfactuals.copies import Encoded, FittingRows
 from fairtwin.counterfactuals.steps import Step
+from fairtwin.counterfactuals.thresholds import Threshold, find_thresholds
 from fairtwin.graph import CausalGraph, GraphLike
 
 CONDITIONALS = {"hybrid": Hybrid, "additive": Additive, "forest": Forest, "linear": Linear}
@@ -189,13 +190,13 @@ class GraphWalk(TwinMethod):
         self.steps_ = {}
         for name, parents in _with_dummy_sets(causes, sets).items():
             column = _dummy_column(frame, name) if name in sets else self.columns_[name]
-            self.steps_[name] = step = self._step(column, parents, clone(template))
+            # The attribute is a proxy for a missing parent that it affects.
+            proxies = [p for p in sensitive if p not in parents and incomplete & set(parents)]
+            self.steps_[name] = step = self._step(column, parents, proxies, clone(template))
             step.dummies = name if name in sets else ()
-            if incomplete.intersection(parents):  # The group is a proxy for a missing parent.
-                step.laws = np.arange(len(step.laws), dtype=np.int8)
             self.variables_ += step.dummies or [name]
         for name, parents in own_causes.items():
-            self.attribute_ = self._step(self.columns_[name], parents, Additive())
+            self.attribute_ = self._step(self.columns_[name], parents, [], Additive())
         self._fit_models(training, merge=template.takes_weights)
 
     def _fit_models(self, training: TrainingSet, merge: bool) -> None:
@@ -209,6 +210,9 @@ class GraphWalk(TwinMethod):
             observed = fitting.rows[~np.isnan(values[name][fitting.rows])]
             step.laws = _pool_unobserved(name, step.laws, training.groups[observed])
             step.remainder = remainders.get(name)
+            if self.is_continuous and (attribute := self.groups_.columns[0]) in causes[name]:
+                jumps = find_thresholds(step.sample(values, fitting), causes[name].index(attribute))
+                step.thresholds = tuple(Threshold(attribute, value) for value in jumps)
         for step in self._models().values():
             step.model = step.model.fit(step.sample(values, fitting))
 
@@ -224,14 +228,17 @@ class GraphWalk(TwinMethod):
                 )
         self.columns_ = learn_columns(frame, names, self.kinds, gaps=True)
 
-    def _step(self, column: Column, parents: list[Hashable], model: Conditional) -> Step:
-        """Set up a step with a distribution for each combination of its sensitive parents."""
-        grouping = list(self.groups_.reference)
-        levels = [at for at, name in enumerate(grouping) if name in parents]
+    def _step(self, column: Column, parents: list, proxies: list, model: Conditional) -> Step:
+        """Set up a step whose model conditions on ``parents`` and on ``proxies`` for them."""
+        given = [*parents, *proxies]
+        others = [self.columns_[name] for name in given if name not in self.groups_.reference]
+        return Step(column, others, model, self._laws(given), unaffected=self._laws(parents) == 0)
+
+    def _laws(self, parents: list[Hashable]) -> np.ndarray:
+        """Number the groups by their values of the sensitive columns among ``parents``."""
+        levels = [at for at, name in enumerate(self.groups_.reference) if name in parents]
         keys = [tuple(as_list(label)[at] for at in levels) for label in self.groups_.labels]
-        laws = np.array([list(dict.fromkeys(keys)).index(key) for key in keys], dtype=np.int8)
-        others = [self.columns_[name] for name in parents if name not in grouping]
-        return Step(column, others, model, laws, unaffected=laws == 0)
+        return np.array([list(dict.fromkeys(keys)).index(key) for key in keys], dtype=np.int8)
 
     def _move(self, frame: pd.DataFrame, groups: np.ndarray, streams: RandomStreams) -> Encoded:
         encoded = self._encode(frame)
