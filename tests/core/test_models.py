@@ -144,10 +144,12 @@ def test_decisions_and_margins_rise_with_the_positive_class():
 def test_a_model_in_other_codes_than_the_outcome_is_not_guessed_at():
     default = LogisticRegression().fit(NUMBERS, Y)
     for outcome, bad, good in [(Y + 1, 2, 1), (Y.map({0: "good", 1: "bad"}), "bad", "good")]:
-        scores = Scorer(default).towards(outcome, bad, lambda: Scorer(default)(NUMBERS))(NUMBERS)
+        scores = Scorer(default).for_outcome(outcome, bad, lambda: Scorer(default)(NUMBERS))(
+            NUMBERS
+        )
         assert scores == pytest.approx(default.predict_proba(NUMBERS)[:, 1])
         with pytest.raises(UnknownClassError, match="Which of the model's classes"):
-            Scorer(default).towards(outcome, good, lambda: Scorer(default)(NUMBERS))
+            Scorer(default).for_outcome(outcome, good, lambda: Scorer(default)(NUMBERS))
 
 
 def thresholded():
@@ -224,7 +226,7 @@ def test_a_model_without_classes_does_not_ignore_the_label_0():
     for model in (entropy, entropy.booster_, logistic, logistic.get_booster()):
         scores = Scorer(model, 1)(NUMBERS)
         assert scores[Y == 1].mean() > scores[Y == 0].mean()
-        for scorer in (Scorer(model, 0), Scorer(model).towards(Y, 0, scores.copy)):
+        for scorer in (Scorer(model, 0), Scorer(model).for_outcome(Y, 0, scores.copy)):
             with pytest.raises(UnknownClassError, match="keeps no classes"):
                 scorer(NUMBERS)
 

@@ -3,7 +3,7 @@ from decimal import Decimal
 import pandas as pd
 import pytest
 
-from fairtwin.files import read_money, read_table, refuse_stray_words
+from fairtwin.files import read_amounts, read_table
 
 
 @pytest.fixture
@@ -118,11 +118,11 @@ def test_parquet_keeps_its_types(tmp_path):
 
 
 def test_a_frames_text_is_read_as_a_files_is():
-    assert read_money(pd.Series(["$67,349", "($5)", None])).tolist() == [67349, -5, pd.NA]
-    assert read_money(pd.Series(["12", "F3"])) is None
-    refuse_stray_words(pd.Series(["18", "19", "F3"]))
+    assert read_amounts(pd.Series(["$67,349", "($5)", None])).equals(pd.Series([67349, -5, None]))
+    for grades in (["12", "F3"], ["18", "19", "F3"]):
+        assert read_amounts(pd.Series(grades)).tolist() == grades
     with pytest.raises(ValueError, match="row 2 has 'ask'"):
-        refuse_stray_words(pd.Series(["18", "19", "ask"]))
+        read_amounts(pd.Series(["18", "19", "ask"]))
 
 
 def test_a_column_of_money_that_moves_is_written_as_numbers(saved):

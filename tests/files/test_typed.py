@@ -80,7 +80,7 @@ def test_numbers_that_pandas_reads_from_spss_as_categories_are_numbers(tmp_path)
     labels = {"pay": {-9: "refused"}, "years": {99: "refused"}}
     pyreadstat.write_sav(CODED, tmp_path / "a.sav", variable_value_labels=labels)
     frame = pd.read_spss(tmp_path / "a.sav")
-    for name, column in learn_columns(frame, labels, gaps=True).items():
+    for name, column in learn_columns(frame, labels, allow_missing=True).items():
         assert (frame[name].dtype, column.kind) == ("category", "continuous")
         np.testing.assert_array_equal(column.encode(frame[name]), CODED[name])
 

@@ -4,8 +4,7 @@ import pandas as pd
 import pytest
 from openpyxl import load_workbook
 
-from fairtwin.files import read_table, write_table
-from fairtwin.files.output import atomic_write
+from fairtwin.files import atomic_write, read_table, write_table
 
 TEXT = "id,=name,pay,version,long\n007,=1+1,10.5,1.10,12345678901234567\n010,#N/A,-3,1.2,1\n"
 

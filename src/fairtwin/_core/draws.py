@@ -24,7 +24,7 @@ def row_keys(columns: Iterable[Any]) -> np.ndarray:
     return keys
 
 
-def told_apart(keys: np.ndarray) -> np.ndarray:
+def make_unique(keys: np.ndarray) -> np.ndarray:
     """Give each repeat of a key a new one, by its order of occurrence. The first keeps its own."""
     if len(pd.unique(keys)) == len(keys):
         return keys

@@ -85,19 +85,21 @@ class Column(Storable):
         Its kind.
     levels : pandas.Index or None
         Its labels in order, which are coded 0, 1, ...; ``None`` for a column of numbers.
-    gaps : bool
+    allow_missing : bool
         Whether a missing value is coded as NaN. Otherwise it is an error.
     """
 
     name: Hashable
     kind: Kind
     levels: pd.Index | None
-    gaps: bool = False
+    allow_missing: bool = False
 
     @classmethod
-    def learn(cls, values: pd.Series, kind: Kind | None = None, gaps: bool = False) -> "Column":
+    def learn(
+        cls, values: pd.Series, kind: Kind | None = None, allow_missing: bool = False
+    ) -> "Column":
         """Describe ``values``, inferring the kind unless it is given."""
-        if gaps and values.hasnans:
+        if allow_missing and values.hasnans:
             values = values.dropna()
             if values.empty:
                 raise ValueError(f"Column {values.name!r} has no values. Leave it out.")
@@ -107,7 +109,7 @@ class Column(Storable):
         require_choice(f"The kind of {values.name!r}", kind, KINDS)
         categorical = values.dtype == "category" and inferred != "continuous"
         if kind != "nominal" and inferred != "nominal" and not categorical:
-            return cls(values.name, kind, None, gaps)
+            return cls(values.name, kind, None, allow_missing)
         if kind != "nominal" and not categorical:
             raise ValueError(
                 f"Column {values.name!r} holds text, which has no order, so it cannot be {kind}. "
@@ -122,7 +124,7 @@ class Column(Storable):
             )
         levels = sorted(seen, key=str) if kind == "nominal" else list(seen.sort_values())
         kind = "nominal" if kind == "nominal" else "ordinal"
-        return cls(values.name, kind, pd.Index(levels), gaps)
+        return cls(values.name, kind, pd.Index(levels), allow_missing)
 
     @property
     def n_labels(self) -> int:
@@ -131,7 +133,7 @@ class Column(Storable):
 
     def encode(self, values: pd.Series) -> np.ndarray:
         """Return the values, or their labels' codes, as floats."""
-        if self.gaps and values.hasnans:
+        if self.allow_missing and values.hasnans:
             known, numbers = values.notna().to_numpy(), np.full(len(values), np.nan)
             numbers[known] = self.encode(values[known])
             return numbers
@@ -164,7 +166,7 @@ def learn_columns(
     frame: pd.DataFrame,
     names: Iterable[Hashable],
     kinds: Mapping[Hashable, Kind] | None = None,
-    gaps: bool = False,
+    allow_missing: bool = False,
 ) -> dict[Hashable, Column]:
     """Describe the columns ``names`` of ``frame``, with ``kinds`` overriding what dtypes say."""
     names, kinds = list(names), dict(kinds or {})
@@ -176,7 +178,7 @@ def learn_columns(
             stacklevel=1,
         )
     kinds |= dict.fromkeys(unordered, "nominal")
-    return {name: Column.learn(frame[name], kinds.get(name), gaps) for name in names}
+    return {name: Column.learn(frame[name], kinds.get(name), allow_missing) for name in names}
 
 
 def _ordered_by_reader(dtypes: pd.Series, declared: Container[Hashable]) -> list[Hashable]:

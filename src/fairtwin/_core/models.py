@@ -94,7 +94,7 @@ class Scorer:
         """The class that is scored, or ``None`` if the model has none."""
         return self.classes[self._positive] if self.classes else None
 
-    def towards(self, y: Vector, pos_label: Label, scores: Callable[[], Vector]) -> "Scorer":
+    def for_outcome(self, y: Vector, pos_label: Label, scores: Callable[[], Vector]) -> "Scorer":
         """Score the outcome ``pos_label`` of ``y``, which the model may know by another code.
 
         A model of 0 and 1 beside an outcome of 1 and 2, or of words, could mean either. Its second

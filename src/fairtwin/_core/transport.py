@@ -107,7 +107,7 @@ def mean_cost(source: np.ndarray, target: np.ndarray, flows: sparse.csr_array) -
     return float(np.average(_costs(source, target, *flows.nonzero()), weights=flows.data))
 
 
-def is_within_reach(sources: list[int], targets: int, width: int) -> bool:
+def is_tractable(sources: list[int], targets: int, width: int) -> bool:
     """Tell whether sets of ``sources`` points can all be solved in minutes and about 2 GB."""
     points = sum(sources) + len(sources) * targets
     # Checking a pair costs more in more dimensions, and the solver's own work goes by the points.

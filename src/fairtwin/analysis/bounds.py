@@ -111,7 +111,10 @@ def _signs(
         others = [*sensitive, *method.graph_.descendants(*sensitive), *as_list(method.outcome)]
         fixed = [name for name in method.graph_.nodes if name not in others and name in people]
         fixed = [name for name in fixed if people[name].notna().any()]
-    roots = [each.encode(people[n]) for n, each in learn_columns(people, fixed, gaps=True).items()]
+    roots = [
+        each.encode(people[n])
+        for n, each in learn_columns(people, fixed, allow_missing=True).items()
+    ]
     features, order = np.transpose(roots), np.argsort(row_keys([p, q, *roots]), kind="stable")
     groups, signs = method.groups_.encode(people), np.empty((2, len(p)))
     for group in np.unique(groups):

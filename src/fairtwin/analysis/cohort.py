@@ -9,7 +9,7 @@ import pandas as pd
 
 from fairtwin._core.checks import as_frame, require_aligned
 from fairtwin._core.clusters import cluster_keys, column_or_values
-from fairtwin._core.draws import row_keys, told_apart
+from fairtwin._core.draws import make_unique, row_keys
 from fairtwin._core.outcomes import as_weights
 from fairtwin._core.types import Frame, Vector
 from fairtwin.counterfactuals import TwinMethod
@@ -145,4 +145,4 @@ def _unless_chance(found: np.ndarray, chances: np.ndarray) -> np.ndarray:
 
 
 def _positions(keys: np.ndarray, among: np.ndarray) -> np.ndarray:
-    return pd.Index(told_apart(among)).get_indexer(told_apart(keys))
+    return pd.Index(make_unique(among)).get_indexer(make_unique(keys))

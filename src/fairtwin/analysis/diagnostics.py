@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 from fairtwin._core.association import as_bins, correlation_ratio
 from fairtwin._core.checks import as_list
-from fairtwin._core.draws import row_keys, told_apart, uniform
+from fairtwin._core.draws import make_unique, row_keys, uniform
 from fairtwin._core.kinds import Column, learn_columns
 from fairtwin._core.outcomes import effective_size
 from fairtwin._core.outliers import bounds
@@ -137,8 +137,8 @@ def diagnose(
     names = [name for name in known if name in frame and name not in unread]
     names = [name for name in names if frame[name].notna().any()]
     both = pd.concat([twins[names], reference[names]])
-    columns = learn_columns(both, names, gaps=True) | {
-        name: Column.learn(both[name], "nominal", gaps=True)
+    columns = learn_columns(both, names, allow_missing=True) | {
+        name: Column.learn(both[name], "nominal", allow_missing=True)
         for name, column in method.columns_.items()
         if column.kind == "nominal" and name in both
     }
@@ -173,7 +173,7 @@ def diagnose(
 
 def _redrawn(method: GraphWalk, cohort: Cohort, seed: int) -> tuple[np.ndarray, pd.DataFrame]:
     """Mark half of the people, and give their twins at a continuous attribute drawn afresh."""
-    keys = told_apart(cohort.keys)
+    keys = make_unique(cohort.keys)
     half, ranks = uniform(keys, seed, "half") < 0.5, uniform(keys, seed, "attribute")
     drawn = method.law(method.groups_.columns[0], cohort.frame).quantile(ranks)
     redraw = method.with_reference(lambda rows: rows["_drawn"])
@@ -233,7 +233,7 @@ def _folds(table: np.ndarray, real: np.ndarray, random_state: int) -> np.ndarray
     """
     keys = row_keys(table.T)
     _, which, copies = np.unique(keys, return_inverse=True, return_counts=True)
-    keys = np.where(copies[which] < _COMMON, keys, told_apart(keys))
+    keys = np.where(copies[which] < _COMMON, keys, make_unique(keys))
     folds = (_FOLDS * uniform(keys, random_state, "folds")).astype(int)
     if len(np.unique(2 * folds + real)) < 2 * _FOLDS:  # Very few rows.
         folds = pd.Series(real).groupby(real).cumcount().to_numpy() % _FOLDS

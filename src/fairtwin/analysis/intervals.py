@@ -223,7 +223,7 @@ class _Measurer:
                 scorer = Scorer(each, pos_label)
             else:
                 scorer, positive = Scorer(each), 1 if pos_label is None else pos_label
-                scorer = scorer.towards(y, positive, partial(scorer, cohort.frame))
+                scorer = scorer.for_outcome(y, positive, partial(scorer, cohort.frame))
             self._models[name], self.scores[name] = scorer, scorer(cohort.frame)
         scores = np.concatenate(list(self.scores.values()))
         self._threshold = settle_threshold(threshold, scores, y, pos_label)

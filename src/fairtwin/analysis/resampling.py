@@ -15,7 +15,7 @@ from scipy.special import ndtri, stdtrit
 
 from fairtwin._core.checks import require_count
 from fairtwin._core.clusters import FEWEST_CLUSTERS, codes_by_content
-from fairtwin._core.draws import row_keys, told_apart
+from fairtwin._core.draws import make_unique, row_keys
 from fairtwin._core.progress import with_progress
 from fairtwin._core.seeds import Seed, as_seed
 from fairtwin._core.undefined import warn_undefined
@@ -65,7 +65,7 @@ class SamplingDesign:
         keys = content_keys(method, training.frame, list(method.columns_))
         weights = np.ones(len(keys)) if training.weights is None else training.weights
         clusters = (
-            told_apart(training.index_keys) if training.clusters is None else training.clusters
+            make_unique(training.index_keys) if training.clusters is None else training.clusters
         )
         return cls(keys, method.groups_.encode(training.frame), weights, clusters)
 
@@ -203,7 +203,7 @@ class Bootstrap:
         self._rare = _rare_sets(method, self._fitted)
         if cohort is not None:
             labels = row_keys([cohort.frame.index])
-            clusters = told_apart(labels) if cohort.clusters is None else cohort.clusters
+            clusters = make_unique(labels) if cohort.clusters is None else cohort.clusters
             self._asked = SamplingDesign(cohort.keys, cohort.groups, cohort.counts, clusters)
             self._sources, known = cohort.sources, method.training_.clusters
             if known is not None and cohort.clusters is not None:

@@ -9,7 +9,7 @@ import pandas as pd
 from fairtwin._core.checks import as_frame, listing, plain, require_choice, require_columns, suggest
 from fairtwin._core.kinds import KINDS, holds_amounts
 from fairtwin._core.spelling import is_text, nearest_spelling
-from fairtwin.files import Table, read_money, refuse_stray_words
+from fairtwin.files import Table, read_amounts
 
 
 class Columns:
@@ -76,10 +76,7 @@ class Columns:
             if not as_labels and holds_amounts(values):
                 values = values.astype(float)
             elif not as_labels and (values.dtype == object or is_text(values)):
-                if (money := read_money(values)) is None:
-                    refuse_stray_words(values)
-                else:
-                    values = money.astype(float)
+                values = read_amounts(values)
         if self.table and is_text(values) and values.eq("?").any():
             self.notes.append(
                 f"In {name!r}, '?' was read as a label. If it means unknown, name it in `missing`."

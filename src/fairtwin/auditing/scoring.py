@@ -173,7 +173,7 @@ def _ask_model(
     if outcome is not None and not study.is_amount:
         known = outcome.notna()
         given = study.frame[study.outcome][known]
-        model = model.towards(given, given[outcome == 1].iloc[0], lambda: feed(frame[known]))
+        model = model.for_outcome(given, given[outcome == 1].iloc[0], lambda: feed(frame[known]))
     elif study.is_amount and model.classes:
         raise ValueError(
             f"The model predicts {listing(model.classes)}, but the outcome {study.outcome!r} is "

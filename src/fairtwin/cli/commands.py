@@ -197,7 +197,7 @@ def twins(
         from fairtwin import auditing, files
         from fairtwin._core.progress import step
 
-        files.require_writable(out, files.FORMATS, [file, graph])
+        files.require_writable(out, inputs=[file, graph])
         sensitive, reference = o.read_groups(sensitive, reference)
         with step(f"Reading {one_line(file.name)}", not quiet):
             table = files.read_table(
@@ -208,7 +208,7 @@ def twins(
                 decimal=decimal,
                 missing=o.split(missing) or (),
             )
-        files.require_room(out, len(table.cells))
+        files.require_writable(out, rows=len(table.cells))
         question = auditing.Question(
             sensitive=sensitive,
             reference=reference,

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from fairtwin.auditing import Audit
-from fairtwin.files import FORMATS, Table, atomic_write, require_writable, write_table
+from fairtwin.files import Table, atomic_write, require_writable, write_table
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Outputs:
         for path, suffixes in [
             (report, [".html", ".htm", ".json"]),
             (json, [".json"]),
-            (flips, FORMATS),
+            (flips, None),
         ]:
             if path:
                 require_writable(path, suffixes, taken)

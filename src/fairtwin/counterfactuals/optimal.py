@@ -16,7 +16,7 @@ from fairtwin._core.imputation import Imputer
 from fairtwin._core.kinds import Column, Kind, learn_columns
 from fairtwin._core.outliers import OutlierWarning, describe_outliers, is_outlier, usual_range
 from fairtwin._core.threads import one_thread
-from fairtwin._core.transport import best_targets, is_within_reach, mean_cost, solve
+from fairtwin._core.transport import best_targets, is_tractable, mean_cost, solve
 from fairtwin._core.types import Names, Reference
 from fairtwin.counterfactuals.base import TwinMethod
 from fairtwin.counterfactuals.streams import RandomStreams
@@ -114,7 +114,7 @@ class OptimalTransport(TwinMethod):
         self.variables_ = self._choose_columns(frame)
         # Columns and rows are sorted, so their order cannot choose among optimal plans.
         names = sorted(self.variables_, key=str)
-        self.columns_ = learn_columns(frame, names, self.kinds, gaps=True)
+        self.columns_ = learn_columns(frame, names, self.kinds, allow_missing=True)
         self._columns = list(self.columns_.values())
         self._labelled = np.array(
             [
@@ -198,7 +198,7 @@ class OptimalTransport(TwinMethod):
 
     def _require_reach(self, sizes: list[int]) -> None:
         width = self._embed(self._centre[None]).shape[1]
-        if not is_within_reach(sizes[1:], sizes[0], width):
+        if not is_tractable(sizes[1:], sizes[0], width):
             raise ValueError(
                 f"Exact transport of {sum(sizes[1:]):,} distinct rows onto {sizes[0]:,} in "
                 f"{width:,} dimension(s) would take too long or too much memory. Fit on a sample, "

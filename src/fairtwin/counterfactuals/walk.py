@@ -260,7 +260,7 @@ class GraphWalk(TwinMethod):
                     f"The graph has {name!r}, but the table has no such column. "
                     f"{suggest(name, frame.columns)} If it is the outcome, pass outcome={name!r}."
                 )
-        self.columns_ = learn_columns(frame, names, self.kinds, gaps=True)
+        self.columns_ = learn_columns(frame, names, self.kinds, allow_missing=True)
         sets = [tuple(each) for each in find_dummies(frame, causes)]
         template, self.steps_ = self._template(), {}
         for name, parents in _merged(causes, sets).items():

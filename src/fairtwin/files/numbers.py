@@ -80,22 +80,33 @@ def read_numbers(
     return pd.Series(_cast(digits.where(known))[codes], index=text.index, name=text.name)
 
 
-def read_money(values: pd.Series, decimal: str | None = None) -> pd.Series | None:
-    """Read a frame's column of text such as "$67,349" as numbers, or else return ``None``."""
-    text = values.astype(STRING).fillna("")
-    if not _tidy(text.drop_duplicates())[1]:
-        return None
-    numbers = read_numbers(text, decimal, lambda mark: "." if mark == "." else None)
-    return None if numbers is None else whole_if_possible(numbers)
+def read_amounts(values: pd.Series) -> pd.Series:
+    """Read a frame's column of money, written as text, as floats. Labels are returned as they are.
 
+    A few words among numbers are an error, as they are in a file.
 
-def refuse_stray_words(values: pd.Series) -> None:
-    """Raise if a frame's column is text only because of a few words among its numbers."""
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> read_amounts(pd.Series(["$67,349", "($5)"])).tolist()
+    [67349.0, -5.0]
+    """
+    if (money := read_money(values.astype(STRING).fillna(""))) is not None:
+        return money.astype(float)
     codes, distinct = values.array.factorize()
     words = pd.isna(pd.to_numeric(np.asarray(distinct, dtype=object), errors="coerce"))
     stray = np.append(words, False)[codes]
     if 0 < stray.sum() < (codes >= 0).sum() / 2:
         _refuse_strays(values, stray, codes >= 0)
+    return values
+
+
+def read_money(text: pd.Series, decimal: str | None = None) -> pd.Series | None:
+    """Read text such as "$67,349" as numbers. Without a currency sign, return ``None``."""
+    if not _tidy(text.drop_duplicates())[1]:
+        return None
+    numbers = read_numbers(text, decimal, lambda mark: "." if mark == "." else None)
+    return None if numbers is None else whole_if_possible(numbers)
 
 
 def _refuse_strays(values: pd.Series, stray: np.ndarray, known: np.ndarray) -> None:

@@ -1,13 +1,21 @@
-"""Write a table as CSV, TSV, Excel or Parquet, keeping text as text."""
+"""Write files whole or not at all, and tables as CSV, TSV, Excel or Parquet."""
 
 import codecs
 import csv
 import io
+import os
 import re
+import shutil
+import signal
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import date, time, timedelta
 from decimal import Decimal
 from os import PathLike
 from pathlib import Path
+from secrets import token_hex
+from threading import current_thread, main_thread
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -18,10 +26,9 @@ import pyarrow.csv
 from fairtwin._core.spelling import STRING
 from fairtwin.files.labels import MISSING
 from fairtwin.files.numbers import matches
-from fairtwin.files.output import atomic_write, require_writable
 from fairtwin.files.table import Table
 
-FORMATS = (".csv", ".tsv", ".xlsx", ".parquet")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
 EXCEL_ROWS = 1_048_575  # Below the header.
 _EXCEL_CHARACTERS = 32_767
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d .,]*([eE][+-]?\d+)?%?\Z)")
@@ -36,8 +43,7 @@ def write_table(table: Table, path: str | PathLike[str]) -> None:
     file of another kind that a spreadsheet would run as a formula gets a leading apostrophe
     in a text file. In a workbook, text is always stored as text.
     """
-    path = require_writable(path, FORMATS, [table.path])
-    require_room(path, len(table.cells))
+    path = require_writable(path, inputs=[table.path], rows=len(table.cells))
     with atomic_write(path) as draft:
         match path.suffix.lower():
             case ".xlsx":
@@ -50,10 +56,78 @@ def write_table(table: Table, path: str | PathLike[str]) -> None:
                 _write_text(table, draft, ";" if table.separator == ";" else ",")
 
 
-def require_room(path: Path, rows: int) -> None:
-    """Raise if the format of ``path`` cannot hold so many rows."""
+def require_writable(
+    path: str | PathLike[str],
+    suffixes: Iterable[str] | None = None,
+    inputs: Iterable[Path | None] = (),
+    rows: int = 0,
+) -> Path:
+    """Check, before any long work, that ``path`` can be written, and return it as a ``Path``.
+
+    Parameters
+    ----------
+    path : path
+        The file to write.
+    suffixes : iterable of str, optional
+        The endings that its name may have. By default, those that :func:`write_table` takes.
+    inputs : iterable of Path
+        Files that must not be overwritten.
+    rows : int
+        The number of rows to be written, which a workbook limits.
+    """
+    path, suffixes = Path(path), list(suffixes or _TABLE_SUFFIXES)
+    for source in filter(None, inputs):
+        if path.exists() and source.exists() and path.samefile(source):
+            raise ValueError(f"{path} is an input, and is never overwritten. Choose another name.")
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder. Name a file in it.")
+    if path.suffix.lower() not in suffixes:
+        raise ValueError(f"{path.name} must end in {' or '.join(suffixes)}.")
+    if not path.parent.is_dir():
+        raise ValueError(f"There is no folder {path.parent} to write {path.name} in. Create it.")
+    if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
+        raise ValueError(f"You have no permission to write {path}. Choose another place.")
     if path.suffix.lower() == ".xlsx" and rows > EXCEL_ROWS:
         raise ValueError(f"A workbook holds {EXCEL_ROWS:,} rows, not {rows:,}. Write .csv instead.")
+    return path
+
+
+@contextmanager
+def atomic_write(path: str | PathLike[str]) -> Iterator[Path]:
+    """Yield a draft to write, which replaces ``path`` only if the block succeeds.
+
+    No draft is left behind by an error, by Ctrl-C or by a request to terminate (SIGTERM).
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     with atomic_write(Path(folder, "note.txt")) as draft:
+    ...         _ = draft.write_text("whole")
+    ...     [path.name for path in Path(folder).iterdir()]
+    ['note.txt']
+    """
+    target = Path(path).resolve()
+    draft = target.with_name(f".fairtwin-{token_hex(6)}{Path(path).suffix}")
+    # SIGTERM becomes SystemExit, so that the draft is removed, unless the program handles it.
+    ours = current_thread() is main_thread() and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+    if ours:
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        draft.touch(exist_ok=False)
+        if target.exists():
+            shutil.copymode(target, draft)  # A private file stays private.
+        yield draft
+        draft.replace(target)
+    except OSError as error:  # A full disk names no file, or only the draft.
+        if error.errno and error.filename in (None, str(draft)):
+            raise OSError(error.errno, os.strerror(error.errno), str(path)) from None
+        raise
+    finally:
+        draft.unlink(missing_ok=True)
+        if ours:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def escape_formula(value: Cell) -> Cell | str:

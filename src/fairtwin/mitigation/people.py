@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from fairtwin._core.checks import as_list, require_columns
-from fairtwin._core.draws import row_keys, told_apart
+from fairtwin._core.draws import make_unique, row_keys
 from fairtwin._core.types import Matrix, Names
 
 
@@ -59,7 +59,7 @@ class People:
         X = self.X
         table = _table(X.iloc[rows] if isinstance(X, pd.DataFrame | pd.Series) else X[rows])
         labels = [] if self.index is None else [self.index[rows]]
-        return told_apart(row_keys([*labels, *(column for _, column in table.items())]))
+        return make_unique(row_keys([*labels, *(column for _, column in table.items())]))
 
     def without(self, hidden: list[Hashable], frame: pd.DataFrame | None = None) -> Any:
         """Leave columns out of the features, or out of ``frame``. Arrays stay arrays."""

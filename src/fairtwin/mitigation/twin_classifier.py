@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 from fairtwin._core.checks import as_frame, as_list
-from fairtwin._core.draws import row_keys, told_apart
+from fairtwin._core.draws import make_unique, row_keys
 from fairtwin._core.types import Estimator, Features, Label
 from fairtwin.counterfactuals import TwinMethod
 from fairtwin.mitigation.base import Intervention, require_between
@@ -91,7 +91,7 @@ class TwinClassifier(Intervention):
         self._hidden = [*as_list(self.method.sensitive), *people.group_columns(), *outcome]
         # Each row is trained on as one twin, drawn by its values and outcome and not by its index.
         frame = as_frame(people.X)
-        keys = told_apart(
+        keys = make_unique(
             row_keys([people.positive, *(frame[name] for name in self.method_.columns_)])
         )
         twins = self.method_.transform(frame.set_axis(keys)).set_axis(frame.index)

@@ -194,7 +194,7 @@ def _read_columns(
 ) -> dict[Hashable, tuple[np.ndarray, int]]:
     """Code each column. A flag is a label, and so is a set of dummies, under its first name."""
     columns = {}
-    for name, column in learn_columns(frame, roles.columns, kinds, gaps=True).items():
+    for name, column in learn_columns(frame, roles.columns, kinds, allow_missing=True).items():
         values = column.encode(frame[name])
         if not column.n_labels and len(distinct := np.unique(values[~np.isnan(values)])) == 2:
             columns[name] = np.where(np.isnan(values), np.nan, values == distinct[1]), 2
