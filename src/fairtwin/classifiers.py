@@ -1,24 +1,20 @@
 """The book's two baseline classifiers, and one way to ask any model for scores."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 
 import pandas as pd
 from sklearn import config_context
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from fairtwin._core.checks import (
-    as_frame,
-    as_list,
-    require_aligned,
-    require_complete,
-    require_known,
-)
-from fairtwin._core.design import make_encoder
+from fairtwin._core.checks import as_frame, as_list, require_aligned, require_columns, require_known
 from fairtwin._core.kinds import holds_amounts
 from fairtwin._core.models import Scorer
 from fairtwin._core.outcomes import as_weights, is_amount
-from fairtwin._core.types import Frame, Label, Model, Vector
+from fairtwin._core.types import Frame, Label, Model, Names, Vector
 
 _MOST_GROUPS = 20  # A sensitive column with more values than this is a measurement.
 
@@ -27,7 +23,7 @@ def fit_baselines(
     X: Frame,
     y: Vector,
     *,
-    sensitive: Hashable | Sequence[Hashable],
+    sensitive: Names,
     sample_weight: Vector | None = None,
 ) -> dict[str, Pipeline]:
     """Fit a logistic regression with the sensitive attribute, and one without it.
@@ -53,9 +49,9 @@ def fit_baselines(
         Fitted pipelines under ``"aware"`` and ``"unaware"``. Both take the same frames.
     """
     frame, hidden = as_frame(X), as_list(sensitive)
-    require_complete(frame, hidden)
-    for _, values in frame.items():
-        require_known(values.dropna())
+    require_columns(frame, hidden)
+    for name, values in frame.items():
+        require_known(values if name in hidden else values.dropna())
     require_aligned(X=X, y=y, sample_weight=sample_weight)
     if unnamed := [name for name in frame.columns if not isinstance(name, str)]:
         raise ValueError(
@@ -63,13 +59,13 @@ def fit_baselines(
             "Give the columns text names, for example with X.rename(columns=str)."
         )
     weights = as_weights(sample_weight)
+    scaled = None if weights is None else weights / weights.mean()
     models = {
         "aware": _regression(frame, hidden, is_amount(y)),
         "unaware": _regression(frame.drop(columns=hidden), [], is_amount(y)),
     }
     with config_context(enable_metadata_routing=False):
         for model in models.values():
-            scaled = None if weights is None else weights / weights.mean()
             model.fit(frame, y, **{f"{model.steps[-1][0]}__sample_weight": scaled})
     return models
 
@@ -79,8 +75,13 @@ def _regression(frame: pd.DataFrame, sensitive: list[Hashable], linear: bool) ->
     numbers = list(frame.drop(columns=groups).select_dtypes(["number", "bool"]).columns)
     numbers += [name for name in frame.columns.drop(groups) if holds_amounts(frame[name])]
     labels = [column for column in frame.columns if column not in numbers]
+    scaler = StandardScaler()
+    if frame[numbers].isna().any(axis=None):
+        scaler = make_pipeline(SimpleImputer(add_indicator=True, keep_empty_features=True), scaler)
+    one_hot = OneHotEncoder(drop="if_binary", handle_unknown="ignore", sparse_output=False)
+    steps = [("numbers", scaler, numbers), ("labels", one_hot, labels)]
     return make_pipeline(
-        make_encoder(numbers, labels, "if_binary", impute=frame[numbers].isna().any(axis=None)),
+        ColumnTransformer(steps, verbose_feature_names_out=False).set_output(transform="default"),
         Ridge() if linear else LogisticRegression(solver="newton-cholesky", tol=1e-8),
     )
 

@@ -26,7 +26,10 @@ def test_prejudice_gradient(check_gradient):
     rng = np.random.default_rng(0)
     blocks = [rng.normal(size=(n, 3)) + 1 for n in (20, 30, 40)]
     labels = [rng.random(len(block)) < 0.4 for block in blocks]
-    loss = partial(prejudice_loss, blocks=blocks, labels=labels, strength=7, ridge=0.1)
+    counts = [rng.uniform(0.5, 2, len(block)) for block in blocks]
+    loss = partial(
+        prejudice_loss, blocks=blocks, labels=labels, strength=7, ridge=0.1, counts=counts
+    )
     check_gradient(loss, rng.normal(size=(3, 3)))
 
 

@@ -1,1 +1,1 @@
-"""The private ground floor: what every other package needs, written once."""
+"""Private code that several packages share."""

@@ -1,4 +1,4 @@
-"""How strongly numbers go with a column of any kind, beyond what chance would give."""
+"""Measures of association between numbers and a column of any kind."""
 
 import numpy as np
 import pandas as pd
@@ -6,14 +6,14 @@ import pandas as pd
 from fairtwin._core.kinds import infer_kind
 
 _BINS = 8
-#: Ties stay within labels if they cross them under this share as often as neighbouring values do.
+#: For `ties_stay_within`: the highest ratio of observed to expected pairs that differ in their
+#: label, and the smallest expected number on which to judge.
 _CROSSING_RATIO = 0.3
-#: That needs this many repeated values that would have been expected to cross.
 _FEWEST_CROSSINGS = 8
 
 
 def as_bins(values: pd.Series, nominal: bool = False) -> np.ndarray:
-    """Number a column's labels, or its eighths, from 1. A missing value is 0."""
+    """Code a column's labels, or the octiles of its numbers, from 1. A missing value is 0."""
     if nominal or infer_kind(values.dropna()) == "nominal":
         return values.factorize()[0] + 1
     codes, known = np.zeros(len(values), dtype=int), values.notna().to_numpy()
@@ -28,7 +28,7 @@ def as_bins(values: pd.Series, nominal: bool = False) -> np.ndarray:
 
 
 def correlation_ratio(values: np.ndarray, bins: np.ndarray, weights: np.ndarray) -> float:
-    """Return the root of the share of variance that lies between bins, less chance's share.
+    """Return the correlation ratio, the root of the share of variance between bins, less its bias.
 
     Examples
     --------
@@ -44,7 +44,7 @@ def correlation_ratio(values: np.ndarray, bins: np.ndarray, weights: np.ndarray)
 
 
 def ties_stay_within(values: np.ndarray, labels: np.ndarray) -> bool:
-    """Tell whether rows with equal values share a label far more often than their neighbours do.
+    """Tell whether tied rows share a label far more often than rows with adjacent values do.
 
     Examples
     --------

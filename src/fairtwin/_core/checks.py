@@ -19,7 +19,7 @@ def plain(value: Any) -> Any:
 
 
 def listing(values: Iterable[Any], most: int = 8) -> str:
-    """Spell out the first few ``values`` for a message."""
+    """List the first few ``values`` for a message."""
     names = [repr(plain(value)) for value in values]
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more

@@ -33,12 +33,12 @@ def cluster_keys(clusters: Vector) -> np.ndarray:
 
 
 def as_codes(keys: np.ndarray) -> np.ndarray:
-    """Number the distinct keys from 0, in their own order and not in that of the rows."""
+    """Code the distinct keys from 0 in sorted order, whatever the order of the rows."""
     return np.unique(keys, return_inverse=True)[1]
 
 
 def codes_by_content(clusters: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Number the clusters by the keys of their ``rows``, so that their names play no part."""
+    """Code the clusters by the hashes of their ``rows``, so that renaming them changes nothing."""
     codes = as_codes(clusters)
     contents = np.zeros(codes.max() + 1, dtype=np.uint64)
     np.add.at(contents, codes, rows)

@@ -1,4 +1,4 @@
-"""Random draws that belong to a person, whatever the batch, the row order or the call."""
+"""Random numbers computed from a hash of each row, and so the same in any batch or order."""
 
 from collections.abc import Hashable, Iterable
 from hashlib import blake2b
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+#: The odd constant by which SplitMix64 advances: 2**64 over the golden ratio.
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -33,7 +34,7 @@ def make_unique(keys: np.ndarray) -> np.ndarray:
 
 
 def distinct_rows(columns: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """Return where each distinct row of numbers first occurs, and which of them each row is."""
+    """Return the first position of each distinct row of numbers, and each row's code among them."""
     keys = np.zeros(1, dtype=np.uint64)
     for column in columns:
         keys = _scramble((column + 0.0).view(np.uint64) + keys * _GOLDEN)
@@ -61,9 +62,10 @@ def uniform(keys: np.ndarray, random_state: int, stream: Hashable) -> np.ndarray
 
 
 def stratified(keys: np.ndarray, n_draws: int, random_state: int, stream: Hashable) -> np.ndarray:
-    """Draw ``n_draws`` numbers in (0, 1) for each key, one from each equal stretch, in any order.
+    """Draw a stratified sample for each key: one number from each of ``n_draws`` bins of (0, 1).
 
-    Several streams make a Latin hypercube, whose means vary less than those of free draws.
+    Their order is random, so several streams make a Latin hypercube. Its means vary less than
+    those of independent draws.
 
     Examples
     --------
@@ -76,6 +78,7 @@ def stratified(keys: np.ndarray, n_draws: int, random_state: int, stream: Hashab
 
 
 def _bits(column: Any) -> np.ndarray:
+    """Turn each value into a 64-bit word. Fractions are first rounded to single precision."""
     if isinstance(column, pd.MultiIndex):
         return row_keys(column.get_level_values(level) for level in range(column.nlevels))
     values = np.asarray(column)

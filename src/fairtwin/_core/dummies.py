@@ -1,4 +1,4 @@
-"""Find the columns that code one label together, or that repeat another."""
+"""Find dummy variables (the one-hot columns of one category), and copies of the group."""
 
 import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -9,17 +9,18 @@ import pandas as pd
 from fairtwin._core.checks import listing, plain
 from fairtwin._core.types import Label
 
-#: Columns that never meet are one label if independent ones would avoid each other this seldom,
-#: or this seldom where all the columns whose names share a stem do so.
+#: Significance levels at which mutually exclusive 0/1 columns count as dummies and not as
+#: independent flags. The second is for all the columns whose names share a stem.
 _BY_CHANCE, _BY_CHANCE_IF_NAMED = 1e-4, 1e-3
-_FIRST_ROWS, _FEWEST_REPEATS = 200, 10
+_FIRST_ROWS = 200  # These are checked first, since they rule out most columns.
+_FEWEST_REPEATS = 10
 
 
 def find_dummies(frame: pd.DataFrame, names: Iterable[Hashable]) -> list[list[Hashable]]:
-    """List the sets among ``names`` of which no row holds more than one.
+    """List the sets of dummies among ``names``: 0/1 columns of which no row has two at 1.
 
-    A set may lack the column of its base label. Rare flags can miss each other by chance, so a set
-    needs evidence: it leaves no row without a label, or independent flags would surely have met.
+    A set may lack the column of its base label. Rare flags can be exclusive by chance, so a set
+    needs evidence: every row has a 1 in it, or independent flags would almost surely overlap.
     The sets do not depend on the order of the columns.
 
     Examples
@@ -35,10 +36,10 @@ def find_dummies(frame: pd.DataFrame, names: Iterable[Hashable]) -> list[list[Ha
         first = free.pop(0)
         members, certain, held = [first], [first], flags[first].copy()
         family = [flag for name, flag in flags.items() if _stem(name) == _stem(first)]
-        named = np.sum(family, axis=0).max() == 1 and _apart(family) < _BY_CHANCE_IF_NAMED
+        named = np.sum(family, axis=0).max() == 1 and _p_exclusive(family) < _BY_CHANCE_IF_NAMED
         for name in sorted(free, key=lambda name: _stem(name) != _stem(first)):
             if not (held & flags[name]).any():
-                by_chance = _apart([held, flags[name]]) * len(flags)
+                by_chance = _p_exclusive([held, flags[name]]) * len(flags)
                 if (named and _stem(name) == _stem(first)) or by_chance < _BY_CHANCE:
                     certain.append(name)
                 members.append(name)
@@ -65,8 +66,8 @@ def dummy_codes(table: np.ndarray, names: Sequence[Hashable], n_labels: int) -> 
 
 
 def is_function_of(values: pd.Series, codes: np.ndarray) -> bool:
-    """Tell whether a column varies, but never among rows of one code, and not by mere chance."""
-    for rows in (slice(_FIRST_ROWS), slice(None)):  # The first rows rule out most columns.
+    """Tell whether the codes determine a column that varies, with enough repeats to show it."""
+    for rows in (slice(_FIRST_ROWS), slice(None)):
         try:
             own, found = values.array[rows].factorize(use_na_sentinel=False)
         except (TypeError, NotImplementedError):  # Lists and the like are no labels.
@@ -81,9 +82,9 @@ def is_function_of(values: pd.Series, codes: np.ndarray) -> bool:
 def find_mirrors(
     frame: pd.DataFrame, reference: Mapping[Hashable, Label], groups: np.ndarray
 ) -> dict[Hashable, Label]:
-    """Find the columns that hold the group again, and their values in the reference group.
+    """Find the "mirrors", columns that duplicate the group, and their values in the reference.
 
-    Those are the columns that the group fixes, and the other dummies of a sensitive dummy.
+    Those are the columns that the group determines, and the other dummies of a sensitive dummy.
 
     Examples
     --------
@@ -114,8 +115,8 @@ def find_mirrors(
     return mirrors
 
 
-def _apart(flags: list[np.ndarray]) -> float:
-    """Return the probability that no row would hold two of these flags, were they independent."""
+def _p_exclusive(flags: list[np.ndarray]) -> float:
+    """Return the probability that independent flags, as common as these, would never overlap."""
     counts = np.sum(flags, axis=1)
     return float(np.prod((1 - (counts.cumsum() - counts) / len(flags[0])) ** counts))
 
@@ -125,7 +126,7 @@ def _as_flag(values: pd.Series) -> np.ndarray | None:
     if values.dtype.kind not in "biuf":
         return None
     numbers = values.to_numpy(dtype=float, na_value=np.nan)
-    if (numbers[:_FIRST_ROWS] > 1).any():  # The first rows rule out most columns.
+    if (numbers[:_FIRST_ROWS] > 1).any():
         return None
     ones, zeros = numbers == 1, numbers == 0
     return ones if (ones | zeros | np.isnan(numbers)).all() and ones.any() and zeros.any() else None

@@ -218,11 +218,12 @@ class Groups(Storable):
         return len(self.index)
 
     def _keys(self) -> list[Any]:
+        """List the groups as tuples, even where there is one sensitive column."""
         return self.labels if self.index.nlevels > 1 else [(label,) for label in self.labels]
 
 
 def _levels(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
-    """Number a feature's values in their natural order."""
+    """Code a feature's values in sorted order, and return the codes and the values."""
     codes, found = factorize(column)
     if isinstance(found, pd.CategoricalIndex) and not found.ordered:
         found = found.astype(found.categories.dtype)

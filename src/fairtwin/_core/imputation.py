@@ -7,13 +7,15 @@ from scipy.special import ndtr, ndtri
 
 from fairtwin._core.draws import uniform
 
-_MOST_ROWS, _MOST_LABELS = 20_000, 30
+_MOST_ROWS = 20_000  # Larger tables are thinned.
+_MOST_LABELS = 30  # A column with more is not used as a predictor.
+_RIDGE = 5
 _KNOTS = ndtr(np.linspace(-4, 4, 33))
 _STEPS = 8  # Predictions are rounded to eighths of a normal score, to keep equal rows common.
 
 
 def normal_scores(values: np.ndarray) -> np.ndarray:
-    """Tabulate some of the values above the normal scores of their mid-ranks."""
+    """Tabulate the normal-score transform: some quantiles in row 0, and their scores in row 1."""
     ordered = np.sort(values)
     points = np.unique(ordered[np.r_[0, (_KNOTS * len(ordered)).astype(int), -1]])
     twice = np.searchsorted(ordered, points) + np.searchsorted(ordered, points, "right")
@@ -74,19 +76,19 @@ class Imputer:
             known = ~np.isnan(self._table[:, at])
             design = self._design(at, self._table[known], self._groups[known])
             target = np.interp(self._table[known, at], *self._scales[at])
-            gram = design.T @ design + 5 * np.eye(design.shape[1])
+            gram = design.T @ design + _RIDGE * np.eye(design.shape[1])
             self._coefficients[at] = np.linalg.solve(gram, design.T @ target).round(6)
         scores = np.vecdot(self._design(at, table, groups), self._coefficients[at])
         return np.rint(scores * _STEPS) / _STEPS
 
-    def _design(self, leaving: int, table: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    def _design(self, target_at: int, table: np.ndarray, groups: np.ndarray) -> np.ndarray:
         parts = [groups[:, None] == np.arange(self._n_groups)]
         for at, (values, count) in enumerate(zip(table.T, self._labels, strict=True)):
-            if at != leaving and not count:
-                # A missing value stands for the group's own average, so each group has a term.
+            if at != target_at and not count:
+                # Each group gets an indicator of missingness, which stands for its own mean.
                 unknown = np.isnan(values)
                 scores = np.where(unknown, 0, np.interp(values, *self._scales[at]))
                 parts += [scores[:, None], parts[0] & unknown[:, None]]
-            elif at != leaving and count <= _MOST_LABELS:
+            elif at != target_at and count <= _MOST_LABELS:
                 parts.append(values[:, None] == np.arange(count))
         return np.hstack(parts, dtype=float)

@@ -4,23 +4,16 @@ import re
 import warnings
 from collections.abc import Container, Hashable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 import pandas as pd
 
-from fairtwin._core.checks import (
-    listing,
-    plain,
-    require_choice,
-    require_columns,
-    require_known,
-    suggest,
-)
+from fairtwin._core.checks import listing, require_choice, require_columns, require_known, suggest
 from fairtwin._core.storage import Storable
 
 Kind = Literal["continuous", "ordinal", "nominal"]
-KINDS = ("continuous", "ordinal", "nominal")
+KINDS = get_args(Kind)
 
 #: The most labels that a column may have. More suggests an identifier or free text.
 MAX_LEVELS = 2000
@@ -34,7 +27,7 @@ def label_limit(rows: int) -> int:
 
 
 def holds_amounts(values: pd.Series) -> bool:
-    """Tell a categorical of floats that are no codes, as ``pandas.read_spss`` makes of salaries."""
+    """Tell whether a categorical holds amounts, not codes, as salaries from ``read_spss`` do."""
     if not isinstance(values.dtype, pd.CategoricalDtype):
         return False
     labels = values.dtype.categories
@@ -97,7 +90,7 @@ class Column(Storable):
     @classmethod
     def learn(
         cls, values: pd.Series, kind: Kind | None = None, allow_missing: bool = False
-    ) -> "Column":
+    ) -> Self:
         """Describe ``values``, inferring the kind unless it is given."""
         if allow_missing and values.hasnans:
             values = values.dropna()
@@ -145,12 +138,13 @@ class Column(Storable):
                 raise ValueError(
                     f"Column {self.name!r} held numbers in fit, but not now: {error}."
                 ) from None
-        positions, seen = values.array.factorize()
+        positions, distinct = values.array.factorize()
+        seen = distinct.tolist()
         code_of = {label: code for code, label in enumerate(self.levels.tolist())}
         for label in seen:
             if label not in code_of:
                 raise ValueError(
-                    f"Column {self.name!r} has the value {plain(label)!r}, which fit did not see. "
+                    f"Column {self.name!r} has the value {label!r}, which fit did not see. "
                     f"{suggest(label, self.levels)} Otherwise fit on rows that include it."
                 )
         return np.array([code_of[label] for label in seen], dtype=float)[positions]
@@ -182,7 +176,10 @@ def learn_columns(
 
 
 def _ordered_by_reader(dtypes: pd.Series, declared: Container[Hashable]) -> list[Hashable]:
-    """List the columns of words, if all have an order: even one of two, which needs none."""
+    """List the categoricals of text whose order seems to come from the file's reader.
+
+    The sign is that all are ordered, even a binary one, which nobody would order by hand.
+    """
     words = {
         name: each
         for name, each in dtypes.items()

@@ -76,15 +76,15 @@ def prepare(model: Model, rows: pd.DataFrame) -> tuple[pd.DataFrame, dict[Hashab
     Also list the labels that any model knows, for each column of which it keeps a list.
     """
     rows, labels = rows.copy(deep=False), dict[Hashable, list[Label]]()
-    for reader, columns in _readers(model, list(rows.columns)):
-        for name, known in (found := _categories(reader, rows[columns])).items():
+    for step, columns in _first_steps(model, list(rows.columns)):
+        for name, known in (found := _categories(step, rows[columns])).items():
             labels[name] = list(dict.fromkeys(filter(pd.notna, [*labels.get(name, []), *known])))
-        for at, name in enumerate(columns if library(reader) else ()):
+        for at, name in enumerate(columns if library(step) else ()):
             values = rows[name]
             if name in found:
                 unseen = pd.Index(values.dropna().unique().tolist()).difference(found[name])
                 rows[name] = pd.Categorical(values.astype(object), [*found[name], *unseen])
-            elif values.dtype == "category" and _xgboost_types(reader)[at : at + 1] != ["c"]:
+            elif values.dtype == "category" and _xgboost_types(step)[at : at + 1] != ["c"]:
                 rows[name] = values.to_numpy()
     return rows, labels
 
@@ -114,25 +114,25 @@ def _parts(model: Any) -> list[Any]:
     return [part for part in held if hasattr(part, "n_features_in_") and not library(model)]
 
 
-def _readers(model: Any, columns: list[Hashable]) -> Iterator[tuple[Any, list[Hashable]]]:
-    """Yield each part of a model that meets columns with their labels intact, and those columns."""
+def _first_steps(model: Any, columns: list[Hashable]) -> Iterator[tuple[Any, list[Hashable]]]:
+    """Yield each step of a model that receives raw columns of the table, and those columns."""
     if isinstance(model, ColumnTransformer):
         named = pd.Series(columns, index=inputs_of(model)[0], dtype=object)
         for _, part, chosen in model.transformers_:
             keys = chosen if isinstance(chosen, slice) else as_list(chosen)
             ends = [keys.start, keys.stop] if isinstance(keys, slice) else keys
             taken = (named.loc if any(isinstance(end, str) for end in ends) else named.iloc)[keys]
-            yield from _readers(part, taken.tolist()) if len(taken) else ()
+            yield from _first_steps(part, taken.tolist()) if len(taken) else ()
     elif isinstance(model, Pipeline) and isinstance(model[0], SimpleImputer) and len(model) > 1:
         # An imputer keeps its columns' labels and order, but not their dtypes.
-        later = _readers(model[1:], columns)
+        later = _first_steps(model[1:], columns)
         yield from ((part, names) for part, names in later if not library(part))
     elif parts := _parts(model):
         for part in parts:
             names, width = inputs_of(part)
             found = columns if names is None else find_columns(names, columns)
             if set(found) <= set(columns) and width in (None, len(found)):
-                yield from _readers(part, found)
+                yield from _first_steps(part, found)
     else:
         yield model, columns
 
@@ -150,7 +150,11 @@ def _categories(model: Any, rows: pd.DataFrame) -> dict[Hashable, list[Label]]:
 
 
 def _xgboost_labels(stored: Any, values: pd.Series) -> list[Label]:
-    """Restore labels beyond ASCII, whose characters XGBoost counts as bytes, losing the last."""
+    """Recover XGBoost's labels of a column, completing them from the column's own if need be.
+
+    XGBoost measures labels in characters but stores that many bytes, so it loses the end of any
+    list that goes beyond ASCII. A small probe tells whether the installed version does so.
+    """
     from xgboost import DMatrix
 
     probe: Any = DMatrix(pd.DataFrame({"x": pd.Categorical(["é"])}), enable_categorical=True)
@@ -159,7 +163,7 @@ def _xgboost_labels(stored: Any, values: pd.Series) -> list[Label]:
         return stored.to_pylist()
     ends, text = np.frombuffer(stored.buffers()[1], np.int32), stored.buffers()[2].to_pybytes()
     whole = len(text.decode(errors="ignore"))
-    # A character that was cut in two is completed anyhow. Private ones stand for those lost.
+    # Complete a character that was cut in two, and put placeholders for those that were lost.
     padded = (text + b"\xa0" * 3).decode(errors="ignore")
     padded += "".join(chr(_PRIVATE_USE + at) for at in range(ends[-1] - whole))
     labels = [padded[start:end] for start, end in pairwise(ends)]
@@ -209,7 +213,7 @@ def _holds_objects(values: pd.Series) -> bool:
 
 
 def _first_fit(columns: list[pd.Series], lists: list[list[Label]]) -> dict[Hashable, list[Label]]:
-    """Give each list in turn to the next column that holds text, or none but its labels."""
+    """Match each list, in order, to the next column that holds text or only that list's labels."""
     found: dict[Hashable, list[Label]] = {}
     for values in columns:
         labels = lists[len(found)] if len(found) < len(lists) else None

@@ -76,9 +76,9 @@ class Scorer:
                 f"The model predicts {listing(self.classes)}, where two classes are needed. Wrap "
                 "it in a function that returns the score of the outcome that matters."
             )
-        self._aim(pos_label)
+        self._set_positive(pos_label)
 
-    def _aim(self, pos_label: Label) -> None:
+    def _set_positive(self, pos_label: Label) -> None:
         self._positive = int(bool(self.classes) or pos_label != 0)
         if self.classes and pos_label is not None:
             wanted = nearest_spelling(plain(pos_label), self.classes)
@@ -98,15 +98,15 @@ class Scorer:
         """Score the outcome ``pos_label`` of ``y``, which the model may know by another code.
 
         A model of 0 and 1 beside an outcome of 1 and 2, or of words, could mean either. Its second
-        class is taken for ``pos_label`` only if its ``scores`` of the rows bear that out beyond
-        doubt. Otherwise this raises :class:`UnknownClassError`.
+        class is taken for ``pos_label`` only if its ``scores`` of the rows are clearly higher
+        for that label. Otherwise this raises :class:`UnknownClassError`.
         """
         outcome = pd.Series(np.asarray(y))
         labels = [plain(label) for label in outcome.unique()]
         spelt = {nearest_spelling(label, self.classes) for label in labels}
         if not self.classes or spelt <= set(self.classes):
             other = copy(self)
-            other._aim(pos_label)
+            other._set_positive(pos_label)
             return other
         ranks = pd.Series(np.asarray(scores())).rank()
         positive = outcome == nearest_spelling(pos_label, labels)
@@ -122,46 +122,7 @@ class Scorer:
 
     def __call__(self, X: Matrix) -> np.ndarray:
         """Score each row of a table, an array or a sparse matrix."""
-        return self.read(self._ask(X, self.method))
-
-    def decisions(self, X: Matrix) -> np.ndarray | None:
-        """Mark the rows to which the model's own ``predict`` gives the positive label.
-
-        That follows any threshold that the model keeps. A regressor, a function, and a model whose
-        ``predict`` gives probabilities have no decisions of their own, and give ``None``.
-        """
-        if not hasattr(self.model, "predict") or (self.method == "predict" and not self.classes):
-            return None
-        answer, classes = np.asarray(self._ask(X, "predict")), self.classes or [0, 1]
-        codes, labels = pd.factorize(answer.ravel(), use_na_sentinel=False)
-        meant = [nearest_spelling(label, classes) for label in labels[:3]]
-        if answer.size != len(answer) or not set(meant) <= set(classes) or len(labels) > 2:
-            return None
-        return np.array([label == classes[self._positive] for label in meant], dtype=bool)[codes]
-
-    def columns(self, available: Sequence[Hashable]) -> list[Hashable] | None:
-        """Spell the model's columns as a table does, if their names are known."""
-        return find_columns(self.names or self._features, available) or None
-
-    def select(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """Take the model's columns from a table, in the model's order."""
-        if (columns := self.columns(list(frame.columns))) is not None:
-            require_columns(frame, columns)
-            frame = frame[columns]
-        if self.width not in (None, frame.shape[1]):
-            raise ValueError(
-                f"The model was fitted on {self.width} columns without names, but the table has "
-                f"{frame.shape[1]}. Wrap it in a function that picks them, in the same order."
-            )
-        return frame
-
-    def labels(self, frame: pd.DataFrame) -> dict[Hashable, list[Label]]:
-        """List the labels that the model knows, for each column of which it keeps a list."""
-        return prepare(self.model, self.select(frame))[1]
-
-    def read(self, answer: Vector) -> np.ndarray:
-        """Turn what :attr:`method` returned into one score for each row."""
-        scores = np.asarray(answer)
+        scores = np.asarray(self._ask(X, self.method))
         if _are_two_probabilities(scores, self.model):
             scores = scores[:, self._positive]
         elif self.classes and self.method == "predict" and hasattr(self.model, "classes_"):
@@ -181,12 +142,48 @@ class Scorer:
             )
         return scores.astype(float)
 
+    def decisions(self, X: Matrix) -> np.ndarray | None:
+        """Mark the rows to which the model's own ``predict`` gives the positive label.
+
+        That follows any threshold that the model keeps. A regressor, a function, and a model whose
+        ``predict`` gives probabilities have no decisions of their own, and give ``None``.
+        """
+        if not hasattr(self.model, "predict") or (self.method == "predict" and not self.classes):
+            return None
+        answer, classes = np.asarray(self._ask(X, "predict")), self.classes or [0, 1]
+        codes, labels = pd.factorize(answer.ravel(), use_na_sentinel=False)
+        meant = [nearest_spelling(label, classes) for label in labels[:3]]
+        if answer.size != len(answer) or not set(meant) <= set(classes) or len(labels) > 2:
+            return None
+        return np.array([label == classes[self._positive] for label in meant], dtype=bool)[codes]
+
+    def columns(self, available: Sequence[Hashable]) -> list[Hashable] | None:
+        """List the model's columns under a table's names for them, if their names are known."""
+        return find_columns(self.names or self._features, available) or None
+
+    def select(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Take the model's columns from a table, in the model's order."""
+        if (columns := self.columns(list(frame.columns))) is not None:
+            require_columns(frame, columns)
+            frame = frame[columns]
+        if self.width not in (None, frame.shape[1]):
+            raise ValueError(
+                f"The model was fitted on {self.width} columns without names, but the table has "
+                f"{frame.shape[1]}. Wrap it in a function that picks them, in the same order."
+            )
+        return frame
+
+    def labels(self, frame: pd.DataFrame) -> dict[Hashable, list[Label]]:
+        """List the labels that the model knows, for each column of which it keeps a list."""
+        return prepare(self.model, self.select(frame))[1]
+
     def _ask(self, X: Any, method: str | None) -> Vector:
+        """Call a method of the model on the rows, laid out as they were in training."""
         if not nw.dependencies.is_into_dataframe(X):
             return _call(self.model, method, X)
         frame = as_frame(X)
         rows, labels = prepare(self.model, self.select(frame))
-        _refuse_respelt(rows, labels)
+        _refuse_other_spellings(rows, labels)
         if self.width is not None:
             rows.columns = self.names or range(self.width)
         answer = _call(self.model, method, rows)
@@ -235,7 +232,7 @@ def _classes(model: Any) -> list[Label]:
     return [] if classes is None else [plain(label) for label in classes]
 
 
-def _refuse_respelt(rows: pd.DataFrame, labels: dict[Hashable, list[Label]]) -> None:
+def _refuse_other_spellings(rows: pd.DataFrame, labels: dict[Hashable, list[Label]]) -> None:
     """Raise if a label is one that the model knows by another spelling, and so would ignore."""
     for name, known in labels.items():
         for label in set(rows[name].dropna().unique().tolist()).difference(known):

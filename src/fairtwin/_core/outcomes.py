@@ -1,7 +1,6 @@
-"""Read outcomes, decisions, scores and weights, and settle which label is the positive one."""
+"""Read outcomes, decisions, scores and weights, and choose the positive label and threshold."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from numbers import Real
 
 import numpy as np
@@ -12,47 +11,8 @@ from fairtwin._core.kinds import holds_amounts
 from fairtwin._core.types import Label, Vector
 from fairtwin._core.vectors import as_column, factorize
 
-_MOST_CODES = 5
+_MOST_CODES = 5  # An outcome with more distinct numbers than this is always an amount.
 _NEARLY_ALL = 0.95
-
-
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    """An outcome in which both of two labels occur.
-
-    Attributes
-    ----------
-    positive : ndarray
-        Whether each row has the positive label.
-    classes : ndarray
-        The two labels, sorted, as scikit-learn's ``classes_`` are.
-    pos_label : label
-        The positive one, as the data spell it.
-    """
-
-    positive: np.ndarray
-    classes: np.ndarray
-    pos_label: Label
-
-
-def as_outcome(values: Vector, name: str = "y", pos_label: Label = None) -> Outcome:
-    """Read an outcome to learn from. The arguments are those of :func:`as_binary`.
-
-    Examples
-    --------
-    >>> outcome = as_outcome(["denied", "approved"], pos_label="approved")
-    >>> outcome.positive, outcome.classes.tolist()
-    (array([False,  True]), ['approved', 'denied'])
-    """
-    column = as_column(values, name)
-    positive = as_binary(column, name, pos_label)
-    pair = np.asarray(column.iloc[[positive.argmin(), positive.argmax()]].infer_objects())
-    if positive.all() or not positive.any():
-        raise ValueError(
-            f"Column {column.name!r} holds only one label, {plain(pair[0])!r}. Use rows with both "
-            "outcomes."
-        )
-    return Outcome(positive, np.sort(pair), plain(pair[1]))
 
 
 def as_binary(values: Vector, name: str, pos_label: Label = None) -> np.ndarray:
@@ -138,7 +98,7 @@ def as_weights(values: Vector | None, name: str = "sample_weight") -> np.ndarray
 
 
 def is_amount(values: Vector, pos_label: Label = None) -> bool:
-    """Tell an amount, a count or a rating from labels, or from 0 and 1 with stray codes."""
+    """Tell whether an outcome is an amount, count or rating, and not 0/1 with codes such as 9."""
     column = as_column(values, "y").infer_objects()
     if pos_label is not None or not (column.dtype.kind in "iuf" or holds_amounts(column)):
         return False
@@ -150,7 +110,7 @@ def is_amount(values: Vector, pos_label: Label = None) -> bool:
 def as_truth(
     values: Vector | None, name: str, pos_label: Label, threshold: float | None
 ) -> np.ndarray | None:
-    """Read which outcomes are positive, if that has a meaning. An amount is, above a threshold."""
+    """Mark the positive outcomes. An amount is positive above a threshold, if there is one."""
     if values is None:
         return None
     if not is_amount(values, pos_label):
@@ -161,10 +121,10 @@ def as_truth(
 def settle_threshold(
     threshold: float | None, scores: np.ndarray, y: Vector | None = None, pos_label: Label = None
 ) -> float | None:
-    """Check a threshold, or default to 0.5. Scores of an amount have no default, and no decisions.
+    """Check a threshold. The default is 0.5 for probabilities, and otherwise ``None``.
 
-    Nor do other scores outside 0 to 1. Beside a binary outcome ``y``, those are an error
-    unless nearly all lie between -0.5 and 1.5.
+    If ``y`` is an amount, its scores are never probabilities. If it is binary they must be, so it
+    is an error unless nearly all lie between -0.5 and 1.5.
 
     Examples
     --------
@@ -185,7 +145,7 @@ def settle_threshold(
 
 
 def require_threshold(threshold: float | None, scores: np.ndarray) -> float:
-    """Do as :func:`settle_threshold`, where there have to be decisions."""
+    """Return :func:`settle_threshold`, and raise if the scores have no default."""
     if (threshold := settle_threshold(threshold, scores)) is None:
         raise ValueError(
             f"The scores run from {scores.min():g} to {scores.max():g}, so they are not "
@@ -195,7 +155,7 @@ def require_threshold(threshold: float | None, scores: np.ndarray) -> float:
 
 
 def effective_size(weights: np.ndarray) -> float:
-    """Return the number of equal rows that would give as precise a mean (Kish, 1965)."""
+    """Return the effective sample size of weighted rows (Kish, 1965)."""
     return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0
 
 

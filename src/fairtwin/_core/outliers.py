@@ -1,4 +1,4 @@
-"""Find values that lie absurdly far from all the others, such as 999999 for "unknown"."""
+"""Find extreme outliers, and missing-value codes such as 999999 or -9."""
 
 import re
 from collections.abc import Hashable
@@ -6,12 +6,12 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
-_REACH = 20  # An outlier is this many times the range of the others away from them.
+_FENCE = 20  # An outlier is this many times the range of the others away from them.
 _CODE = re.compile(r"9+[6-9]?|77+|88+")  # The digits of 99 or 999.9, and of codes used beside them.
-_SPARSE_REACH = 6  # How many ranges away a code must be from amounts that most people lack.
-_CROWD = 0.02  # The share of rows in the top tenth of a scale that ends without a tail.
+_SPARSE_FENCE = 6  # How many ranges away a code must be, in a column that is mostly zero.
+_ABRUPT_SHARE = 0.02  # A scale ends abruptly if its top tenth holds this share of the rows.
 _REPEATS = 3  # The rows that must hold a code that is near the other values.
-_LONG_SCALE = 10
+_LONG_SCALE = 10  # Only on a scale that runs this high can -1 be a code although 0 occurs.
 
 
 class OutlierWarning(UserWarning):
@@ -32,19 +32,19 @@ def usual_range(values: np.ndarray) -> tuple[float, float]:
     if len(distinct) >= 5:
         trimmed = 1 + len(distinct) // 50
         low, high = distinct[trimmed], distinct[-1 - trimmed]
-        reach = _REACH * (high - low)
-        distinct = distinct[(distinct >= low - reach) & (distinct <= high + reach)]
+        fence = _FENCE * (high - low)
+        distinct = distinct[(distinct >= low - fence) & (distinct <= high + fence)]
     return float(distinct[0]), float(distinct[-1])
 
 
 def is_outlier(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """Tell which values, seen in fitting or new, are outliers beside a usual range."""
-    reach = np.where(high > low, _REACH / 2 * (high - low), np.inf)
-    return (values < low - reach) | (values > high + reach)
+    """Mark the values that lie far outside a usual range, from ``low`` to ``high``."""
+    fence = np.where(high > low, _FENCE / 2 * (high - low), np.inf)
+    return (values < low - fence) | (values > high + fence)
 
 
 def bounds(values: np.ndarray) -> tuple[float, float]:
-    """Return limits to clip to, which bring outliers near the other values but keep them apart."""
+    """Return limits for winsorising outliers, a quarter of the usual range beyond it."""
     low, high = usual_range(values)
     margin = (high - low) / 4
     return max(values.min(), low - margin), min(values.max(), high + margin)
@@ -63,7 +63,7 @@ def describe_outliers(name: Hashable, values: np.ndarray) -> str:
 
 
 def missing_codes(values: pd.Series) -> list[float]:
-    """List the codes of nines, and the negative ones, that stand apart from a column's values.
+    """List a column's likely missing-value codes: nines or negatives apart from its other values.
 
     Examples
     --------
@@ -84,7 +84,7 @@ def _is_code(value: float) -> bool:
 
 
 def _high_codes(counts: pd.Series) -> list[float]:
-    """Find the codes above a gap that is wider than the other values, or that cuts them short."""
+    """Find codes above a jump that exceeds the range of the rest, or that follows an abrupt end."""
     values, rows = counts.index.to_numpy(), counts.to_numpy()
     first = len(values)
     beside_nine = (7, 8) if values[-1:].tolist() == [9] else ()  # "Refused" and "do not know".
@@ -92,9 +92,9 @@ def _high_codes(counts: pd.Series) -> list[float]:
         first -= 1
     for at in range(first, len(values)):
         top, width = values[at - 1], values[at - 1] - values[0]
-        gap, others = (values[at] - top) / width, rows[:at] / rows[:at].sum()
-        far = gap > (_SPARSE_REACH if counts.get(0, 0) > rows.sum() / 2 else 1)
-        abrupt = gap > 1 / 2 and others[values[:at] > top - width / 10].sum() > _CROWD
+        jump, others = (values[at] - top) / width, rows[:at] / rows[:at].sum()
+        far = jump > (_SPARSE_FENCE if counts.get(0, 0) > rows.sum() / 2 else 1)
+        abrupt = jump > 1 / 2 and others[values[:at] > top - width / 10].sum() > _ABRUPT_SHARE
         if (far and values[at] > 9) or (abrupt and rows[at:].max() >= _REPEATS):
             return values[at:].tolist()
     return []

@@ -8,7 +8,7 @@ import numpy as np
 
 @dataclass(frozen=True)
 class RocCurve:
-    """Every way to cut one group's scores, from selecting nobody to selecting everybody.
+    """One group's ROC curve. Its points, or cuts, run from selecting nobody to everybody.
 
     Attributes
     ----------
@@ -25,7 +25,7 @@ class RocCurve:
     def of(
         cls, rows: np.ndarray, scores: np.ndarray, positive: np.ndarray, weights: np.ndarray | None
     ) -> Self:
-        """List the cuts of the rows at some positions."""
+        """Trace the curve of the people at the positions ``rows``."""
         scores, positive = -scores[rows], positive[rows]
         if weights is not None:
             negated, at = np.unique(scores, return_inverse=True)

@@ -1,4 +1,4 @@
-"""Names and labels as people type them: case, spaces, quotes and a final stop mean nothing."""
+"""Match names and labels, ignoring case, spaces, quotes and a final full stop."""
 
 import unicodedata
 from collections.abc import Container, Iterable
@@ -22,7 +22,7 @@ def is_text(values: pd.Series) -> bool:
 
 
 def fold(text: object) -> str:
-    """Reduce a name to what two spellings of it share.
+    """Normalise a name, so that its different spellings compare equal.
 
     Examples
     --------
@@ -39,7 +39,7 @@ def split_names(text: str, whole: Container[str] = ()) -> list[str]:
 
 
 def nearest_spelling(value: Label, choices: Iterable[Label]) -> Label:
-    """Return the choice that ``value`` spells, or else ``value`` itself.
+    """Return the choice that is another spelling of ``value``, or else ``value`` itself.
 
     Examples
     --------

@@ -3,7 +3,8 @@
 An optimal plan uses fewer pairs than there are points, so no matrix of all costs is built. The
 problem is solved on a short list of likely pairs, and its dual potentials are checked against
 every pair, block by block. Pairs that would lower the cost join the list, until there is none:
-that proves the plan optimal. The first potentials come from the same problem on merged points.
+that proves the plan optimal. This is column generation. The first potentials come from the same
+problem on clustered points.
 
 Many plans can be optimal to within the solver's tolerance, and which one it finds depends on the
 last bits of its input. Matrix products round differently on each processor, so their results only
@@ -27,7 +28,7 @@ _BLOCK = 2**17
 #: The most pairs for which the first potentials come from a full matrix of costs.
 _SMALL = 2**16
 #: How many pairs a point may add to the list in one round.
-_OFFERS = 10
+_CANDIDATES = 10
 #: How many points are merged into one, on average, for the first potentials.
 _COARSENING = 4
 #: The first potentials keep this many bits of a typical cost.
@@ -46,7 +47,7 @@ class Plan:
     flows : scipy.sparse.csr_array
         The mass that goes from each source to each target, in whole units.
     potentials : ndarray
-        The targets' dual potentials. A source sends mass only where cost less potential is least.
+        The targets' dual potentials. A source sends mass only where cost minus potential is least.
     cost : float
         The mean squared distance travelled.
     """
@@ -69,34 +70,34 @@ def solve(source: np.ndarray, target: np.ndarray, supply: np.ndarray, demand: np
     ([1, 0], 4.0)
     """
     width, nodes = len(target), len(source) + len(target)
-    squares = np.concatenate([_squares(source), _squares(target)])
+    squares = np.concatenate([_squared_norms(source), _squared_norms(target)])
     grid = 2.0 ** (_KEPT_BITS - np.frexp(np.median(squares))[1])
     u, v = (on_grid(each, grid) for each in _first_potentials(source, target, supply, demand))
-    offers = _offers(source, target, u, v, np.arange(len(source)), np.arange(width))
-    pairs = np.union1d(_sorted_pairs(source, target, supply, demand), offers)
-    breach = np.inf
+    candidates = _candidates(source, target, u, v, np.arange(len(source)), np.arange(width))
+    pairs = np.union1d(_sorted_pairs(source, target, supply, demand), candidates)
+    violation = np.inf
 
     for _ in range(_MAX_ROUNDS):
         i, j = np.divmod(pairs, width)
         # Taking off the potentials keeps the optimum, and starts the solver close to it.
         reduced = _costs(source, target, i, j) - u[i] - v[j]
-        # No cycle of exchanges can repay a dearer pair than these, which would cost precision.
-        useful = reduced <= 2 * nodes * breach
+        # Dearer pairs cannot be in an optimal plan, and keeping them would lose precision.
+        useful = reduced <= 2 * nodes * violation
         i, j, reduced = i[useful], j[useful], reduced[useful]
         least, span = reduced.min(), np.ptp(reduced) or 1.0
         listed = sparse.coo_array(((reduced - least) / span, (i, j)), (len(source), width))
-        flows, du, dv = whole_flows(supply, demand, listed)
+        flows, du, dv = _network_simplex(supply, demand, listed)
         u, v = u + span * (du + np.median(dv)) + least, v + span * (dv - np.median(dv))
 
         # Allow for rounding in products of coordinates and, up to a point, in the solver's sums.
         slack = _ROUNDING * squares.max() + min(_ROUNDING * span * nodes, 1e-8 * np.median(squares))
-        breaches = u - _least(source, target, v)
-        breach = breaches.max()
-        if breach <= slack:
+        violations = u - _c_transform(source, target, v)
+        violation = violations.max()
+        if violation <= slack:
             return Plan(flows, v, mean_cost(source, target, flows))
-        sources = np.flatnonzero(breaches > slack)
-        targets = np.flatnonzero(v - _least(target, source, u) > slack)
-        pairs = np.union1d(pairs, _offers(source, target, u, v, sources, targets))
+        sources = np.flatnonzero(violations > slack)
+        targets = np.flatnonzero(v - _c_transform(target, source, u) > slack)
+        pairs = np.union1d(pairs, _candidates(source, target, u, v, sources, targets))
     raise RuntimeError(
         f"Exact transport found no optimum in {_MAX_ROUNDS} rounds. Use SequentialTransport."
     )
@@ -115,10 +116,10 @@ def is_tractable(sources: list[int], targets: int, width: int) -> bool:
     return work <= 10**11 and (max(sources) + targets) * width <= 4 * 10**7
 
 
-def whole_flows(
+def _network_simplex(
     supply: np.ndarray, demand: np.ndarray, costs: Any
 ) -> tuple[sparse.csr_array, np.ndarray, np.ndarray]:
-    """Run POT's network simplex to the end on dense or sparse costs: flows and both potentials."""
+    """Solve with POT, on dense or sparse costs. Return integer flows and both potentials."""
     import ot
 
     shares = supply / supply.sum(), demand / demand.sum()
@@ -133,8 +134,8 @@ def whole_flows(
 def best_targets(
     points: np.ndarray, target: np.ndarray, potentials: np.ndarray
 ) -> sparse.csr_array:
-    """Mark, for each point, the targets at which cost less potential is least, up to rounding."""
-    squares, own = _squares(target), _squares(points)
+    """Mark, for each point, the targets at which cost minus potential is least, up to rounding."""
+    squares, own = _squared_norms(target), _squared_norms(points)
     tie = _TIE * (own + np.median(squares))
     margin = tie + _ROUNDING * (own + squares.max())
     found = [
@@ -152,7 +153,7 @@ def best_targets(
 def _sorted_pairs(
     source: np.ndarray, target: np.ndarray, supply: np.ndarray, demand: np.ndarray
 ) -> np.ndarray:
-    """List the pairs of one possible plan, which matches the two sets in order along a line."""
+    """List the pairs of a feasible plan, which matches the two sets in order along a line."""
     i, j = (np.argsort(points.sum(axis=1), kind="stable") for points in (source, target))
     sent, received = supply[i].cumsum() * demand.sum(), demand[j].cumsum() * supply.sum()
     ends = np.union1d(sent, received)
@@ -165,22 +166,22 @@ def _first_potentials(
     if len(source) * len(target) <= _SMALL:
         costs = cdist(source, target, "sqeuclidean")
         unit = costs.max() or 1.0
-        _, u, v = whole_flows(supply, demand, costs / unit)
+        _, u, v = _network_simplex(supply, demand, costs / unit)
         return (u + v.mean()) * unit, (v - v.mean()) * unit
     size = max(len(source), len(target)) // _COARSENING
     few, supply = _coarsen(source, supply, size)
     others, demand = _coarsen(target, demand, size)
-    u = _least(source, others, solve(few, others, supply, demand).potentials)
-    return u, _least(target, source, u)
+    u = _c_transform(source, others, solve(few, others, supply, demand).potentials)
+    return u, _c_transform(target, source, u)
 
 
 def _coarsen(points: np.ndarray, counts: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """Merge points around ``size`` of them, into their centres of mass."""
+    """Cluster the points around ``size`` random ones. Return the centroids and their masses."""
     if len(points) <= size:
         return points, counts
     seeds = np.random.default_rng(0).permutation(points)[:size]
     # A point that is equally near two seeds takes the later one, whatever the rounding.
-    head_start = _TIE * np.median(_squares(seeds)) * np.arange(size)
+    head_start = _TIE * np.median(_squared_norms(seeds)) * np.arange(size)
     nearest = np.concatenate([net.argmin(axis=1) for _, net in _blocks(points, seeds, head_start)])
     _, cluster = np.unique(nearest, return_inverse=True)
     members = sparse.csr_array((counts, (cluster, np.arange(len(points)))))
@@ -188,7 +189,7 @@ def _coarsen(points: np.ndarray, counts: np.ndarray, size: int) -> tuple[np.ndar
     return members @ points / mass[:, None], mass
 
 
-def _offers(
+def _candidates(
     source: np.ndarray,
     target: np.ndarray,
     u: np.ndarray,
@@ -205,26 +206,28 @@ def _offers(
 def _cheapest(
     points: np.ndarray, others: np.ndarray, potentials: np.ndarray, chosen: np.ndarray
 ) -> np.ndarray:
-    # A point of the larger set has fewer partners in the plan, and needs fewer offers.
-    count = min(_OFFERS, len(others), 2 + round(_OFFERS * np.sqrt(len(others) / len(points))))
+    # A point of the larger set has fewer partners in the plan, and needs fewer candidates.
+    count = min(
+        _CANDIDATES, len(others), 2 + round(_CANDIDATES * np.sqrt(len(others) / len(points)))
+    )
     found = np.empty((len(chosen), count), dtype=np.int64)
     for rows, net in _blocks(points[chosen], others, potentials):
         found[rows] = np.argpartition(net, count - 1, axis=1)[:, :count]
     return found
 
 
-def _least(points: np.ndarray, others: np.ndarray, potentials: np.ndarray) -> np.ndarray:
-    """Give each point's least cost less potential over ``others``: the c-transform."""
+def _c_transform(points: np.ndarray, others: np.ndarray, potentials: np.ndarray) -> np.ndarray:
+    """Return each point's minimum, over ``others``, of the cost minus the potential."""
     least = [net.min(axis=1) for _, net in _blocks(points, others, potentials)]
-    return np.concatenate(least) + _squares(points)
+    return np.concatenate(least) + _squared_norms(points)
 
 
 def _blocks(
     points: np.ndarray, others: np.ndarray, potentials: np.ndarray
 ) -> Iterator[tuple[slice, np.ndarray]]:
-    """Yield cost less potential for blocks of ``points``, short of each point's own square."""
+    """Yield cost minus potential for blocks of ``points``, leaving out their squared norms."""
     left = np.column_stack([points, np.ones(len(points))])
-    right = np.vstack([-2 * others.T, _squares(others) - potentials])
+    right = np.vstack([-2 * others.T, _squared_norms(others) - potentials])
     step = max(_BLOCK // len(others), 16)
     for start in range(0, len(points), step):
         rows = slice(start, start + step)
@@ -233,8 +236,8 @@ def _blocks(
 
 def _costs(source: np.ndarray, target: np.ndarray, i: np.ndarray, j: np.ndarray) -> np.ndarray:
     parts = np.array_split(np.arange(len(i)), 1 + len(i) * source.shape[1] // _BLOCK)
-    return np.concatenate([_squares(source[i[part]] - target[j[part]]) for part in parts])
+    return np.concatenate([_squared_norms(source[i[part]] - target[j[part]]) for part in parts])
 
 
-def _squares(points: np.ndarray) -> np.ndarray:
+def _squared_norms(points: np.ndarray) -> np.ndarray:
     return np.square(points, order="C").sum(axis=1)

@@ -5,32 +5,16 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
+from narwhals.typing import IntoDataFrame, IntoSeries
 
 if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
 
 
-class ForeignFrame(Protocol):
-    """A table from another library, such as polars."""
-
-    @property
-    def columns(self) -> Any:
-        """The names of its columns."""
-
-
-class ForeignSeries(Protocol):
-    """A column from another library, such as polars."""
-
-    def __len__(self) -> int: ...
-
-    def to_numpy(self) -> np.ndarray:
-        """Return its values."""
-
-
 #: A table with named columns, from pandas or polars.
-Frame: TypeAlias = pd.DataFrame | ForeignFrame
+Frame: TypeAlias = pd.DataFrame | IntoDataFrame
 #: One value for each row.
-Vector: TypeAlias = np.ndarray | pd.Series | ForeignSeries | Sequence[Any]
+Vector: TypeAlias = np.ndarray | pd.Series | IntoSeries | Sequence[Any]
 #: A table, or an array with one column for each feature.
 Matrix: TypeAlias = Frame | np.ndarray
 #: One column's name, or several.

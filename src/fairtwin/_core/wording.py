@@ -1,10 +1,10 @@
-"""Numbers and names as they stand in a sentence."""
+"""Format numbers and names for a sentence."""
 
 from fairtwin._core.types import Label
 
 
 def percent(share: float) -> str:
-    """Write a share to the nearest point, without rounding a few to none or nearly all to all.
+    """Format a share as a whole percentage, but never round it to 0% or to 100%.
 
     Examples
     --------
@@ -17,7 +17,7 @@ def percent(share: float) -> str:
 
 
 def number(value: float, sign: str = "", beside: float = 0.0) -> str:
-    """Write a score, or a change, to a precision that suits it and a larger one ``beside`` it."""
+    """Format a number, with fewer decimals if it, or the number ``beside`` it, is large."""
     size = max(abs(value), abs(beside))
     text = f"{value:{sign}z,.{3 if size < 10 else 1 if size < 1000 else 0}f}"
     return text.replace("-", "\N{MINUS SIGN}")

@@ -5,7 +5,7 @@ from os import PathLike
 import pandas as pd
 
 from fairtwin._core.spelling import STRING
-from fairtwin.files.labels import read_labels
+from fairtwin.files.cells import read_labels
 from fairtwin.files.reading import read_table
 from fairtwin.graph import CausalGraph
 

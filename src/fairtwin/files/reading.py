@@ -6,6 +6,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -19,31 +20,28 @@ import pyarrow.csv
 
 from fairtwin._core.checks import as_list, listing, require_choice, suggest
 from fairtwin._core.spelling import STRING, fold, nearest_spelling
+from fairtwin.files.cells import whole_if_possible
 from fairtwin.files.table import Table, marker
-from fairtwin.files.typed import TYPED, read_typed
 
 #: The largest table that is read. Beyond it, sample the rows or use the library with Dask.
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 2_000
 
-TEXT = (".csv", ".tsv", ".txt", ".tab", ".gz")
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_TEXT = (".csv", ".tsv", ".txt", ".tab", ".gz")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_ARROW = {".parquet": "Parquet", ".pq": "Parquet", ".feather": "Feather", ".arrow": "Feather"}
+_PACKAGES = {".dta": "dta", ".sav": "sav", ".zsav": "sav", ".sas7bdat": "sas7bdat", ".xpt": "xport"}
+_TYPED = _ARROW | _PACKAGES
 
 _TOP = 100  # The header is sought in this many rows.
 _SHEET = r"xl/worksheets/[^/]+\.xml"
-_NO_VALUE = rb'<c r="([A-Z]+)(\d+)"(?: s="\d+")?><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>'
+_FORMULA_WITHOUT_VALUE = (
+    rb'<c r="([A-Z]+)(\d+)"(?: s="\d+")?><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>'
+)
+_TOTAL_WORDS = ("total", "totals", "subtotal", "sub-total", "grand total", "sum", "average", "mean")
 _TOTALS = [
     spelling(word) + end
-    for word in (
-        "total",
-        "totals",
-        "subtotal",
-        "sub-total",
-        "grand total",
-        "sum",
-        "average",
-        "mean",
-    )
+    for word in _TOTAL_WORDS
     for spelling in (str.lower, str.upper, str.title, str.capitalize)
     for end in ("", ":", " ")
 ]
@@ -92,27 +90,23 @@ def read_table(
     require_file(path)
     if not path.stat().st_size:
         raise ValueError(f"{path.name} is empty. Save or export it again.")
-    suffix, layout = path.suffix.lower(), dict[str, Any]()
-    if suffix in TEXT:
-        header, cells, layout = _read_text(path, expected, encoding)
-    elif suffix in WORKBOOKS:
-        header, cells = _read_workbook(path, expected, sheet)
-    elif suffix in TYPED:
-        typed = read_typed(path, lambda *size: _require_size(path, *size))
-        header, layout["schema"] = typed.column_names, typed.schema
+    if (suffix := path.suffix.lower()) in _TEXT:
+        table = _trim(_read_text(path, expected, encoding))
+    elif suffix in _WORKBOOKS:
+        table = _trim(_read_workbook(path, expected, sheet))
+    elif suffix in _TYPED:
+        typed = _read_typed(path)
         columns = dict(enumerate(map(pd.arrays.ArrowExtensionArray, typed.columns)))
         cells = pd.DataFrame(columns, index=range(1, len(typed) + 1))
+        table = Table(path, typed.column_names, cells, schema=typed.schema)
     else:
         raise ValueError(
             f"{path.name} is not a kind of file that fairtwin reads. Save it as .csv, .tsv, "
             ".xlsx or .parquet."
         )
-    if suffix not in TYPED:
-        header, cells = _trim(path, header, cells)
-    if cells.empty:
+    if table.cells.empty:
         raise ValueError(f"{path.name} has a header but no rows below it.")
-    markers = frozenset(map(marker, as_list(missing)))
-    return Table(path, header, cells, decimal=decimal, missing=markers, **layout)
+    return replace(table, decimal=decimal, missing=frozenset(map(marker, as_list(missing))))
 
 
 def require_file(path: Path) -> None:
@@ -124,22 +118,21 @@ def require_file(path: Path) -> None:
         raise ValueError(f"There is no file {path}." + (f" {hint}" if hint[-1] == "?" else ""))
 
 
-def _read_text(
-    path: Path, expected: set[str], encoding: str
-) -> tuple[list[str], pd.DataFrame, dict[str, Any]]:
+def _read_text(path: Path, expected: set[str], encoding: str) -> Table:
     try:
         encoding = codecs.lookup(encoding).name
         with io.TextIOWrapper(pa.input_stream(path), encoding, newline="") as file:
             lines = list(islice(file, _TOP))
         marked = encoding != "utf-8" or "".join(lines[:1]).startswith("\ufeff")
         lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
-        # The expected names choose the separator, and then even rows do. Commas come last, so that
-        # they lose a tie to semicolons between decimal commas.
+        # Take the separator that reveals the most expected names, and then the most rows of one
+        # width. Commas come last, so that they lose a tie to semicolons between decimal commas.
         ways = {
             each: list(csv.reader(lines, delimiter=each, skipinitialspace=True)) for each in "\t;|,"
         }
         separator, rows = max(
-            ways.items(), key=lambda way: (_matches(way[1], expected), _usual_width(way[1])[1])
+            ways.items(),
+            key=lambda way: (_count_expected(way[1], expected), _usual_width(way[1])[1]),
         )
         top = _find_header(path, rows, expected)
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -161,7 +154,7 @@ def _read_text(
             f"{path.name} has {width} fields in a row but {len(header)} in its header. "
             "Give every column a name."
         )
-    return [*header, *[""] * width][:width], cells, {"separator": separator, "marked": marked}
+    return Table(path, [*header, *[""] * width][:width], cells, separator, marked=marked)
 
 
 def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
@@ -170,7 +163,7 @@ def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
     return widths.most_common(1)[0] if widths else (1, 0)
 
 
-def _matches(rows: Sequence[Sequence[Any]], expected: set[str]) -> int:
+def _count_expected(rows: Sequence[Sequence[Any]], expected: set[str]) -> int:
     return max((len(expected.intersection(map(fold, row))) for row in rows), default=0)
 
 
@@ -183,8 +176,10 @@ def _find_header(path: Path, rows: Sequence[Sequence[Any]], expected: set[str]) 
     filled = [sum(bool(str(cell).strip()) for cell in row) for row in rows]
     if not any(filled):
         raise ValueError(f"{path.name} has no table in its first {_TOP} rows.")
-    if _matches(rows, expected):
-        return max(range(len(rows)), key=lambda at: (_matches([rows[at]], expected), filled[at]))
+    if _count_expected(rows, expected):
+        return max(
+            range(len(rows)), key=lambda at: (_count_expected([rows[at]], expected), filled[at])
+        )
     return next(at for at, count in enumerate(filled) if count > max(filled) / 2)
 
 
@@ -252,9 +247,7 @@ def _refuse_swallowed_rows(path: Path, cells: pd.DataFrame, separator: str) -> N
             )
 
 
-def _read_workbook(
-    path: Path, expected: set[str], sheet: str | None
-) -> tuple[list[str], pd.DataFrame]:
+def _read_workbook(path: Path, expected: set[str], sheet: str | None) -> Table:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -270,7 +263,7 @@ def _read_workbook(
     for each in sheets.values():
         _require_size(path, each.height, each.width)
     rating = {
-        name: (_matches(each.to_python(nrows=_TOP), expected), each.height > 1)
+        name: (_count_expected(each.to_python(nrows=_TOP), expected), each.height > 1)
         for name, each in sheets.items()
     }
     best = [name for name in names if rating[name] == max(rating.values())]
@@ -282,7 +275,7 @@ def _read_workbook(
     body = [[_from_workbook(cell) for cell in row] for row in rows[top + 1 :]]
     header = ["" if cell == "" else str(_from_workbook(cell)) for cell in rows[top]]
     numbers = range(top + 2, len(rows) + 1)
-    return header, pd.DataFrame(body, index=numbers, columns=range(len(header)), dtype=object)
+    return Table(path, header, pd.DataFrame(body, numbers, range(len(header)), dtype=object))
 
 
 def _refuse_uncalculated(path: Path, rows: list[list[Any]]) -> None:
@@ -293,7 +286,9 @@ def _refuse_uncalculated(path: Path, rows: list[list[Any]]) -> None:
 
     with ZipFile(path) as book:
         sheets = [book.read(name) for name in book.namelist() if re.match(_SHEET, name)]
-    for letters, number in (found for sheet in sheets for found in re.findall(_NO_VALUE, sheet)):
+    for letters, number in (
+        found for sheet in sheets for found in re.findall(_FORMULA_WITHOUT_VALUE, sheet)
+    ):
         row, column = int(number) - 1, column_index_from_string(letters.decode()) - 1
         if row < len(rows) and rows[row][column : column + 1] == [""]:
             raise ValueError(
@@ -307,6 +302,36 @@ def _from_workbook(cell: Any) -> Any:
     if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
         return int(cell)
     return None if cell == "" else cell
+
+
+def _read_typed(path: Path) -> pa.Table:
+    """Read a Parquet, Feather, Stata, SPSS or SAS file, checking its size first."""
+    import pyreadstat
+    from pyarrow import dataset
+
+    kind = _TYPED[path.suffix.lower()]
+    try:
+        if kind in _ARROW.values():
+            source = dataset.dataset(path, format=kind.lower())
+            _require_size(path, source.count_rows(), len(source.schema))
+            return source.to_table()
+        read = getattr(pyreadstat, f"read_{kind}")  # It reads declared missing codes as missing.
+        about = read(path, metadataonly=True)[1]
+        _require_size(path, about.number_rows or 0, about.number_columns)
+        frame, about = read(path)
+    except (pa.ArrowException, pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
+        raise ValueError(f"{path.name} cannot be read as {kind} ({error}).") from None
+    _require_size(path, *frame.shape)  # Some formats do not count their rows.
+    labels = about.variable_value_labels
+    columns = {name: _with_value_labels(frame[name], labels.get(name, {})) for name in frame}
+    return pa.table(columns)
+
+
+def _with_value_labels(values: pd.Series, labels: dict) -> pd.Series:
+    """Replace codes by their value labels, unless only a few of the values have one."""
+    values = whole_if_possible(values)
+    words = {code: labels.get(code, str(code)) for code in values.dropna().unique() if labels}
+    return values.map(words) if len(words.keys() & labels.keys()) > len(words) / 2 else values
 
 
 def _require_size(path: Path, rows: int, columns: int) -> None:
@@ -326,8 +351,9 @@ def _filled(cells: pd.Series) -> np.ndarray:
     return (cells.astype(STRING).fillna("").str.strip() != "").to_numpy()
 
 
-def _trim(path: Path, header: list[str], cells: pd.DataFrame) -> tuple[list[str], pd.DataFrame]:
+def _trim(table: Table) -> Table:
     """Drop empty rows and empty unnamed columns, and refuse a row of totals."""
+    path, header, cells = table.path, table.header, table.cells
     kept = [at for at, name in enumerate(header) if name.strip() or _filled(cells[at]).any()]
     cells = cells[kept].set_axis(range(len(kept)), axis=1)
     empty = cells
@@ -343,4 +369,4 @@ def _trim(path: Path, header: list[str], cells: pd.DataFrame) -> tuple[list[str]
                 f"Row {totals.index[0]} of {path.name} says {totals.iloc[0]!r}, so it is not a "
                 "person. Delete the rows of totals."
             )
-    return [header[at] for at in kept], cells
+    return replace(table, header=[header[at] for at in kept], cells=cells)

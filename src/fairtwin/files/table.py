@@ -15,10 +15,10 @@ import pyarrow.compute as pc
 
 from fairtwin._core.checks import listing, suggest
 from fairtwin._core.spelling import STRING, fold
-from fairtwin.files.labels import read_labels
-from fairtwin.files.numbers import (
+from fairtwin.files.cells import (
     decimal_marks,
     matches,
+    read_labels,
     read_money,
     read_numbers,
     whole_if_possible,
@@ -107,13 +107,13 @@ class Table:
         """
         cells = self._without_missing(self.cells[self.position(name)].rename(name))
         if not _has_any_text(cells):
-            return _read_typed(cells), []
+            return _from_typed_cells(cells), []
         text = cells.astype(STRING).fillna("")
         if self.schema is not None:  # The file has types, so its text is meant as text.
             money = read_money(text, self.decimal)
             return read_labels(text) if money is None else (money, [])
         try:
-            numbers = read_numbers(_typed_text(cells), self.decimal, self._settle)
+            numbers = read_numbers(_typed_text(cells), self.decimal, self._guess_decimal)
         except ValueError:
             if not as_labels:
                 raise
@@ -155,12 +155,12 @@ class Table:
         for name in values:
             position = self.position(name)
             # A missing value stays missing, under the marker that it had.
-            gaps = before[name].isna().to_numpy()
+            missing = before[name].isna().to_numpy()
             old, new = (each[name].ffill().bfill() for each in (before, values))
             written = cells[position]
-            new = self._spell(new, old, written.where(~gaps).ffill().bfill())
+            new = self._spell(new, old, written.where(~missing).ffill().bfill())
             new = pd.Series(new, index=cells.index, dtype=new.dtype)
-            cells[position] = new.mask(gaps, written if new.dtype == written.dtype else None)
+            cells[position] = new.mask(missing, written if new.dtype == written.dtype else None)
         return replace(self, cells=cells, decimal=self.decimal_mark)
 
     def take(self, positions: Iterable[int], added: pd.DataFrame | None = None) -> Self:
@@ -174,7 +174,7 @@ class Table:
     @property
     def decimal_mark(self) -> str:
         """The decimal mark with which to write this table."""
-        return self.decimal or ("," if self._marks == {","} else ".")
+        return self.decimal or ("," if self._decimal_marks == {","} else ".")
 
     def _why_absent(self, name: Hashable) -> str:
         if len(self.names) == 1 and " " in self.names[0]:
@@ -194,17 +194,18 @@ class Table:
         return cells.mask(cells.isin(marked), "" if self.separator else None) if marked else cells
 
     @cached_property
-    def _marks(self) -> set[str]:
+    def _decimal_marks(self) -> set[str]:
         first = (cells for _, cells in self.cells.head(1000).items())
         return decimal_marks(_typed_text(cells) for cells in first if _has_any_text(cells))
 
-    def _settle(self, mark: str) -> str | None:
-        """Name the decimal mark of a column such as 1.234 from the rest of the file."""
-        if len(self._marks) == 1:
-            return next(iter(self._marks))
-        return "." if mark == "." and not self._marks and self.separator != ";" else None
+    def _guess_decimal(self, mark: str) -> str | None:
+        """Infer the decimal mark of an ambiguous column, such as 1.234, from the other columns."""
+        if len(self._decimal_marks) == 1:
+            return next(iter(self._decimal_marks))
+        return "." if mark == "." and not self._decimal_marks and self.separator != ";" else None
 
     def _spell(self, new: pd.Series, before: pd.Series, cells: pd.Series) -> Any:
+        """Turn new values into cells, in the type and format of the ``cells`` that they replace."""
         if new.dtype.kind not in "iuf":
             if pd.api.types.is_string_dtype(new.dtype) and _has_any_text(cells):
                 return _in_type_of(cells, new)
@@ -247,7 +248,7 @@ def _typed_text(cells: pd.Series) -> pd.Series:
     return typed.astype(STRING).fillna("")
 
 
-def _read_typed(cells: pd.Series) -> pd.Series:
+def _from_typed_cells(cells: pd.Series) -> pd.Series:
     if cells.dtype == object:
         held = pd.api.types.infer_dtype(cells)
         if held in ("date", "datetime"):

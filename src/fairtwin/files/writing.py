@@ -24,8 +24,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fairtwin._core.spelling import STRING
-from fairtwin.files.labels import MISSING
-from fairtwin.files.numbers import matches
+from fairtwin.files.cells import MISSING, matches
 from fairtwin.files.table import Table
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")

@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, log_softmax
 
-from fairtwin._core.checks import as_list, plain
+from fairtwin._core.checks import as_list, plain, require_choice
 from fairtwin._core.clusters import as_codes
 from fairtwin._core.design import Design
 from fairtwin._core.groups import as_cells
 from fairtwin._core.threads import one_thread
-from fairtwin._core.types import Features, Label, Matrix, Names, Vector
+from fairtwin._core.types import Features, Matrix, Vector
 from fairtwin._core.vectors import check_rows
 from fairtwin.mitigation.base import Intervention, require_between, warn_if_constant
-from fairtwin.mitigation.constraints import Constraint
+from fairtwin.mitigation.constraints import EVENTS, Constraint
 from fairtwin.mitigation.mlp import MLP, Adam
 from fairtwin.mitigation.people import People, sensitive_columns
 
@@ -28,7 +28,7 @@ _ADVERSARY_TOTAL_RATE = 60.0
 
 @dataclass(eq=False, repr=False)
 class AdversarialDebiasing(Intervention):
-    """Train a network to keep an adversary from guessing the group (Zhang et al., 2018).
+    """Train a network to keep an adversary from adversary_value the group (Zhang et al., 2018).
 
     The network minimises its log loss minus ``strength`` times the adversary's. The adversary is
     a logistic regression on a sharpened score, as in the paper, fitted within each stratum: each
@@ -90,8 +90,6 @@ class AdversarialDebiasing(Intervention):
     learning_rate: float = 0.005
     alpha: float = 10.0
     ramp: float = 0.5
-    sensitive: Names = None
-    pos_label: Label = None
     random_state: int = 0
 
     __metadata_request__fit: ClassVar = {"sensitive_features": True, "control_features": True}
@@ -101,7 +99,7 @@ class AdversarialDebiasing(Intervention):
     def fit(
         self,
         X: Matrix,
-        y: Vector,
+        y: Vector | None = None,
         *,
         sensitive_features: Features | None = None,
         control_features: Features | None = None,
@@ -113,6 +111,7 @@ class AdversarialDebiasing(Intervention):
         for name in ("n_steps", "batch_size"):
             require_between(name, getattr(self, name), 1)
         require_between("ramp", self.ramp, 0, 1)
+        require_choice("constraint", self.constraint, [*EVENTS, _CONDITIONAL])
         people = self._start(X, y, sensitive_features, sample_weight)
         if control_features is None and self.control is not None:
             control_features = sensitive_columns(people.X, self.control)
@@ -121,9 +120,8 @@ class AdversarialDebiasing(Intervention):
             check_rows(X=rows, y=y, control_features=control_features)
         strata, weights = self._strata(people, control_features)
         self._design = Design(people.frame)
-        matrix = np.ascontiguousarray(self._design.matrix(people.frame))
         with one_thread():
-            self._train_network(matrix, people.positive, people.groups, strata, weights)
+            self._train_network(people, strata, weights)
         return self._finish(people)
 
     def _strata(self, people: People, control_features: Features) -> tuple[np.ndarray, np.ndarray]:
@@ -137,11 +135,11 @@ class AdversarialDebiasing(Intervention):
             strata = as_codes(as_cells(control_features).codes)
             counted = np.ones(len(strata), dtype=bool)
         else:
-            outcomes = Constraint(self.constraint, others=[_CONDITIONAL]).outcomes
+            outcomes = Constraint(self.constraint).outcomes
             if control_features is not None:
                 raise ValueError(f"Control features need constraint={_CONDITIONAL!r}.")
-            self._counts(people, outcomes)
-            strata = people.positive * bool(outcomes) * 1
+            self._outcome_counts(people, outcomes)
+            strata = people.y * bool(outcomes) * 1
             counted = np.isin(strata, outcomes or 0)
         cells = strata * len(self.groups_) + people.groups
         sizes = np.bincount(cells, minlength=(strata.max() + 1) * len(self.groups_))
@@ -154,14 +152,9 @@ class AdversarialDebiasing(Intervention):
         weights = counted / sizes[cells]
         return strata, weights / weights.mean()
 
-    def _train_network(
-        self,
-        X: np.ndarray,
-        y: np.ndarray,
-        groups: np.ndarray,
-        strata: np.ndarray,
-        weights: np.ndarray,
-    ) -> None:
+    def _train_network(self, people: People, strata: np.ndarray, weights: np.ndarray) -> None:
+        """Step the network and the adversary together, on each batch of rows."""
+        X, y = np.ascontiguousarray(self._design.matrix(people.frame)), people.y
         rng = np.random.default_rng(self.random_state)
         network = MLP([X.shape[1], *as_list(self.hidden_layer_sizes), 1], rng)
         adversary = np.zeros((2, len(self.groups_), strata.max() + 1))
@@ -175,8 +168,8 @@ class AdversarialDebiasing(Intervention):
             weight = self.strength * (min(progress / self.ramp, 1) if self.ramp else 1)
             outputs = network.forward(X[rows])
             logits = outputs[-1][:, 0]
-            guessing, d_adversary, d_logits = adversary_loss(
-                adversary, logits, groups[rows], strata[rows], weights[rows]
+            adversary_value, d_adversary, d_logits = adversary_loss(
+                adversary, logits, people.groups[rows], strata[rows], weights[rows]
             )
             scores = expit(logits)
             gradient = network.backward(outputs, (scores - y[rows]) / len(rows) - weight * d_logits)
@@ -184,7 +177,7 @@ class AdversarialDebiasing(Intervention):
             network_adam.step(gradient, self.learning_rate * (1 - progress) ** 2)
             adversary_adam.step(d_adversary, _ADVERSARY_TOTAL_RATE / self.n_steps * (1 - progress))
             loss = -np.log(np.maximum(abs(~y[rows] - scores), 1e-7)).mean()
-            history.append((weight, loss, guessing))
+            history.append((weight, loss, adversary_value))
         self._network = network
         self.history_ = pd.DataFrame(history, columns=["weight", "loss", "adversary_loss"])
         selected = network.forward(X)[-1] > 0
@@ -205,13 +198,13 @@ def adversary_loss(
 
     ``adversary`` holds an intercept and a slope (first axis) for each group and stratum.
     """
-    seen = expit(_SHARPNESS * logits)
+    sharpened = expit(_SHARPNESS * logits)
     intercepts, slopes = adversary.take(strata, axis=2)
-    guesses = log_softmax(intercepts + slopes * seen, axis=0)
-    truth = groups == np.arange(len(guesses))[:, None]
+    log_probabilities = log_softmax(intercepts + slopes * sharpened, axis=0)
+    truth = groups == np.arange(len(log_probabilities))[:, None]
     weights = weights / len(logits)
-    errors = (np.exp(guesses) - truth) * weights
+    errors = (np.exp(log_probabilities) - truth) * weights
     inside = strata[:, None] == np.arange(adversary.shape[2])
-    d_adversary = np.array([errors, errors * seen]) @ inside
-    d_logits = (errors * slopes).sum(axis=0) * _SHARPNESS * seen * (1 - seen)
-    return -float((guesses * truth).sum(axis=0) @ weights), d_adversary, d_logits
+    d_adversary = np.array([errors, errors * sharpened]) @ inside
+    d_logits = (errors * slopes).sum(axis=0) * _SHARPNESS * sharpened * (1 - sharpened)
+    return -float((log_probabilities * truth).sum(axis=0) @ weights), d_adversary, d_logits

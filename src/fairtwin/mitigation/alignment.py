@@ -24,7 +24,8 @@ class QuantileAlignment:
     """
 
     def __init__(self, values: np.ndarray, people: People, target: str) -> None:
-        weights, self.tables = people.counts, []
+        weights, self.tables = people.frequencies, []
+        # A group's table holds its distinct values, and the first and last rank that each takes.
         sizes, one = np.bincount(people.groups, weights), weights[weights > 0].min()
         for rows, size in zip(people.members.values(), sizes, strict=True):
             rows = rows[weights[rows] > 0]

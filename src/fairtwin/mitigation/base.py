@@ -2,13 +2,12 @@
 
 import warnings
 from collections.abc import Hashable
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, ClassVar, Self
 
-import narwhals as nw
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import RegressorTags
@@ -18,26 +17,29 @@ from sklearn.utils.validation import check_is_fitted
 from fairtwin._core.checks import as_frame, plain, require_columns
 from fairtwin._core.draws import uniform
 from fairtwin._core.groups import Groups
-from fairtwin._core.outcomes import as_outcome, as_scores, as_weights
+from fairtwin._core.outcomes import as_binary, as_scores, as_weights
 from fairtwin._core.storage import Storable
 from fairtwin._core.types import Estimator, Features, Label, Matrix, Names, Vector
-from fairtwin._core.vectors import check_rows
+from fairtwin._core.vectors import as_column
 from fairtwin.mitigation.learners import Learner
 from fairtwin.mitigation.people import People, sensitive_columns
-
-_NONE = np.empty(0, dtype=np.intp)
 
 
 class UnreachableToleranceError(ValueError):
     """The problem is infeasible: no rule of this intervention's form meets the tolerance."""
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Intervention(Storable, ClassifierMixin, BaseEstimator):
     """Base of the binary classifiers that narrow a gap between groups.
 
-    The groups come from ``sensitive_features``, which metadata routing delivers without further
-    set-up, or else from the columns of ``X`` that the parameter ``sensitive`` names. Labels
-    other than booleans, 0 and 1, or -1 and 1 need the parameter ``pos_label``.
+    Parameters
+    ----------
+    sensitive : str or list of str, optional
+        The columns of ``X`` that hold the group. They are read where a call has no
+        ``sensitive_features``, which metadata routing delivers without further set-up.
+    pos_label : label, optional
+        The positive outcome. It is needed unless the labels are booleans, 0 and 1, or -1 and 1.
 
     Attributes
     ----------
@@ -52,22 +54,25 @@ class Intervention(Storable, ClassifierMixin, BaseEstimator):
     __metadata_request__predict_proba: ClassVar = {"sensitive_features": True}
     __metadata_request__score: ClassVar = {"sensitive_features": True}
 
-    estimator: Estimator
-    sensitive: Names
-    pos_label: Label
-    random_state: int
+    # The first two become parameters only in the interventions that declare them again.
+    estimator: Estimator = field(init=False)
+    random_state: int = field(init=False)
+    sensitive: Names = None
+    pos_label: Label = None
 
     #: Whether a decision depends on the person's group.
     _reads_groups = True
     #: Whether ``fit`` can use weights.
     _takes_weights = True
-    #: Columns of ``X`` that a fitted method does without.
-    _unread: tuple[Hashable, ...] = ()
+    #: Whether a score is the probability with which a positive decision is drawn.
+    _draws_decisions = False
+    #: Columns of ``X`` that need not be there to predict.
+    _unread: tuple[Hashable, ...] = field(default=(), init=False)
 
     def fit(
         self,
         X: Matrix,
-        y: Vector,
+        y: Vector | None = None,
         *,
         sensitive_features: Features | None = None,
         sample_weight: Vector | None = None,
@@ -79,7 +84,7 @@ class Intervention(Storable, ClassifierMixin, BaseEstimator):
         X : DataFrame or array
             The features.
         y : array-like
-            The outcome, with two labels.
+            The outcome, with two labels. ``FeatureRepair`` needs it only to train an estimator.
         sensitive_features : column, table or dict of columns, optional
             Each row's group. Several columns give their intersections.
         sample_weight : array-like, optional
@@ -91,9 +96,11 @@ class Intervention(Storable, ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Matrix, *, sensitive_features: Features | None = None) -> np.ndarray:
         """Predict each row's class, or its amount. The result does not depend on the batch."""
+        people = self._read(X, sensitive_features)
+        scores = self._scores(people)
         if self._predicts_amounts():
-            return self._scores(self._read(X, sensitive_features))
-        positive = self._decide(self._read(X, sensitive_features))
+            return scores
+        positive = self._draw(people, scores) if self._draws_decisions else scores > 0.5
         return self.classes_[(positive == bool(self._positive)).astype(np.intp)]
 
     @available_if(lambda self: not self._predicts_amounts())
@@ -114,7 +121,7 @@ class Intervention(Storable, ClassifierMixin, BaseEstimator):
         sensitive_features: Features | None = None,
     ) -> float:
         """Return the accuracy of the decisions, or the R² of the amounts."""
-        _people(X, y=y, sample_weight=sample_weight)
+        People.read(X, y=y, sample_weight=sample_weight)
         decisions = self.predict(X, sensitive_features=sensitive_features)
         measure = r2_score if self._predicts_amounts() else accuracy_score
         return float(measure(y, decisions, sample_weight=sample_weight))
@@ -140,20 +147,17 @@ class Intervention(Storable, ClassifierMixin, BaseEstimator):
         """Return each row's score for the positive label."""
         raise NotImplementedError
 
-    def _decide(self, people: People) -> np.ndarray:
-        return self._scores(people) > 0.5
+    def _learner(self) -> Learner:
+        """Wrap ``estimator``, so that it can be fitted to a boolean outcome."""
+        return Learner(self.estimator, None if self._predicts_amounts() else self._labels())
 
-    def _learner(self, estimator: BaseEstimator) -> Learner:
-        """Wrap an estimator, so that it can be fitted to a boolean outcome."""
-        if self._predicts_amounts():
-            return Learner(estimator, None)
-        return Learner(estimator, self.classes_[:: 1 if self._positive else -1].tolist())
+    def _labels(self) -> list[Label]:
+        """List the negative label, then the positive one."""
+        return self.classes_[[1 - self._positive, self._positive]].tolist()
 
-    def _train(self, X: Matrix, people: People, weights: np.ndarray | None = None) -> None:
-        """Fit the wrapped estimator on ``X``, and keep it as ``estimator_``."""
-        if people.weights is not None:
-            weights = people.weights if weights is None else weights * people.weights
-        self._model = self._learner(self.estimator).fit(X, people.positive, weights)
+    def _train(self, X: Matrix, y: np.ndarray, weights: np.ndarray | None) -> None:
+        """Fit the wrapped estimator, and keep it as ``estimator_``."""
+        self._model = self._learner().fit(X, y, weights)
         self.estimator_ = self._model.estimator_
 
     def _draw(self, people: People, probabilities: np.ndarray) -> np.ndarray:
@@ -166,63 +170,67 @@ class Intervention(Storable, ClassifierMixin, BaseEstimator):
         return drawn
 
     def _start(
-        self,
-        X: Matrix,
-        y: Vector,
-        sensitive_features: Features,
-        sample_weight: Vector | None,
-        *,
-        need_y: bool = True,
+        self, X: Matrix, y: Vector, sensitive_features: Features, sample_weight: Vector | None
     ) -> People:
-        """Forget any earlier fit, and read the training rows, their groups and their labels."""
+        """Forget any earlier fit, and read the training rows, their groups and their outcomes."""
         for name in ("n_features_in_", "feature_names_in_", "_unread", "classes_"):
             self.__dict__.pop(name, None)
-        people = _people(X, y=y, sensitive_features=sensitive_features, sample_weight=sample_weight)
+        people = People.read(
+            X, y=y, sensitive_features=sensitive_features, sample_weight=sample_weight
+        )
         if sample_weight is not None and not self._takes_weights:
             raise ValueError(
                 f"{type(self).__name__} cannot use sample_weight. Fit it on rows drawn in "
                 "proportion to their weights, or use Reweighing or GroupThresholds, which can."
             )
-        groups, people.groups = Groups.learn(self._given(people, sensitive_features))
+        groups, people.groups = Groups.learn(self._sensitive_features(people, sensitive_features))
         self.groups_ = groups.index
         people.weights = as_weights(sample_weight)
         if not (totals := np.bincount(people.groups, people.weights)).all():
             raise ValueError(f"The group {plain(self.groups_[totals.argmin()])!r} has no weight.")
-        if need_y and self._predicts_amounts():
-            people.positive = as_scores(y, "y")
-        elif need_y:
-            outcome = as_outcome(y, "y", self.pos_label)
-            people.positive, self.classes_ = outcome.positive, outcome.classes
-            self._positive = int(outcome.classes[1] == outcome.pos_label)
+        self._read_outcome(people, y)
         return people
 
+    def _read_outcome(self, people: People, y: Vector) -> None:
+        """Set ``people.y``, ``classes_`` and the position of the positive label among them."""
+        if self._predicts_amounts():
+            people.y = as_scores(y, "y")
+            return
+        column = as_column(y, "y")
+        people.y = as_binary(column, "y", self.pos_label)
+        labels = np.asarray(column.iloc[[people.y.argmin(), people.y.argmax()]].infer_objects())
+        if labels[0] == labels[1]:
+            raise ValueError(
+                f"Column {column.name!r} holds only one label, {plain(labels[0])!r}. Use rows with "
+                "both outcomes."
+            )
+        self.classes_, self._positive = np.sort(labels), int(labels[1] > labels[0])
+
     def _finish(self, people: People) -> Self:
-        X = people.X
-        if isinstance(X, pd.DataFrame):
-            self.feature_names_in_ = X.columns.to_numpy(dtype=object)
-        self.n_features_in_ = X.shape[1] if X.ndim > 1 else 1
+        """Record the features, which marks the estimator as fitted."""
+        if isinstance(people.X, pd.DataFrame):
+            self.feature_names_in_ = people.X.columns.to_numpy(dtype=object)
+        self.n_features_in_ = people.n_features
         return self
 
     def _read(self, X: Matrix, sensitive_features: Features) -> People:
         """Read new rows, with their columns in the order of ``fit``."""
         check_is_fitted(self)
-        people = _people(X, sensitive_features=sensitive_features)
-        table = people.X
+        people = People.read(X, sensitive_features=sensitive_features)
         if hasattr(self, "feature_names_in_"):
-            table = as_frame(table)
-            needed = [name for name in self.feature_names_in_ if name not in self._unread]
-            require_columns(table, needed)
-            table = table[[name for name in self.feature_names_in_ if name in table.columns]]
-        elif (width := table.shape[1] if table.ndim > 1 else 1) != self.n_features_in_:
+            table, names = as_frame(people.X), self.feature_names_in_
+            require_columns(table, [name for name in names if name not in self._unread])
+            people.X = table[[name for name in names if name in table.columns]]
+        elif (width := people.n_features) != self.n_features_in_:
             raise ValueError(f"X has {width} column(s), but had {self.n_features_in_} in fit.")
-        elif isinstance(table, pd.DataFrame):
-            table = table.to_numpy()
-        people = People(table, people.index, _NONE, _NONE)
+        elif isinstance(people.X, pd.DataFrame):
+            people.X = people.X.to_numpy()
         if self._reads_groups:
-            people.groups = Groups(self.groups_).find(self._given(people, sensitive_features))
+            given = self._sensitive_features(people, sensitive_features)
+            people.groups = Groups(self.groups_).find(given)
         return people
 
-    def _given(self, people: People, sensitive_features: Features) -> Any:
+    def _sensitive_features(self, people: People, sensitive_features: Features) -> Any:
         if sensitive_features is not None:
             return sensitive_features
         if self.sensitive is None:
@@ -233,17 +241,15 @@ class Intervention(Storable, ClassifierMixin, BaseEstimator):
             )
         return sensitive_columns(people.X, self.sensitive)
 
-    def _counts(self, people: People, outcomes: tuple[int, ...] = ()) -> np.ndarray:
+    def _outcome_counts(self, people: People, outcomes: tuple[int, ...] = ()) -> np.ndarray:
         """Count each group's negatives and positives. Each must have the ``outcomes``."""
-        cells = 2 * people.groups + people.positive
-        counts = np.bincount(cells, people.weights, 2 * len(self.groups_)).reshape(-1, 2)
+        counts = people.totals(people.weights)
         for outcome in outcomes:
             if not counts[:, outcome].all():
-                label = self.classes_[self._positive if outcome else 1 - self._positive]
                 raise ValueError(
                     f"The group {plain(self.groups_[counts[:, outcome].argmin()])!r} has no row "
-                    f"with the outcome {plain(label)!r}, which {type(self).__name__} needs here. "
-                    "Fit on more rows, or merge the group with another."
+                    f"with the outcome {self._labels()[outcome]!r}, which {type(self).__name__} "
+                    "needs here. Fit on more rows, or merge the group with another."
                 )
         return counts
 
@@ -286,17 +292,3 @@ def warn_if_constant(selected: float, remedy: str) -> None:
         warnings.warn(
             f"The fitted rule gives every training row the same decision. {remedy}", stacklevel=4
         )
-
-
-def _people(X: Any, **others: Any) -> People:
-    index = X.index if isinstance(X, pd.DataFrame | pd.Series) else None
-    if sparse.issparse(X):
-        X = X.tocsr()
-        check_rows(X=range(X.shape[0]), **others)
-    else:
-        check_rows(X=X, **others)
-        if nw.dependencies.is_into_dataframe(X):
-            X = as_frame(X)
-        elif index is None:
-            X = np.asarray(X)
-    return People(X, index, _NONE, _NONE)

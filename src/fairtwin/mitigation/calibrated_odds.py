@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 
 from fairtwin._core.checks import plain
-from fairtwin._core.types import Estimator, Label, Names
+from fairtwin._core.types import Estimator
 from fairtwin.mitigation.base import UnreachableToleranceError, require_between
 from fairtwin.mitigation.constraints import SLACK
 from fairtwin.mitigation.people import People
@@ -58,8 +58,6 @@ class CalibratedOdds(PostProcessor):
     false_positive_cost: float = 0.0
     false_negative_cost: float = 1.0
     tolerance: float = 0.0
-    sensitive: Names = None
-    pos_label: Label = None
     random_state: int = 0
 
     def _fit(self, people: People) -> None:
@@ -68,18 +66,17 @@ class CalibratedOdds(PostProcessor):
         require_between("false_negative_cost", self.false_negative_cost, 0)
         weights = np.array([self.false_positive_cost, self.false_negative_cost], dtype=float)
         if not weights.any():
-            raise ValueError("Both costs are 0. Make false_negative_cost or its sibling positive.")
+            raise ValueError("Both costs are 0. Make at least one of them positive.")
         weights /= weights.sum()
-        counts = self._counts(people, tuple(np.flatnonzero(weights)))
+        counts = self._outcome_counts(people, tuple(np.flatnonzero(weights)))
         scores = self._require_probabilities(self._training_scores(people))
-        misses = people.counts * abs(people.positive - scores)
-        errors = np.bincount(2 * people.groups + people.positive, misses, counts.size)
-        costs = errors.reshape(-1, 2) / np.where(counts > 0, counts, 1) @ weights
+        errors = people.totals(people.frequencies * abs(people.y - scores))
+        costs = errors / np.where(counts > 0, counts, 1) @ weights
         base_rates = counts[:, 1] / counts.sum(axis=1)
-        blind = np.column_stack([base_rates, 1 - base_rates]) @ weights
+        trivial = np.column_stack([base_rates, 1 - base_rates]) @ weights
 
-        # Each group can reach any cost between its own and that of ignoring the features.
-        lowest, highest = np.minimum(costs, blind), np.maximum(costs, blind)
+        # Each group can reach any cost between its own and that of always predicting its base rate.
+        lowest, highest = np.minimum(costs, trivial), np.maximum(costs, trivial)
         if (smallest := lowest.max() - highest.min()) > self.tolerance + SLACK:
             raise UnreachableToleranceError(
                 f"Withholding every score in the group {plain(self.groups_[highest.argmin()])!r} "
@@ -89,7 +86,7 @@ class CalibratedOdds(PostProcessor):
         floor = min(costs.max() - self.tolerance, highest.min())
         targets = np.clip(costs, floor, floor + self.tolerance)
         shares = np.divide(
-            targets - costs, blind - costs, out=np.zeros(len(costs)), where=blind != costs
+            targets - costs, trivial - costs, out=np.zeros(len(costs)), where=trivial != costs
         )
         self.withheld_ = self._by_group(shares.clip(0, 1), "withheld")
         self.base_rates_ = self._by_group(base_rates, "base_rate")

@@ -1,4 +1,7 @@
-"""Search for the most accurate thresholds whose rates lie within a tolerance of each other."""
+"""Search for the most accurate thresholds whose rates lie within a tolerance of each other.
+
+A cut is a point on a group's ROC curve: cut ``k`` selects its ``k`` highest distinct scores.
+"""
 
 import numpy as np
 from scipy.optimize import isotonic_regression, linprog
@@ -40,8 +43,8 @@ def best_cuts(rates: list[np.ndarray], gains: list[np.ndarray], tolerance: float
     tolerance += SLACK
     if tolerance * min(map(len, gains)) > 1:
         return _branch(rates, gains, tolerance)
-    # Below the steps between cuts, a tolerance is rarely met and bounds prune nothing. Most cuts
-    # then have no partner in the next group, and can be ruled out first.
+    # A tolerance finer than the steps between cuts is rarely met, so bounds prune nothing. Most
+    # cuts are then too far from every cut of the next group, and can be ruled out first.
     kept = [
         np.flatnonzero(_has_partner(own, other, tolerance))
         for own, other in zip(rates, [*rates[1:], rates[0]], strict=True)
@@ -161,7 +164,7 @@ def curves_by_group(scores: np.ndarray, people: People) -> list[RocCurve]:
     """Trace each group's ROC curve, on the rows that have a positive weight."""
     weights = people.weights
     members = (at if weights is None else at[weights[at] > 0] for at in people.members.values())
-    return [RocCurve.of(rows, scores, people.positive, weights) for rows in members]
+    return [RocCurve.of(rows, scores, people.y, weights) for rows in members]
 
 
 def gain_weights(objective: str, counts: np.ndarray) -> np.ndarray:

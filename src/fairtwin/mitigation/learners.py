@@ -1,6 +1,5 @@
 """Fit the estimator that an intervention wraps, on the user's own class labels."""
 
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Self
 
@@ -37,12 +36,14 @@ class Learner(BaseEstimator):
     def fit(self, X: Matrix, y: Vector, sample_weight: Vector | None = None) -> Self:
         """Fit a clone, given whether each row's outcome is the positive one."""
         require_trainable(self.estimator)
-        weights = {} if sample_weight is None else {weight_parameter(self.estimator): sample_weight}
-        with unrouted():
-            self.estimator_ = clone(self.estimator).fit(X, self.training_labels(y), **weights)
+        weights = {}
+        if sample_weight is not None:
+            weights[_weight_parameter(self.estimator)] = sample_weight
+        with config_context(enable_metadata_routing=False):  # So that the weights reach their step.
+            self.estimator_ = clone(self.estimator).fit(X, self._training_labels(y), **weights)
         return self
 
-    def training_labels(self, positive: Vector) -> np.ndarray:
+    def _training_labels(self, positive: Vector) -> np.ndarray:
         """Return the labels on which the estimator is trained."""
         if self.labels is None:
             return np.asarray(positive)
@@ -53,11 +54,11 @@ class Learner(BaseEstimator):
 
     def scorer(self, *, margins: bool = False) -> Scorer:
         """Return the function that scores the positive label."""
-        return Scorer(self.estimator_, self.training_labels([True])[0], margins=margins)
+        return Scorer(self.estimator_, self._training_labels([True])[0], margins=margins)
 
     def predict(self, X: Matrix) -> np.ndarray:
         """Return 1 where the estimator predicts the positive label, and otherwise 0."""
-        return 1 * (np.ravel(self.estimator_.predict(X)) == self.training_labels([True])[0])
+        return 1 * (np.ravel(self.estimator_.predict(X)) == self._training_labels([True])[0])
 
 
 def require_trainable(estimator: object) -> None:
@@ -71,28 +72,24 @@ def require_trainable(estimator: object) -> None:
         raise TypeError(f"estimator must be a scikit-learn classifier, not {estimator!r}.")
 
 
-def weight_parameter(estimator: BaseEstimator) -> str:
+def _weight_parameter(estimator: BaseEstimator) -> str:
     """Name the argument of ``fit`` that weights the rows, through pipelines and searches."""
     require_trainable(estimator)
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
-        return f"{name}__{weight_parameter(last)}"
+        return f"{name}__{_weight_parameter(last)}"
     if has_fit_parameter(estimator, "sample_weight"):
         return "sample_weight"
     if hasattr(estimator, "estimator") and hasattr(estimator, "cv"):
-        return weight_parameter(estimator.estimator)
+        return _weight_parameter(estimator.estimator)
     raise ValueError(
         f"{type(estimator).__name__}.fit takes no sample_weight, and this intervention works "
         "by weighting rows. Choose an estimator that does, such as LogisticRegression."
     )
 
 
-def unrouted() -> AbstractContextManager:
-    """Switch metadata routing off, so that :func:`weight_parameter` reaches its step."""
-    return config_context(enable_metadata_routing=False)
-
-
 def _innermost(estimator: BaseEstimator) -> BaseEstimator:
+    """Find the model at the end of any pipelines and searches."""
     inner = (
         estimator[-1] if isinstance(estimator, Pipeline) else getattr(estimator, "estimator", None)
     )

@@ -1,20 +1,22 @@
-"""The rows handed to an intervention: their features, their groups and their own random draws."""
+"""The rows handed to an intervention: their features, groups, outcomes and weights."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from fairtwin._core.checks import as_list, require_columns
+from fairtwin._core.checks import as_frame, as_list, require_columns
 from fairtwin._core.draws import make_unique, row_keys
 from fairtwin._core.types import Matrix, Names
+from fairtwin._core.vectors import check_rows
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class People:
     """The validated rows of one call to ``fit`` or ``predict``.
 
@@ -25,22 +27,39 @@ class People:
     index : Index or None
         The rows' index labels, if ``X`` came from pandas.
     groups : ndarray
-        Each row's group number. Empty where the method does not read it.
-    positive : ndarray
-        Whether each row's outcome is the positive one, or else its amount. Empty outside ``fit``.
+        Each row's group number. Not set where the method does not read it.
+    y : ndarray
+        Whether each row's outcome is the positive one, or else its amount. Set only in ``fit``.
     weights : ndarray or None
         The rows' weights in ``fit``.
     """
 
     X: Any
     index: pd.Index | None
-    groups: np.ndarray
-    positive: np.ndarray
+    groups: np.ndarray = field(init=False)
+    y: np.ndarray = field(init=False)
     weights: np.ndarray | None = None
 
+    @classmethod
+    def read(cls, X: Any, **others: Any) -> Self:
+        """Read the features, and check that the ``others`` have one entry for each row."""
+        if sparse.issparse(X):
+            check_rows(X=range(X.shape[0]), **others)
+            return cls(X.tocsr(), None)
+        check_rows(X=X, **others)
+        index = X.index if isinstance(X, pd.DataFrame | pd.Series) else None
+        if nw.dependencies.is_into_dataframe(X):
+            return cls(as_frame(X), index)
+        return cls(X if isinstance(X, pd.Series) else np.asarray(X), index)
+
     @property
-    def counts(self) -> np.ndarray:
-        """The weights, or ones."""
+    def n_features(self) -> int:
+        """The number of columns. A vector of scores is one column."""
+        return self.X.shape[1] if self.X.ndim > 1 else 1
+
+    @property
+    def frequencies(self) -> np.ndarray:
+        """The weights, or ones if there are none."""
         return np.ones(len(self.groups)) if self.weights is None else self.weights
 
     @cached_property
@@ -54,10 +73,14 @@ class People:
         present = np.flatnonzero(np.bincount(self.groups))
         return {group: np.flatnonzero(self.groups == group) for group in present.tolist()}
 
+    def totals(self, values: np.ndarray | None) -> np.ndarray:
+        """Sum ``values``, or count the rows, by group (rows) and binary outcome (columns)."""
+        n_groups = self.groups.max() + 1
+        return np.bincount(2 * self.groups + self.y, values, 2 * n_groups).reshape(n_groups, 2)
+
     def keys(self, rows: Any = slice(None)) -> np.ndarray:
         """Hash rows, to seed each person's draws. Duplicates are told apart by their order."""
-        X = self.X
-        table = _table(X.iloc[rows] if isinstance(X, pd.DataFrame | pd.Series) else X[rows])
+        table = _table(take_rows(self.X, rows))
         labels = [] if self.index is None else [self.index[rows]]
         return make_unique(row_keys([*labels, *(column for _, column in table.items())]))
 
@@ -72,7 +95,7 @@ class People:
         This is the correlation ratio: the square root of the share of variance between groups. For
         two groups it is the absolute correlation. Categories count as their dummy columns.
         """
-        sizes, weights = np.bincount(self.groups, self.counts), self.counts
+        sizes, weights = np.bincount(self.groups, self.frequencies), self.frequencies
         shares = {}
         for name, column in self.frame.items():
             if column.dtype.kind in "biuf":
@@ -103,6 +126,11 @@ def sensitive_columns(X: Matrix, sensitive: Names) -> Any:
     frame = _table(X)
     require_columns(frame, as_list(sensitive))
     return frame[as_list(sensitive)]
+
+
+def take_rows(X: Any, rows: Any) -> Any:
+    """Take rows by position, from a table, an array or a sparse matrix."""
+    return X.iloc[rows] if isinstance(X, pd.DataFrame | pd.Series) else X[rows]
 
 
 def _table(X: Any) -> pd.DataFrame:

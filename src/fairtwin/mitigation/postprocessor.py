@@ -6,19 +6,17 @@ import numpy as np
 import pandas as pd
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import r2_score, roc_auc_score
-from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
+from sklearn.model_selection import KFold, StratifiedKFold
 
 from fairtwin._core.checks import as_list
 from fairtwin._core.models import Scorer
 from fairtwin._core.outcomes import as_scores
-from fairtwin._core.types import Estimator
 from fairtwin.mitigation.base import Intervention
-from fairtwin.mitigation.learners import unrouted, weight_parameter
-from fairtwin.mitigation.people import People
+from fairtwin.mitigation.people import People, take_rows
 
 _FOLDS = 5
-#: The lead in ROC area or R², on its own rows, beyond which a model has memorised them.
-_MEMORISED = 0.01
+#: A model overfits if its AUC or R² is this much higher on training rows than on held-out ones.
+_OVERFITTED = 0.01
 
 
 class PostProcessor(Intervention):
@@ -37,35 +35,30 @@ class PostProcessor(Intervention):
         Whether the rule was learnt from held-out folds.
     """
 
-    estimator: Estimator
-
     def _training_scores(self, people: People) -> np.ndarray:
+        """Fit the estimator if it needs it, and return the scores to learn the rule from."""
         self.estimator_, self.cross_fitted_ = self.estimator, False
         if isinstance(self.estimator, FrozenEstimator) or self.estimator == "precomputed":
             return self._base_scores(people)
-        self._train(people.X, people)
-        own = self._base_scores(people)
-        amounts, truth = self._predicts_amounts(), people.positive
-        if (len(truth) if amounts else min(truth.sum(), (~truth).sum())) < _FOLDS:
-            return own
+        y, amounts = people.y, self._predicts_amounts()
+        self._train(people.X, y, people.weights)
+        in_sample = self._base_scores(people)
+        if (len(y) if amounts else np.bincount(y).min()) < _FOLDS:
+            return in_sample
         folds = (KFold if amounts else StratifiedKFold)(_FOLDS, shuffle=True, random_state=0)
-        scorer, y, params = self._model.scorer(margins=True), self._model.training_labels(truth), {}
-        if people.weights is not None:
-            params[weight_parameter(self.estimator)] = people.weights
-        with unrouted():
-            held_out = scorer.read(
-                cross_val_predict(
-                    self.estimator, people.X, y, cv=folds, method=scorer.method, params=params
-                )
-            )
+        held_out = np.empty(len(y))
+        for train, test in folds.split(y, y):
+            weights = None if people.weights is None else people.weights[train]
+            model = self._learner().fit(take_rows(people.X, train), y[train], weights)
+            held_out[test] = model.scorer(margins=True)(take_rows(people.X, test))
         skill = r2_score if amounts else roc_auc_score
-        lead = skill(truth, own) - skill(truth, held_out)
-        self.cross_fitted_ = bool(lead > _MEMORISED)
-        return held_out if self.cross_fitted_ else own
+        self.cross_fitted_ = bool(skill(y, in_sample) - skill(y, held_out) > _OVERFITTED)
+        return held_out if self.cross_fitted_ else in_sample
 
     def _base_scores(self, people: People) -> np.ndarray:
+        """Return the estimator's scores, before any adjustment."""
         if isinstance(self.estimator_, FrozenEstimator):
-            positive = None if self._predicts_amounts() else self.classes_[self._positive]
+            positive = None if self._predicts_amounts() else self._labels()[1]
             return Scorer(self.estimator_.estimator, positive, margins=True)(people.X)
         if not isinstance(self.estimator_, str):
             return self._model.scorer(margins=True)(people.X)

@@ -9,7 +9,6 @@ from scipy.special import expit, logit, rel_entr
 
 from fairtwin._core.design import Design
 from fairtwin._core.threads import one_thread
-from fairtwin._core.types import Label, Names
 from fairtwin.mitigation.base import Intervention, require_between, warn_if_constant
 from fairtwin.mitigation.optimiser import minimise
 from fairtwin.mitigation.people import People
@@ -57,13 +56,11 @@ class PrejudiceRemover(Intervention):
     strength: float = 10.0
     C: float = 1.0
     max_iter: int = 5000
-    sensitive: Names = None
-    pos_label: Label = None
 
     def _fit(self, people: People) -> None:
         require_between("strength", self.strength, 0)
         require_between("C", self.C, 1e-12)
-        counts = self._counts(people, (0, 1))
+        counts = self._outcome_counts(people, (0, 1))
         self._design = Design(people.frame, people.group_columns())
         X, ridge = self._matrix(people), 1 / (self.C * counts.sum())
         members = people.members.values()
@@ -74,10 +71,10 @@ class PrejudiceRemover(Intervention):
         loss = partial(
             prejudice_loss,
             blocks=blocks,
-            labels=[people.positive[rows] for rows in members],
+            labels=[people.y[rows] for rows in members],
             strength=self.strength,
             ridge=ridge,
-            counts=[people.counts[rows] for rows in members],
+            counts=[people.frequencies[rows] for rows in members],
         )
 
         def whitened(point: np.ndarray) -> tuple[float, np.ndarray]:
@@ -92,7 +89,7 @@ class PrejudiceRemover(Intervention):
         scores = expit(np.einsum("ij,ij->i", X, weights[people.groups]))
         sizes = counts.sum(axis=1)
         self.information_ = _information(
-            np.bincount(people.groups, people.counts * scores) / sizes, sizes
+            np.bincount(people.groups, people.frequencies * scores) / sizes, sizes
         )[0]
         warn_if_constant((scores > 0.5).mean(), "Lower the strength, or use GroupThresholds.")
 
@@ -110,10 +107,13 @@ def prejudice_loss(
     labels: list[np.ndarray],
     strength: float,
     ridge: float,
-    counts: list[np.ndarray] | None = None,
+    counts: list[np.ndarray],
 ) -> tuple[float, np.ndarray]:
-    """Return the objective and its gradient, for one row of ``weights`` and one block a group."""
-    counts = counts or [np.ones(len(block)) for block in blocks]
+    """Return the objective and its gradient.
+
+    Each group has a row of coefficients in ``weights``, and its rows' features, outcomes and
+    sample weights in ``blocks``, ``labels`` and ``counts``.
+    """
     sizes = np.array([each.sum() for each in counts])
     logits = [block @ row for block, row in zip(blocks, weights, strict=True)]
     scores = [expit(each) for each in logits]

@@ -4,7 +4,7 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from fairtwin._core.types import Estimator, Label, Names
+from fairtwin._core.types import Estimator
 from fairtwin.mitigation.base import (
     Intervention,
     UnreachableToleranceError,
@@ -12,10 +12,10 @@ from fairtwin.mitigation.base import (
     warn_if_constant,
 )
 from fairtwin.mitigation.constraints import Constraint
-from fairtwin.mitigation.learners import unrouted, weight_parameter
+from fairtwin.mitigation.learners import require_trainable
 from fairtwin.mitigation.people import People
 
-#: The game ends near its equilibrium, so the gap may pass its tolerance by this much.
+#: The iteration stops just short of its optimum, so the gap may exceed the tolerance by this much.
 _OVERSHOOT = 0.002
 
 
@@ -67,21 +67,21 @@ class Reductions(Intervention):
     tolerance: float = 0.01
     _: KW_ONLY
     max_iter: int = 50
-    sensitive: Names = None
-    pos_label: Label = None
     random_state: int = 0
 
     _reads_groups = False
     _takes_weights = False
+    _draws_decisions = True
 
     def _fit(self, people: People) -> None:
         from fairlearn import reductions  # Slow to import, and needed only here.
 
         require_between("tolerance", self.tolerance, 0, 1)
         require_between("max_iter", self.max_iter, 1)
-        weight_parameter(self.estimator)  # Refuse an unfit estimator before the game starts.
+        require_trainable(self.estimator)
         constraint = Constraint(self.constraint)
-        sizes = constraint.totals(self._counts(people, constraint.outcomes).T)
+        counts = self._outcome_counts(people, constraint.outcomes)
+        sizes = constraint.totals(counts.T)
         # fairlearn bounds each group's distance from the overall rate. Of two groups, the smaller
         # lies at the gap times the larger one's share; of more, two may lie on opposite sides.
         bound_per_gap = (
@@ -91,20 +91,19 @@ class Reductions(Intervention):
             "demographic_parity": reductions.DemographicParity,
             "equal_opportunity": reductions.TruePositiveRateParity,
             "equalized_odds": reductions.EqualizedOdds,
-        }[constraint.name]
-        game = reductions.ExponentiatedGradient(
-            self._learner(self.estimator),
+        }[self.constraint]
+        solver = reductions.ExponentiatedGradient(
+            self._learner(),
             moment(difference_bound=self.tolerance * bound_per_gap),
             max_iter=self.max_iter,
         )
-        with unrouted():
-            game.fit(people.X, people.positive * 1, sensitive_features=people.groups)
-        weights = game.weights_[game.weights_ > 1e-9]
-        self._voters = game.predictors_[weights.index].tolist()
+        solver.fit(people.X, people.y * 1, sensitive_features=people.groups)
+        weights = solver.weights_[solver.weights_ > 1e-9]
+        self._voters = solver.predictors_[weights.index].tolist()
         self.estimators_ = [getattr(voter, "estimator_", voter) for voter in self._voters]
         self.weights_ = weights.to_numpy() / weights.sum()
         probabilities = self._scores(people)
-        self.gap_ = constraint.gap(probabilities, people.positive, people.groups)
+        self.gap_ = constraint.gap(people.totals(probabilities), counts)
         if self.gap_ > self.tolerance + _OVERSHOOT:
             raise UnreachableToleranceError(
                 f"The smallest gap reached is {self.gap_:.4g}, above tolerance={self.tolerance:g}. "
@@ -117,6 +116,3 @@ class Reductions(Intervention):
     def _scores(self, people: People) -> np.ndarray:
         votes = [model.predict(people.X) for model in self._voters]
         return np.round(self.weights_ @ np.array(votes), 12)
-
-    def _decide(self, people: People) -> np.ndarray:
-        return self._draw(people, self._scores(people))

@@ -4,14 +4,14 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from fairtwin._core.types import Estimator, Label, Names
+from fairtwin._core.types import Estimator
 from fairtwin.mitigation.base import UnreachableToleranceError, require_between, warn_if_constant
 from fairtwin.mitigation.constraints import SLACK, Constraint
 from fairtwin.mitigation.cuts import curves_by_group, gain_weights
 from fairtwin.mitigation.people import People
 from fairtwin.mitigation.postprocessor import PostProcessor
 
-#: Thresholds and margins are whole multiples of one over this.
+#: Margins are tried in steps of one over this.
 _STEPS = 1000
 
 
@@ -65,8 +65,6 @@ class RejectOption(PostProcessor):
     _: KW_ONLY
     threshold: float | None = None
     objective: str = "accuracy"
-    sensitive: Names = None
-    pos_label: Label = None
 
     def _fit(self, people: People) -> None:
         require_between("tolerance", self.tolerance, 0, 1)
@@ -78,12 +76,13 @@ class RejectOption(PostProcessor):
         centres = centres[np.argsort(abs(centres - 0.5), kind="stable")]
         margins = np.arange(_STEPS // 2 + 1)[:, None] / _STEPS
         constraint = Constraint(self.constraint)
-        counts = self._counts(people, constraint.outcomes)
+        counts = self._outcome_counts(people, constraint.outcomes)
         utilities = gain_weights(self.objective, counts)
         scores = self._require_probabilities(self._training_scores(people))
-        cuts = curves_by_group(scores, people)
+        curves = curves_by_group(scores, people)
 
-        pairs = list(zip(cuts, counts, strict=True))
+        pairs = list(zip(curves, counts, strict=True))
+        # At each centre, a group's side runs from -1 (lowest rates) to 1 (highest rates).
         levels = np.array([constraint.rates(each.above(centres), n).mean(0) for each, n in pairs])
         spread = np.ptp(levels, axis=0)
         sides = (2 * (levels - levels.min(axis=0)) - spread) / np.where(spread > 0, spread, 1)

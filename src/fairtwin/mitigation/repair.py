@@ -1,18 +1,18 @@
 """Make features, or scores, follow one distribution in every group (Feldman et al., 2015)."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import is_regressor
 from sklearn.utils.validation import check_is_fitted
 
-from fairtwin._core.checks import as_list, require_choice, require_columns
+from fairtwin._core.checks import as_list, require_choice
 from fairtwin._core.draws import uniform
 from fairtwin._core.kinds import learn_columns, replace_rows
 from fairtwin._core.outcomes import is_amount
-from fairtwin._core.types import Estimator, Features, Label, Matrix, Names, Vector
+from fairtwin._core.types import Estimator, Vector
 from fairtwin.mitigation.alignment import LabelAlignment, QuantileAlignment
 from fairtwin.mitigation.base import Preprocessor, require_between
 from fairtwin.mitigation.people import People
@@ -70,38 +70,24 @@ class FeatureRepair(Preprocessor):
     strength: float = 1.0
     columns: Any = None
     target: str = "median"
-    sensitive: Names = None
-    pos_label: Label = None
     random_state: int = 0
 
-    def fit(
-        self,
-        X: Matrix,
-        y: Vector | None = None,
-        *,
-        sensitive_features: Features | None = None,
-        sample_weight: Vector | None = None,
-    ) -> Self:
-        """Learn each group's distributions, then train ``estimator`` if there is one."""
+    def _read_outcome(self, people: People, y: Vector) -> None:
+        if self.estimator is not None:
+            super()._read_outcome(people, y)
+
+    def _fit(self, people: People) -> None:
         require_between("strength", self.strength, 0, 1)
         require_choice("target", self.target, _TARGETS)
-        people = self._start(
-            X, y, sensitive_features, sample_weight, need_y=self.estimator is not None
-        )
-        frame = people.frame
-        require_columns(frame, as_list(self.columns))
-        self.dropped_ = people.group_columns()
+        frame, self.dropped_ = people.frame, people.group_columns()
         names = frame.columns if self.columns is None else as_list(self.columns)
+        names = [name for name in names if name not in self.dropped_]
         self._repairs = []
-        for name, column in learn_columns(
-            frame, (n for n in names if n not in self.dropped_)
-        ).items():
+        for name, column in learn_columns(frame, names).items():
             kind = QuantileAlignment if column.levels is None else LabelAlignment
-            alignment = kind(column.encode(frame[name]), people, self.target)
-            self._repairs.append((column, alignment))
+            self._repairs.append((column, kind(column.encode(frame[name]), people, self.target)))
         if self.estimator is not None:
-            self._train(self._transform(people), people)
-        return self._finish(people)
+            self._train(self._transform(people), people.y, people.weights)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Name the columns that ``transform`` returns."""
@@ -163,13 +149,11 @@ class ScoreRepair(PostProcessor):
     _: KW_ONLY
     strength: float = 1.0
     target: str = "barycenter"
-    sensitive: Names = None
-    pos_label: Label = None
     random_state: int = 0
 
-    def _start(self, X: Matrix, y: Vector, *others: Any, **options: Any) -> People:
+    def _read_outcome(self, people: People, y: Vector) -> None:
         self._amount_given = self.estimator == "precomputed" and is_amount(y, self.pos_label)
-        return super()._start(X, y, *others, **options)
+        super()._read_outcome(people, y)
 
     def _predicts_amounts(self) -> bool:
         if not hasattr(self.estimator, "__sklearn_tags__"):

@@ -10,7 +10,6 @@ from scipy.special import expit, softmax
 from sklearn.utils.validation import check_is_fitted
 
 from fairtwin._core.design import Design
-from fairtwin._core.types import Label, Names
 from fairtwin.mitigation.base import Preprocessor, require_between, warn_if_constant
 from fairtwin.mitigation.optimiser import minimise_reproducibly
 from fairtwin.mitigation.people import People
@@ -69,8 +68,6 @@ class FairRepresentation(Preprocessor):
     strength: float = 1.0
     reconstruction: float = 0.01
     max_iter: int = 5000
-    sensitive: Names = None
-    pos_label: Label = None
     random_state: int = 0
 
     _reads_groups = False
@@ -86,7 +83,7 @@ class FairRepresentation(Preprocessor):
         require_between("strength", self.strength, 0)
         require_between("reconstruction", self.reconstruction, 0)
         self._design = Design(people.frame)
-        X, y = self._design.matrix(people.frame), people.positive
+        X, y = self._design.matrix(people.frame), people.y
         members = people.groups == np.arange(len(self.groups_))[:, None]
         loss = partial(
             representation_loss,
@@ -165,11 +162,11 @@ def representation_loss(
         + strength * (signs - signs.mean(axis=1, keepdims=True)) @ averages
     )
     d_logits = M * (d_M - (M * d_M).sum(axis=0))
-    pull, mass = np.split(np.vstack([d_logits, M]) @ X, 2)
+    d_logits_X, M_X = np.split(np.vstack([d_logits, M]) @ X, 2)
     totals = d_logits.sum(axis=1)[:, None]
-    d_prototypes = 2 * importance * (pull - totals * prototypes)
-    d_prototypes += 2 * per_cell * (M @ M.T @ prototypes - mass)
-    d_importance = (weighted * (2 * pull - totals * prototypes)).sum(axis=0)
+    d_prototypes = 2 * importance * (d_logits_X - totals * prototypes)
+    d_prototypes += 2 * per_cell * (M @ M.T @ prototypes - M_X)
+    d_importance = (weighted * (2 * d_logits_X - totals * prototypes)).sum(axis=0)
     d_values = M @ d_scores * values * (1 - values)
     return value, np.concatenate([d_prototypes.ravel(), d_importance, d_values])
 

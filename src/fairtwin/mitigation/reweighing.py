@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 import pandas as pd
 
-from fairtwin._core.types import Estimator, Label, Names
+from fairtwin._core.types import Estimator
 from fairtwin.mitigation.base import Intervention, require_between
 from fairtwin.mitigation.people import People
 
@@ -49,20 +49,18 @@ class Reweighing(Intervention):
     estimator: Estimator
     _: KW_ONLY
     strength: float = 1.0
-    sensitive: Names = None
-    pos_label: Label = None
 
     _reads_groups = False
 
     def _fit(self, people: People) -> None:
         require_between("strength", self.strength, 0)
-        shares = self._counts(people, (0, 1)) / people.counts.sum()
+        shares = self._outcome_counts(people, (0, 1)) / people.frequencies.sum()
         weights = (np.outer(shares.sum(axis=1), shares.sum(axis=0)) / shares) ** self.strength
         weights /= (weights * shares).sum()
         self.weights_ = pd.DataFrame(
             weights if self._positive else weights[:, ::-1], self.groups_, self.classes_
         )
-        self._train(people.X, people, weights[people.groups, people.positive * 1])
+        self._train(people.X, people.y, people.frequencies * weights[people.groups, people.y * 1])
 
     def _scores(self, people: People) -> np.ndarray:
         return self._model.scorer()(people.X)

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 import pandas as pd
 
-from fairtwin._core.types import Estimator, Label, Names
+from fairtwin._core.types import Estimator
 from fairtwin.mitigation.base import require_between, warn_if_constant
 from fairtwin.mitigation.constraints import Constraint
 from fairtwin.mitigation.cuts import best_cuts, best_mixtures, curves_by_group, gain_weights, hull
@@ -65,20 +65,21 @@ class GroupThresholds(PostProcessor):
     _: KW_ONLY
     objective: str = "accuracy"
     randomized: bool = False
-    sensitive: Names = None
-    pos_label: Label = None
     random_state: int = 0
+
+    _draws_decisions = True
 
     def _fit(self, people: People) -> None:
         require_between("tolerance", self.tolerance, 0, 1)
         constraint = Constraint(self.constraint)
-        counts = self._counts(people, constraint.outcomes)
+        counts = self._outcome_counts(people, constraint.outcomes)
         utilities = gain_weights(self.objective, counts)
-        cuts = curves_by_group(self._training_scores(people), people)
-        options = [hull(each) if self.randomized else slice(None) for each in cuts]
-        selected = [each.selected[:, at] for each, at in zip(cuts, options, strict=True)]
+        curves = curves_by_group(self._training_scores(people), people)
+        options = [hull(curve) if self.randomized else slice(None) for curve in curves]
+        selected = [curve.selected[:, at] for curve, at in zip(curves, options, strict=True)]
         rates = [constraint.rates(*pair) for pair in zip(selected, counts, strict=True)]
         gains = [utilities @ each for each in selected]
+        # A group's rule is some cuts of its curve, and the probability of using each.
         if self.randomized:
             weights = best_mixtures(rates, gains, self.tolerance)
             rules = [(np.r_[at][w > 0], w[w > 0]) for at, w in zip(options, weights, strict=True)]
@@ -86,18 +87,17 @@ class GroupThresholds(PostProcessor):
             rules = [(np.r_[cut], np.ones(1)) for cut in best_cuts(rates, gains, self.tolerance)]
 
         rows: list[tuple[float, float]] = []
-        reached = []
-        for each, (chosen, probabilities) in zip(cuts, rules, strict=True):
-            rows += zip(each.thresholds(chosen), probabilities, strict=True)
-            reached.append(each.selected[:, chosen] @ probabilities)
-        self._owners = np.repeat(np.arange(len(cuts)), [len(chosen) for chosen, _ in rules])
+        reached = np.empty(counts.shape)
+        for group, (curve, (cuts, probabilities)) in enumerate(zip(curves, rules, strict=True)):
+            rows += zip(curve.thresholds(cuts), probabilities, strict=True)
+            reached[group] = curve.selected[:, cuts] @ probabilities
+        self._owners = np.repeat(np.arange(len(curves)), [len(cuts) for cuts, _ in rules])
         self.thresholds_ = pd.DataFrame(
             rows, index=self.groups_[self._owners], columns=["threshold", "probability"]
         )
-        rates = [constraint.rates(*pair) for pair in zip(reached, counts, strict=True)]
-        self.gap_ = float(np.ptp(rates, axis=0).max())
+        self.gap_ = constraint.gap(reached, counts)
         warn_if_constant(
-            np.sum(reached) / counts.sum(),
+            reached.sum() / counts.sum(),
             "No other rule within the tolerance does better. Raise the tolerance, or try "
             "randomized=True or objective='balanced_accuracy'.",
         )
@@ -114,6 +114,3 @@ class GroupThresholds(PostProcessor):
             (scores > at[people.groups]) * share[people.groups] for at, share in table
         )
         return np.round(probabilities, 12)
-
-    def _decide(self, people: People) -> np.ndarray:
-        return self._draw(people, self._scores(people))

@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 from fairtwin._core.checks import as_frame, as_list
 from fairtwin._core.draws import make_unique, row_keys
-from fairtwin._core.types import Estimator, Features, Label
+from fairtwin._core.types import Estimator, Features, Label, Names
 from fairtwin.counterfactuals import TwinMethod
 from fairtwin.mitigation.base import Intervention, require_between
 from fairtwin.mitigation.learners import require_trainable
@@ -71,11 +71,11 @@ class TwinClassifier(Intervention):
     _: KW_ONLY
     strength: float = 1.0
     n_draws: int = 32
-    pos_label: Label = None
+    sensitive: Names = field(default=None, init=False)
 
     _reads_groups = False
 
-    def _given(self, people: People, sensitive_features: Features) -> Any:
+    def _sensitive_features(self, people: People, sensitive_features: Features) -> Any:
         if not isinstance(self.method, TwinMethod):
             raise TypeError(
                 f"method must build twins, as SequentialTransport does, but is {self.method!r}."
@@ -91,16 +91,12 @@ class TwinClassifier(Intervention):
         self._hidden = [*as_list(self.method.sensitive), *people.group_columns(), *outcome]
         # Each row is trained on as one twin, drawn by its values and outcome and not by its index.
         frame = as_frame(people.X)
-        keys = make_unique(
-            row_keys([people.positive, *(frame[name] for name in self.method_.columns_)])
-        )
+        keys = make_unique(row_keys([people.y, *(frame[name] for name in self.method_.columns_)]))
         twins = self.method_.transform(frame.set_axis(keys)).set_axis(frame.index)
-        self._train(people.without(self._hidden, twins), people)
+        self._train(people.without(self._hidden, twins), people.y, people.weights)
         if self.strength < 1:
-            ordinary = self._learner(self.estimator)
-            self._ordinary = ordinary.fit(
-                people.without(self._hidden), people.positive, people.weights
-            )
+            features = people.without(self._hidden)
+            self._ordinary = self._learner().fit(features, people.y, people.weights)
 
     def _mean_scores(self, people: People) -> np.ndarray:
         """Score the reference group as it is, and everyone else by the mean over their twins."""

@@ -4,7 +4,7 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from fairtwin._core.types import Estimator, Label, Names
+from fairtwin._core.types import Estimator
 from fairtwin.mitigation.base import Intervention, require_between
 from fairtwin.mitigation.people import People
 
@@ -48,8 +48,6 @@ class Unawareness(Intervention):
     estimator: Estimator
     _: KW_ONLY
     tolerance: float = 1.0
-    sensitive: Names = None
-    pos_label: Label = None
 
     _reads_groups = False
 
@@ -63,7 +61,7 @@ class Unawareness(Intervention):
                 f"the group is {self.associations_.min():.3g}. Raise it, or add other features."
             )
         self._unread = tuple(self.dropped_)
-        self._train(people.without(self.dropped_), people)
+        self._train(people.without(self.dropped_), people.y, people.weights)
 
     def _scores(self, people: People) -> np.ndarray:
         return self._model.scorer()(people.without(self.dropped_))

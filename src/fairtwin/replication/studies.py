@@ -10,15 +10,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
-from sklearn.compose import make_column_selector
+from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 from fairtwin import metrics
 from fairtwin._core.checks import require_choice
-from fairtwin._core.design import make_encoder
 from fairtwin.datasets import load_table, make_recruiting
 from fairtwin.graph import CausalGraph
 
@@ -182,8 +181,12 @@ def published_pipeline(classifier: BaseEstimator) -> Pipeline:
 
     Columns are picked by type, so the pipeline still works when an intervention drops some.
     """
-    numbers = make_column_selector(dtype_include="number")
-    columns = make_encoder(numbers, make_column_selector(dtype_exclude="number"), "if_binary")
+    one_hot = OneHotEncoder(drop="if_binary", handle_unknown="ignore", sparse_output=False)
+    columns = make_column_transformer(
+        (StandardScaler(), make_column_selector(dtype_include="number")),
+        (one_hot, make_column_selector(dtype_exclude="number")),
+        verbose_feature_names_out=False,
+    )
     # A network reads batches of rows, which is quicker when each row lies together in memory.
     return make_pipeline(columns, FunctionTransformer(np.ascontiguousarray), classifier)
 

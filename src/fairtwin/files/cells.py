@@ -1,6 +1,8 @@
-"""Numbers as people write them: with a decimal point or comma, thousands marked, or a currency."""
+"""Parse cells of text: labels in several spellings, and numbers as people write them."""
 
+import unicodedata
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,15 +10,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fairtwin._core.checks import listing
-from fairtwin._core.spelling import STRING
-from fairtwin.files.labels import MISSING
+from fairtwin._core.spelling import STRING, fold
 
-_GAPS = " '\N{RIGHT SINGLE QUOTATION MARK}"
+#: Cells that stand for a missing value, once folded. "None" is often a real answer, so it is not.
+MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null"})
+
+#: Spaces and apostrophes, which may also separate thousands.
+_SPACERS = " '\N{RIGHT SINGLE QUOTATION MARK}"
 _OTHER = {".": ",", ",": "."}
 
 
 def _pattern(decimal: str) -> str:
-    mark = f"[{_OTHER[decimal]}{_GAPS}]"
+    """Return the regular expression for a number with this decimal mark."""
+    mark = f"[{_OTHER[decimal]}{_SPACERS}]"
     whole = rf"(?:[1-9]\d{{0,2}}(?:{mark}\d{{2,3}})*{mark}\d{{3}}|\d+)"
     return rf"[+-]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[+-]?\d+)?"
 
@@ -25,13 +31,36 @@ _NUMBER = {decimal: _pattern(decimal) for decimal in _OTHER}
 # Such as 1.234, which is about one in some countries and over a thousand in others.
 _EITHER_WAY = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 _CURRENCY = r"(?:[a-z]{0,2}[$£¥₠-₿]|usd|eur|gbp|chf|aud|cad|jpy|inr|dkk|nok|sek|pln|zł|kr\.?)"
-_DIGITS = rf"\d[\d.,{_GAPS}]*"
+_DIGITS = rf"\d[\d.,{_SPACERS}]*"
 _MONEY = rf"[-(]?(?:{_CURRENCY} *(?:[-(]?\.?{_DIGITS}|-)|{_DIGITS}{_CURRENCY})\)?|\({_DIGITS}\)"
 _GRADE = r"[a-z]{1,3}-?\d{1,3}[a-z]?|\d{1,3}[a-f]"  # Such as F3, GS-12 and 8a.
 
 
+def read_labels(text: pd.Series) -> tuple[pd.Series, list[str]]:
+    """Give each label its commonest spelling, with a note if some had several.
+
+    A column of only "true" and "false" becomes boolean.
+    """
+    codes, spellings = text.array.factorize()
+    counts = np.bincount(codes, minlength=len(spellings))
+    typed = [unicodedata.normalize("NFC", each.replace("\0", "").strip()) for each in spellings]
+    keys = [fold(each) for each in typed]
+    variants: dict[str, dict[str, None]] = {}
+    for position in np.argsort(-counts, kind="stable"):
+        if keys[position] not in MISSING:
+            variants.setdefault(keys[position], {})[typed[position]] = None
+    chosen: dict[str, Any] = {key: next(iter(found)) for key, found in variants.items()}
+    dtype = STRING
+    if chosen and chosen.keys() <= {"true", "false"}:
+        chosen, dtype = {"true": True, "false": False}, "boolean"
+    labels = pd.array([chosen.get(key) for key in keys], dtype=dtype).take(codes)
+    merged = sum(len(found) > 1 for found in variants.values())
+    note = f"In {text.name!r}, {merged:,} label(s) had several spellings, which were read as one."
+    return pd.Series(labels, index=text.index, name=text.name), [note] if merged else []
+
+
 def read_numbers(
-    text: pd.Series, decimal: str | None, settle: Callable[[str], str | None]
+    text: pd.Series, decimal: str | None, infer: Callable[[str], str | None]
 ) -> pd.Series | None:
     """Read a column of text as numbers, or return ``None`` if it holds labels.
 
@@ -41,7 +70,7 @@ def read_numbers(
         The cells, indexed by the row numbers that an error should give.
     decimal : {".", ",", None}
         The decimal mark, if the user named it.
-    settle : callable
+    infer : callable
         Takes the mark in an ambiguous column, such as 1.234, and returns the decimal mark if known.
     """
     if decimal != "," and (numbers := _read_plain(text)) is not None:
@@ -58,7 +87,7 @@ def read_numbers(
         return None
     mark = max(fits, key=lambda each: counts[fits[each]].sum())
     if (stray := known & ~fits[mark]).any():
-        _refuse_strays(text, stray[codes], known[codes])
+        _refuse_stray_words(text, stray[codes], known[codes])
         return None
     if len(named := sorted(currencies - {""})) > 1:
         raise ValueError(f"Column {text.name!r} mixes {listing(named)}. Use one currency.")
@@ -69,13 +98,13 @@ def read_numbers(
         if mark == "." and currencies - {"$", "£", ""}:
             mark = ","
         else:
-            mark = settle(mark) or ("." if currencies and mark == "," else "")
+            mark = infer(mark) or ("." if currencies and mark == "," else "")
         if not mark:
             raise ValueError(
                 f"Column {text.name!r} has {unsure.iloc[0]!r} in row {unsure.index[0]}, which may "
                 "mark thousands or decimals. Set `decimal` to '.' or ',' to say which."
             )
-    digits = pc.replace_substring_regex(pa.array(cells.array), f"[{_OTHER[mark]}{_GAPS}+]", "")
+    digits = pc.replace_substring_regex(pa.array(cells.array), f"[{_OTHER[mark]}{_SPACERS}+]", "")
     digits = pd.Series(pc.replace_substring(digits, mark, "."), dtype=STRING)
     return pd.Series(_cast(digits.where(known))[codes], index=text.index, name=text.name)
 
@@ -97,7 +126,7 @@ def read_amounts(values: pd.Series) -> pd.Series:
     words = pd.isna(pd.to_numeric(np.asarray(distinct, dtype=object), errors="coerce"))
     stray = np.append(words, False)[codes]
     if 0 < stray.sum() < (codes >= 0).sum() / 2:
-        _refuse_strays(values, stray, codes >= 0)
+        _refuse_stray_words(values, stray, codes >= 0)
     return values
 
 
@@ -109,7 +138,7 @@ def read_money(text: pd.Series, decimal: str | None = None) -> pd.Series | None:
     return None if numbers is None else whole_if_possible(numbers)
 
 
-def _refuse_strays(values: pd.Series, stray: np.ndarray, known: np.ndarray) -> None:
+def _refuse_stray_words(values: pd.Series, stray: np.ndarray, known: np.ndarray) -> None:
     """Raise for words among numbers, unless all are short codes, as pay grades are."""
     cells = values.astype(STRING).str.strip().str.lower()
     if matches(cells, _GRADE).any() and matches(cells[known & ~stray], r"\d{1,4}").all():
