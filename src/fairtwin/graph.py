@@ -101,7 +101,7 @@ class CausalGraph:
         return cls(combinations(nodes, 2), tiers=listed)
 
     def around(self, sensitive: Any) -> "CausalGraph":
-        """Return the graph with the ``sensitive`` variables last in their tiers, if it has any."""
+        """Return the graph with each ``sensitive`` variable last in its tier, if it has one."""
         names = as_list(sensitive)
         turned = [
             (parent, child)
@@ -156,11 +156,9 @@ class CausalGraph:
         return node in self._graph
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, CausalGraph) and (self.nodes, self.edges, self.tiers) == (
-            other.nodes,
-            other.edges,
-            other.tiers,
-        )
+        if not isinstance(other, CausalGraph):
+            return False
+        return (self.nodes, self.edges, self.tiers) == (other.nodes, other.edges, other.tiers)
 
     def __hash__(self) -> int:
         return hash(tuple(self.edges))

@@ -7,7 +7,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from fairtwin._core import transport as plans
-from fairtwin._core.transport import best_targets, solve
+from fairtwin._core.transport import best_targets, mean_cost, solve
 
 SHAPES = {
     "normal": lambda rng, n: rng.normal(size=(n, 3)),
@@ -37,7 +37,7 @@ def test_the_cost_is_that_of_the_dense_solver(shape, n, m):
     plan = solve(source, target, supply, demand)
     costs = cdist(source, target, "sqeuclidean")
     dense = ot.emd2(supply / supply.sum(), demand / demand.sum(), costs, numItermax=10**8)
-    assert plan.cost == pytest.approx(dense, rel=1e-9)
+    assert mean_cost(source, target, plan.flows) == pytest.approx(dense, rel=1e-9)
     assert_balanced(plan, supply, demand)
 
 
@@ -54,7 +54,8 @@ def test_equal_sizes_give_the_optimal_assignment_in_any_unit(unit):
 def test_on_a_line_the_plan_matches_quantiles(these, those):
     source, target = (np.array(each, dtype=float)[:, None] for each in (these, those))
     gaps = np.repeat(sorted(these), len(those)) - np.repeat(sorted(those), len(these))
-    assert solve(source, target, ones(source), ones(target)).cost == pytest.approx(np.mean(gaps**2))
+    plan = solve(source, target, ones(source), ones(target))
+    assert mean_cost(source, target, plan.flows) == pytest.approx(np.mean(gaps**2))
 
 
 def test_a_problem_beyond_the_default_pivot_limit_is_solved_to_the_end():
@@ -67,7 +68,9 @@ def test_a_problem_beyond_the_default_pivot_limit_is_solved_to_the_end():
         (cdist(block, target, "sqeuclidean") - plan.potentials).min(axis=1)
         for block in np.split(source, 40)
     ]
-    assert plan.cost == pytest.approx(np.mean(least) + plan.potentials.mean(), rel=1e-9)
+    assert mean_cost(source, target, plan.flows) == pytest.approx(
+        np.mean(least) + plan.potentials.mean(), rel=1e-9
+    )
 
 
 @pytest.mark.filterwarnings("ignore:numItermax")

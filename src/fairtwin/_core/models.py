@@ -122,25 +122,7 @@ class Scorer:
 
     def __call__(self, X: Matrix) -> np.ndarray:
         """Score each row of a table, an array or a sparse matrix."""
-        scores = np.asarray(self._ask(X, self.method))
-        if _are_two_probabilities(scores, self.model):
-            scores = scores[:, self._positive]
-        elif self.classes and self.method == "predict" and hasattr(self.model, "classes_"):
-            scores = scores.ravel() == self.classes[self._positive]
-        elif not self._positive and self.method:
-            if not self.classes:
-                raise UnknownClassError(
-                    "The model keeps no classes, so it is not known whether it predicts the label "
-                    "0. Wrap it in a function that returns the score of that label."
-                )
-            scores = -scores if self.method == "decision_function" else 1 - scores
-        scores = scores[:, 0] if scores.shape[1:] == (1,) else scores
-        if scores.ndim != 1 or scores.dtype.kind not in "biuf" or not np.isfinite(scores).all():
-            raise ValueError(
-                "The model must give one finite number for each row. Wrap it in a function that "
-                "returns the score of the outcome that matters."
-            )
-        return scores.astype(float)
+        return self.read(self._ask(X, self.method))
 
     def decisions(self, X: Matrix) -> np.ndarray | None:
         """Mark the rows to which the model's own ``predict`` gives the positive label.
@@ -176,6 +158,28 @@ class Scorer:
     def labels(self, frame: pd.DataFrame) -> dict[Hashable, list[Label]]:
         """List the labels that the model knows, for each column of which it keeps a list."""
         return prepare(self.model, self.select(frame))[1]
+
+    def read(self, answer: Vector) -> np.ndarray:
+        """Turn what :attr:`method` returned into one score for each row."""
+        scores = np.asarray(answer)
+        if _are_two_probabilities(scores, self.model):
+            scores = scores[:, self._positive]
+        elif self.classes and self.method == "predict" and hasattr(self.model, "classes_"):
+            scores = scores.ravel() == self.classes[self._positive]
+        elif not self._positive and self.method:
+            if not self.classes:
+                raise UnknownClassError(
+                    "The model keeps no classes, so it is not known whether it predicts the label "
+                    "0. Wrap it in a function that returns the score of that label."
+                )
+            scores = -scores if self.method == "decision_function" else 1 - scores
+        scores = scores[:, 0] if scores.shape[1:] == (1,) else scores
+        if scores.ndim != 1 or scores.dtype.kind not in "biuf" or not np.isfinite(scores).all():
+            raise ValueError(
+                "The model must give one finite number for each row. Wrap it in a function that "
+                "returns the score of the outcome that matters."
+            )
+        return scores.astype(float)
 
     def _ask(self, X: Any, method: str | None) -> Vector:
         """Call a method of the model on the rows, laid out as they were in training."""

@@ -48,13 +48,10 @@ class Plan:
         The mass that goes from each source to each target, in whole units.
     potentials : ndarray
         The targets' dual potentials. A source sends mass only where cost minus potential is least.
-    cost : float
-        The mean squared distance travelled.
     """
 
     flows: sparse.csr_array
     potentials: np.ndarray
-    cost: float
 
 
 def solve(source: np.ndarray, target: np.ndarray, supply: np.ndarray, demand: np.ndarray) -> Plan:
@@ -66,8 +63,8 @@ def solve(source: np.ndarray, target: np.ndarray, supply: np.ndarray, demand: np
     --------
     >>> one_each = np.array([1, 1])
     >>> plan = solve(np.array([[0.0], [1.0]]), np.array([[3.0], [2.0]]), one_each, one_each)
-    >>> plan.flows.indices.tolist(), plan.cost
-    ([1, 0], 4.0)
+    >>> plan.flows.indices.tolist()
+    [1, 0]
     """
     width, nodes = len(target), len(source) + len(target)
     squares = np.concatenate([_squared_norms(source), _squared_norms(target)])
@@ -94,7 +91,7 @@ def solve(source: np.ndarray, target: np.ndarray, supply: np.ndarray, demand: np
         violations = u - _c_transform(source, target, v)
         violation = violations.max()
         if violation <= slack:
-            return Plan(flows, v, mean_cost(source, target, flows))
+            return Plan(flows, v)
         sources = np.flatnonzero(violations > slack)
         targets = np.flatnonzero(v - _c_transform(target, source, u) > slack)
         pairs = np.union1d(pairs, _candidates(source, target, u, v, sources, targets))

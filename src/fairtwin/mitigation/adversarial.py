@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, log_softmax
 
-from fairtwin._core.checks import as_list, plain, require_choice
+from fairtwin._core.checks import as_list, plain, require_choice, require_count
 from fairtwin._core.clusters import as_codes
 from fairtwin._core.design import Design
 from fairtwin._core.groups import as_cells
@@ -109,7 +109,7 @@ class AdversarialDebiasing(Intervention):
         for name in ("strength", "alpha", "learning_rate"):
             require_between(name, getattr(self, name), 0)
         for name in ("n_steps", "batch_size"):
-            require_between(name, getattr(self, name), 1)
+            require_count(name, getattr(self, name))
         require_between("ramp", self.ramp, 0, 1)
         require_choice("constraint", self.constraint, [*EVENTS, _CONDITIONAL])
         people = self._start(X, y, sensitive_features, sample_weight)

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import BaseCrossValidator, cross_val_predict
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
@@ -36,12 +37,33 @@ class Learner(BaseEstimator):
     def fit(self, X: Matrix, y: Vector, sample_weight: Vector | None = None) -> Self:
         """Fit a clone, given whether each row's outcome is the positive one."""
         require_trainable(self.estimator)
-        weights = {}
-        if sample_weight is not None:
-            weights[_weight_parameter(self.estimator)] = sample_weight
+        labels, params = self._training_labels(y), self._fit_params(sample_weight)
         with config_context(enable_metadata_routing=False):  # So that the weights reach their step.
-            self.estimator_ = clone(self.estimator).fit(X, self._training_labels(y), **weights)
+            self.estimator_ = clone(self.estimator).fit(X, labels, **params)
         return self
+
+    def cross_validated_scores(
+        self, X: Matrix, y: Vector, sample_weight: Vector | None, folds: BaseCrossValidator
+    ) -> np.ndarray:
+        """Score each row with a clone that was fitted on the other folds."""
+        labels, params = self._training_labels(y), self._fit_params(sample_weight)
+        scorer = self.scorer(margins=True)
+        with config_context(enable_metadata_routing=False):
+            predictions = cross_val_predict(
+                self.estimator, X, labels, cv=folds, method=scorer.method, params=params
+            )
+        return scorer.read(predictions)
+
+    def scorer(self, *, margins: bool = False) -> Scorer:
+        """Return the function that scores the positive label."""
+        return Scorer(self.estimator_, self._training_labels([True])[0], margins=margins)
+
+    def predict(self, X: Matrix) -> np.ndarray:
+        """Return 1 where the estimator predicts the positive label, and otherwise 0."""
+        return 1 * (np.ravel(self.estimator_.predict(X)) == self._training_labels([True])[0])
+
+    def _fit_params(self, weights: Vector | None) -> dict[str, Vector]:
+        return {} if weights is None else {_weight_parameter(self.estimator): weights}
 
     def _training_labels(self, positive: Vector) -> np.ndarray:
         """Return the labels on which the estimator is trained."""
@@ -51,14 +73,6 @@ class Learner(BaseEstimator):
         if library(_innermost(self.estimator)) == "xgboost":
             labels = labels.argsort()
         return labels[np.asarray(positive, dtype=np.intp)]
-
-    def scorer(self, *, margins: bool = False) -> Scorer:
-        """Return the function that scores the positive label."""
-        return Scorer(self.estimator_, self._training_labels([True])[0], margins=margins)
-
-    def predict(self, X: Matrix) -> np.ndarray:
-        """Return 1 where the estimator predicts the positive label, and otherwise 0."""
-        return 1 * (np.ravel(self.estimator_.predict(X)) == self._training_labels([True])[0])
 
 
 def require_trainable(estimator: object) -> None:

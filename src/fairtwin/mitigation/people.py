@@ -80,7 +80,8 @@ class People:
 
     def keys(self, rows: Any = slice(None)) -> np.ndarray:
         """Hash rows, to seed each person's draws. Duplicates are told apart by their order."""
-        table = _table(take_rows(self.X, rows))
+        X = self.X
+        table = _table(X.iloc[rows] if isinstance(X, pd.DataFrame | pd.Series) else X[rows])
         labels = [] if self.index is None else [self.index[rows]]
         return make_unique(row_keys([*labels, *(column for _, column in table.items())]))
 
@@ -126,11 +127,6 @@ def sensitive_columns(X: Matrix, sensitive: Names) -> Any:
     frame = _table(X)
     require_columns(frame, as_list(sensitive))
     return frame[as_list(sensitive)]
-
-
-def take_rows(X: Any, rows: Any) -> Any:
-    """Take rows by position, from a table, an array or a sparse matrix."""
-    return X.iloc[rows] if isinstance(X, pd.DataFrame | pd.Series) else X[rows]
 
 
 def _table(X: Any) -> pd.DataFrame:

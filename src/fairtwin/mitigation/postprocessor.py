@@ -12,7 +12,7 @@ from fairtwin._core.checks import as_list
 from fairtwin._core.models import Scorer
 from fairtwin._core.outcomes import as_scores
 from fairtwin.mitigation.base import Intervention
-from fairtwin.mitigation.people import People, take_rows
+from fairtwin.mitigation.people import People
 
 _FOLDS = 5
 #: A model overfits if its AUC or R² is this much higher on training rows than on held-out ones.
@@ -46,11 +46,7 @@ class PostProcessor(Intervention):
         if (len(y) if amounts else np.bincount(y).min()) < _FOLDS:
             return in_sample
         folds = (KFold if amounts else StratifiedKFold)(_FOLDS, shuffle=True, random_state=0)
-        held_out = np.empty(len(y))
-        for train, test in folds.split(y, y):
-            weights = None if people.weights is None else people.weights[train]
-            model = self._learner().fit(take_rows(people.X, train), y[train], weights)
-            held_out[test] = model.scorer(margins=True)(take_rows(people.X, test))
+        held_out = self._model.cross_validated_scores(people.X, y, people.weights, folds)
         skill = r2_score if amounts else roc_auc_score
         self.cross_fitted_ = bool(skill(y, in_sample) - skill(y, held_out) > _OVERFITTED)
         return held_out if self.cross_fitted_ else in_sample

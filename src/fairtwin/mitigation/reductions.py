@@ -4,6 +4,7 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
+from fairtwin._core.checks import require_count
 from fairtwin._core.types import Estimator
 from fairtwin.mitigation.base import (
     Intervention,
@@ -77,7 +78,7 @@ class Reductions(Intervention):
         from fairlearn import reductions  # Slow to import, and needed only here.
 
         require_between("tolerance", self.tolerance, 0, 1)
-        require_between("max_iter", self.max_iter, 1)
+        require_count("max_iter", self.max_iter)
         require_trainable(self.estimator)
         constraint = Constraint(self.constraint)
         counts = self._outcome_counts(people, constraint.outcomes)

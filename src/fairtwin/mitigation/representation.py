@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.special import expit, softmax
 from sklearn.utils.validation import check_is_fitted
 
+from fairtwin._core.checks import require_count
 from fairtwin._core.design import Design
 from fairtwin.mitigation.base import Preprocessor, require_between, warn_if_constant
 from fairtwin.mitigation.optimiser import minimise_reproducibly
@@ -79,7 +80,7 @@ class FairRepresentation(Preprocessor):
         return np.array([f"prototype_{k}" for k in range(len(self.prototypes_))], dtype=object)
 
     def _fit(self, people: People) -> None:
-        require_between("n_prototypes", self.n_prototypes, 2)
+        require_count("n_prototypes", self.n_prototypes, 2)
         require_between("strength", self.strength, 0)
         require_between("reconstruction", self.reconstruction, 0)
         self._design = Design(people.frame)

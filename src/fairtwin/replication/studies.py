@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
-from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -182,11 +182,12 @@ def published_pipeline(classifier: BaseEstimator) -> Pipeline:
     Columns are picked by type, so the pipeline still works when an intervention drops some.
     """
     one_hot = OneHotEncoder(drop="if_binary", handle_unknown="ignore", sparse_output=False)
-    columns = make_column_transformer(
-        (StandardScaler(), make_column_selector(dtype_include="number")),
-        (one_hot, make_column_selector(dtype_exclude="number")),
-        verbose_feature_names_out=False,
-    )
+    steps = [
+        ("numbers", StandardScaler(), make_column_selector(dtype_include="number")),
+        ("labels", one_hot, make_column_selector(dtype_exclude="number")),
+    ]
+    columns = ColumnTransformer(steps, verbose_feature_names_out=False)
+    columns.set_output(transform="default")
     # A network reads batches of rows, which is quicker when each row lies together in memory.
     return make_pipeline(columns, FunctionTransformer(np.ascontiguousarray), classifier)
 
