@@ -39,8 +39,8 @@ def correlation_ratio(values: np.ndarray, bins: np.ndarray, weights: np.ndarray)
     centred, sizes = values - weights @ values, np.bincount(bins, weights)
     sums, used = np.bincount(bins, weights * centred), sizes > 0
     between = np.sum(sums[used] ** 2 / sizes[used]) / max(weights @ centred**2, 1e-12)
-    by_chance = np.sum(np.bincount(bins, weights**2)[used] / sizes[used]) - weights @ weights
-    return float(np.sqrt(max(between - by_chance, 0)))
+    bias = np.sum(np.bincount(bins, weights**2)[used] / sizes[used]) - weights @ weights
+    return float(np.sqrt(max(between - bias, 0)))
 
 
 def ties_stay_within(values: np.ndarray, labels: np.ndarray) -> bool:

@@ -11,7 +11,7 @@ from fairtwin._core.types import Label
 
 #: Significance levels at which mutually exclusive 0/1 columns count as dummies and not as
 #: independent flags. The second is for all the columns whose names share a stem.
-_BY_CHANCE, _BY_CHANCE_IF_NAMED = 1e-4, 1e-3
+_ALPHA, _ALPHA_SAME_STEM = 1e-4, 1e-3
 _FIRST_ROWS = 200  # These are checked first, since they rule out most columns.
 _FEWEST_REPEATS = 10
 
@@ -30,39 +30,41 @@ def find_dummies(frame: pd.DataFrame, names: Iterable[Hashable]) -> list[list[Ha
     [['job_a', 'job_b', 'job_c']]
     """
     flags = {name: flag for name in names if (flag := _as_flag(frame[name])) is not None}
-    free = sorted(flags, key=lambda name: (-flags[name].sum(), str(name)))
+    unassigned = sorted(flags, key=lambda name: (-flags[name].sum(), str(name)))
     sets = []
-    while free:
-        first = free.pop(0)
-        members, certain, held = [first], [first], flags[first].copy()
-        family = [flag for name, flag in flags.items() if _stem(name) == _stem(first)]
-        named = np.sum(family, axis=0).max() == 1 and _p_exclusive(family) < _BY_CHANCE_IF_NAMED
-        for name in sorted(free, key=lambda name: _stem(name) != _stem(first)):
-            if not (held & flags[name]).any():
-                by_chance = _p_exclusive([held, flags[name]]) * len(flags)
-                if (named and _stem(name) == _stem(first)) or by_chance < _BY_CHANCE:
-                    certain.append(name)
+    while unassigned:
+        first = unassigned.pop(0)
+        members, significant, covered = [first], [first], flags[first].copy()
+        same_stem = [flag for name, flag in flags.items() if _stem(name) == _stem(first)]
+        stem_is_set = (
+            np.sum(same_stem, axis=0).max() == 1 and _p_exclusive(same_stem) < _ALPHA_SAME_STEM
+        )
+        for name in sorted(unassigned, key=lambda name: _stem(name) != _stem(first)):
+            if not (covered & flags[name]).any():
+                p_value = _p_exclusive([covered, flags[name]]) * len(flags)
+                if (stem_is_set and _stem(name) == _stem(first)) or p_value < _ALPHA:
+                    significant.append(name)
                 members.append(name)
-                held |= flags[name]
-        complete = held.all() or (held | frame[members].isna().any(axis=1)).all()
-        if len(members := members if complete else certain) > 1:
+                covered |= flags[name]
+        complete = covered.all() or (covered | frame[members].isna().any(axis=1)).all()
+        if len(members := members if complete else significant) > 1:
             sets.append(sorted(members, key=str))
-            free = [name for name in free if name not in members]
+            unassigned = [name for name in unassigned if name not in members]
     return sets
 
 
 def dummy_codes(table: np.ndarray, names: Sequence[Hashable], n_labels: int) -> np.ndarray:
     """Return the position of each row's 1, ``len(names)`` for a row of zeros, or NaN if unknown."""
-    flags, unsure = np.nan_to_num(table), np.isnan(table).any(axis=1)
-    held = flags.sum(axis=1)
-    wrong = ~np.isin(flags, [0, 1]).all(axis=1) | (held > 1)
-    wrong |= ~unsure & (held + n_labels <= len(names))
+    flags, missing = np.nan_to_num(table), np.isnan(table).any(axis=1)
+    n_ones = flags.sum(axis=1)
+    wrong = ~np.isin(flags, [0, 1]).all(axis=1) | (n_ones > 1)
+    wrong |= ~missing & (n_ones + n_labels <= len(names))
     if wrong.any():
         raise ValueError(
             f"In fit, the columns {listing(names)} together held one label. A row now has "
             f"{table[wrong.argmax()].tolist()} in them. Correct it, or fit on rows that include it."
         )
-    return np.where(held, flags.argmax(axis=1), np.where(unsure, np.nan, len(names)))
+    return np.where(n_ones, flags.argmax(axis=1), np.where(missing, np.nan, len(names)))
 
 
 def is_function_of(values: pd.Series, codes: np.ndarray) -> bool:

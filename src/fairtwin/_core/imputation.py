@@ -60,11 +60,11 @@ class Imputer:
         filled, missing = table.copy(), np.isnan(table)
         for at in np.flatnonzero(missing.any(axis=0)).tolist():
             rows, known = missing[:, at], ~np.isnan(self._table[:, at])
-            theirs = self._predict(at, self._table[known], self._groups[known])
-            order = np.argsort(theirs, kind="stable")
-            ours = self._predict(at, table[rows], groups[rows])
-            first = (np.searchsorted(theirs[order], ours) - 1).clip(0)
-            last = (np.searchsorted(theirs[order], ours, "right") + 1).clip(None, len(order))
+            fitted = self._predict(at, self._table[known], self._groups[known])
+            order = np.argsort(fitted, kind="stable")
+            scores = self._predict(at, table[rows], groups[rows])
+            first = (np.searchsorted(fitted[order], scores) - 1).clip(0)
+            last = (np.searchsorted(fitted[order], scores, "right") + 1).clip(None, len(order))
             donors = first + (uniform(keys[rows], 0, at) * (last - first)).astype(int)
             filled[rows, at] = self._table[known, at][order[donors]]
         return filled
