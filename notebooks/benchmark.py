@@ -37,7 +37,6 @@ from fairtwin.chapter import (
     NOTIONS,
     Experiment,
     claim,
-    published_aims,
     record,
     show_figure,
     show_table,
@@ -45,6 +44,7 @@ from fairtwin.chapter import (
 )
 from fairtwin.datasets import (
     load_measured,
+    load_published,
     make_population,
     make_recruiting,
 )
@@ -143,6 +143,23 @@ def try_all(bench, candidates):
             about | bench.measure(model, bench.study.validation).to_dict()
         )
     return pd.DataFrame(found)
+
+
+def published_aims():
+    """Add to the published rows the ``gap`` to aim for, and the ``loss`` of accuracy to accept.
+
+    They are the printed ones where the method ``helped``. Elsewhere, and where no figure was
+    printed, they are 0.02 and three points, which is how the source describes the method of
+    Hardt et al. The losses of Zemel et al. and Kamishima et al. are halved.
+    """
+    rows = load_published("interventions")
+    rows["helped"] = rows["after"] < rows["before"]
+    rows["gap"] = rows["after"].where(rows["helped"], 0.02)
+    loss = (rows["accuracy_before"] - rows["accuracy_after"]).fillna(0.03)
+    rows["loss"] = loss.mask(
+        rows["intervention"].isin(["zemel", "kamishima"]), loss / 2
+    )
+    return rows
 
 
 def choose_trial(aim, trials, baseline_accuracy):

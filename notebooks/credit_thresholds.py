@@ -34,13 +34,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OrdinalEncoder, StandardScaler
 
-from fairtwin.chapter import (
-    claim,
-    record,
-    show_figure,
-    show_interactive,
-    show_table,
-)
+from fairtwin.chapter import claim, emit, record, show_figure, show_table
 from fairtwin.classifiers import predict_scores
 from fairtwin.datasets import load_credit, load_published
 from fairtwin.metrics import (
@@ -603,8 +597,50 @@ def threshold_slider(sweep):
     return slider
 
 
-slider = threshold_slider(sweep)
-show_interactive(slider, "fig-credit-slider")
+# %% tags=["hide-input"]
+# Plotly's sliders take no focus, so the figure does, and passes the arrow keys on.
+KEYBOARD = """
+const plot = document.getElementById("{plot_id}");
+const describe = () => {
+  const { steps, active, currentvalue } = plot.layout.sliders[0];
+  Object.assign(plot, {
+    role: "slider", tabIndex: 0, ariaLabel: currentvalue.prefix, ariaValueMin: 0,
+    ariaValueMax: steps.length - 1, ariaValueNow: active, ariaValueText: steps[active].label,
+  });
+};
+describe();
+plot.on("plotly_sliderchange", describe);
+plot.addEventListener("keydown", (event) => {
+  const { steps, active } = plot.layout.sliders[0];
+  const move = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1 }[event.key];
+  if (!move) return;
+  event.preventDefault();
+  event.stopPropagation();
+  const step = steps[active + move];
+  if (step) Plotly[step.method](plot, ...structuredClone(step.args))
+    .then(() => Plotly.relayout(plot, { "sliders[0].active": active + move })).then(describe);
+});
+"""
+
+
+def show_interactive(figure, name):
+    """Show a plotly figure with a slider, under the anchor ``name``. It works offline."""
+    options = {
+        "full_html": False,
+        "div_id": name,
+        "auto_play": False,
+        "post_script": KEYBOARD,
+        "config": {"displayModeBar": False, "responsive": True},
+    }
+    # The notebook carries plotly's script; the site has one copy for all its pages.
+    for_site = figure.to_html(include_plotlyjs=False, **options)
+    emit(
+        {"text/html": figure.to_html(include_plotlyjs=True, **options)},
+        {"kind": "interactive", "name": name, "html": for_site},
+    )
+
+
+show_interactive(threshold_slider(sweep), "fig-credit-slider")
 
 # %% [markdown]
 # ## What a threshold cannot do

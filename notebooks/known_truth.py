@@ -30,13 +30,11 @@ from fairtwin.analysis import diagnose
 from fairtwin.chapter import claim, record, show_figure, show_table
 from fairtwin.datasets import load_measured, make_population
 from fairtwin.plots import METHOD_NAMES, PALETTE
-from fairtwin.replication import published_sequential_transport
 
 groups = {"sensitive": "s", "reference": 1}
-names = METHOD_NAMES | {"published": "Published recipe"}
 CONTESTANTS = {
     "naive": "Naive",
-    "optimal_transport": names["optimal_transport"],
+    "optimal_transport": METHOD_NAMES["optimal_transport"],
     "least_squares": "Least squares",
     "dowhy": "DoWhy",
     "fairadapt": "Forests",
@@ -45,7 +43,7 @@ CONTESTANTS = {
     "additive": "Additive",
     "sequential_transport": "Default",
 }
-colours = dict.fromkeys([*CONTESTANTS, *names], PALETTE["ink"]) | PALETTE
+colours = dict.fromkeys(CONTESTANTS, PALETTE["ink"]) | PALETTE
 
 # %% [markdown]
 # ## A world with known twins
@@ -63,40 +61,34 @@ def all_twins(people):
         "fairadapt": FairAdapt(**causal),
         "sequential_transport": SequentialTransport(**causal),
     }
-    twins = {k: m.fit_transform(people.frame) for k, m in methods.items()}
-    twins["published"] = published_sequential_transport(
-        people.frame, **causal
-    )
-    return twins
+    return {k: m.fit_transform(people.frame) for k, m in methods.items()}
 
 
 people = make_population("curved", 2000, random_state=seed)
 twins = all_twins(people)
 
 # %% [markdown]
-# The fifth entry is the recipe behind the sequential transport tables of
-# {footcite:t}`fernandesmachado2024`, which estimates the same map in another way
-# ({ref}`ch-replication`).
+# {numref}`fig-truth-scatter` sets each method's twins against the true ones. The recipe behind the
+# sequential transport tables of {footcite:t}`fernandesmachado2024` estimates the same map in another
+# way, and {numref}`tab-replication-truth` gives its error in this world.
 
 # %% tags=["hide-input"]
 truth = people.twins["output"]
 fig, panels = plt.subplots(
-    2, 3, sharex=True, sharey=True, figsize=(6.8, 4.7)
+    2, 2, sharex=True, sharey=True, figsize=(6.8, 4.7)
 )
-for ax, (method, estimate) in zip(panels.flat, twins.items(), strict=False):
+for ax, (method, estimate) in zip(panels.flat, twins.items(), strict=True):
     guess = estimate.loc[truth.index, "output"]
     ax.axline((1, 1), slope=1, color=PALETTE["ink"], lw=0.7)
     ax.scatter(truth, guess, s=4, c=colours[method], alpha=0.5, lw=0)
-    ax.set_title(names[method])
-panels[1, 2].remove()
-panels[0, 2].tick_params(labelbottom=True)
+    ax.set_title(METHOD_NAMES[method])
 fig.supxlabel("True twin's output", fontsize="medium")
 fig.supylabel("Estimated twin's output", fontsize="medium")
 show_figure(
     fig,
     "fig-truth-scatter",
     "The last variable of the curved world. A perfect method would put everyone on the diagonal.",
-    alt="Five scatter plots of estimated against true twins. Sequential transport lies closest to the diagonal. The naive twins lie below it, and the published recipe's are widely scattered.",
+    alt="Four scatter plots of estimated against true twins. Sequential transport lies closest to the diagonal. The naive twins lie below it.",
 )
 
 # %% [markdown]
@@ -544,7 +536,7 @@ show_table(
 spread = {"x": lambda u, s: (1 + s) * stats.norm.ppf(u)}
 people = make_population(spread, 4000, random_state=seed)
 for name, estimate in all_twins(people).items():
-    print(f"{names[name]:21} {people.error(estimate):.2f}")
+    print(f"{METHOD_NAMES[name]:21} {people.error(estimate):.2f}")
 
 # %% [markdown]
 # ```{admonition} Solution

@@ -26,7 +26,7 @@
 # companion to {footcite:t}`fernandesmachado2025`. The recipe is the function `seq_trans` of its R
 # package seqtransfairness 0.1.0, as it stood at commit `3a84578` of the repository
 # `fer-agathe/sequential_transport`. We rewrote it in Python, as `published_sequential_transport`.
-# The source's classifiers and its optimal transport are in this chapter's folded cells. Nothing
+# It is in this chapter's folded cells, with the source's classifiers and optimal transport. Nothing
 # here bears on later versions, or on the mathematics of the paper, on which our own method rests.
 # ```
 
@@ -39,7 +39,8 @@ adult_rows = ""
 
 # %% tags=["hide-input"]
 import warnings
-from functools import cache
+from collections import namedtuple
+from functools import cache, partial
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -52,9 +53,10 @@ from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import scale
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler, scale
 
-from fairtwin import FairAdapt, Naive, SequentialTransport
+from fairtwin import CausalGraph, FairAdapt, Naive, SequentialTransport
 from fairtwin.chapter import claim, record, show_figure, show_table, titled
 from fairtwin.datasets import (
     load_adult,
@@ -64,11 +66,7 @@ from fairtwin.datasets import (
 )
 from fairtwin.metrics import counterfactual_table
 from fairtwin.plots import GROUP_COLOURS, PALETTE
-from fairtwin.replication import (
-    RULES,
-    published_sequential_transport,
-    published_table,
-)
+from fairtwin.replication import published_table
 
 # %% tags=["hide-input"]
 # One ratio, which the source does not print, divides by zero on Law.
@@ -345,6 +343,265 @@ def published_optimal_transport(data, recipe, random_state=0):
             new = average(target.points(numbers[name]))
             twins[name] = twins[name].astype(float)
         twins.loc[twins.index[source.rows], name] = new
+    return twins
+
+
+# %% tags=["hide-input", "definitions"]
+# The most pairs of rows whose distances are held at once.
+BLOCK = 2**20
+
+
+def holds_labels(values):
+    return values.dtype.kind not in "iuf"
+
+
+def gower_distance(these, those, is_label):
+    """Average over columns the difference of scaled numbers, or whether labels differ."""
+    total = cdist(these[:, ~is_label], those[:, ~is_label], "cityblock")
+    for at in np.flatnonzero(is_label):
+        total += these[:, [at]] != those[:, at]
+    return total / len(is_label)
+
+
+def by_distance(distances, counts):
+    # The offset gives equal weights where everyone has the same parents.
+    return (distances + 1e-100) * counts
+
+
+def by_inverse_square(distances, counts):
+    return counts / (distances + 1e-8) ** 2
+
+
+def by_nearness(distances, counts, neighbours):
+    """Give equal weights to the nearest people, and to any tied with the last of them."""
+    last = min(neighbours, counts.sum()) - 1
+    everyone = distances.repeat(counts.clip(max=neighbours), axis=1)
+    furthest = np.partition(everyone, last, axis=1)[:, [last]]
+    return (distances <= furthest + 1e-12) * counts
+
+
+def cumulative_weights(people, pool, values, weigh):
+    """Yield blocks of ``people``, with the weight of ``pool`` up to each of its distinct values.
+
+    Both frames hold the parents. ``weigh`` turns Gower distances into weights.
+    """
+    both = pd.concat([people, pool])
+    is_label = np.array([holds_labels(both[name]) for name in both])
+    for name in both.columns[is_label]:
+        both[name] = pd.factorize(both[name], sort=True)[0]
+    both = both.to_numpy(dtype=float)
+    span = np.ptp(both, axis=0)
+    both = (both - both.min(axis=0)) / np.where(span > 0, span, 1)
+    ours, pooled = (
+        both[: len(people)],
+        np.column_stack([values, both[len(people) :]]),
+    )
+    pooled, counts = np.unique(pooled, axis=0, return_counts=True)
+    last_of_value = np.flatnonzero(np.diff(pooled[:, 0], append=np.inf))
+    n_blocks = min(len(ours), 1 + len(ours) * len(pooled) // BLOCK)
+    for rows in np.array_split(np.lexsort(ours.T), n_blocks):
+        distinct, which = np.unique(ours[rows], axis=0, return_inverse=True)
+        weights = weigh(
+            gower_distance(distinct, pooled[:, 1:], is_label), counts
+        )
+        yield rows, weights.cumsum(axis=1)[:, last_of_value][which]
+
+
+def weighted_quantile(levels, totals, ranks):
+    """Read weights as numbers of copies and interpolate between copies, as R's Hmisc does."""
+    copies = totals[:, -1]
+    fraction, below = np.modf(1 + (copies - 1) * ranks)
+    low, high = (
+        levels[(totals < np.minimum(copy, copies)[:, None]).sum(axis=1)]
+        for copy in (below, below + 1)
+    )
+    return low + fraction * (high - low)
+
+
+# %% tags=["hide-input", "definitions"]
+RULES = ("rank_weights", "quantile_weights", "ties", "roots", "labels")
+# One variable's parents: in the group that moves, in its twins, and in the reference group.
+Parents = namedtuple("Parents", ["source", "moved", "target"])
+
+
+def move_number(own, theirs, parents, draws, change, neighbours):
+    """Rank each of the values ``own``, and read off the same quantile of ``theirs``."""
+    _, at = np.unique(own, return_inverse=True)
+    within = draws[0] if "ties" in change else np.ones(len(own))
+    if parents.source.columns.empty:
+        counts = np.bincount(at)
+        return np.quantile(
+            theirs,
+            (counts.cumsum()[at] - (1 - within) * counts[at]) / len(own),
+        )
+
+    nearest = partial(by_nearness, neighbours=neighbours)
+    ranks, new = np.empty(len(own)), np.empty(len(own))
+    weigh = nearest if "rank_weights" in change else by_distance
+    for rows, totals in cumulative_weights(
+        parents.source, parents.source, own, weigh
+    ):
+        each = np.arange(len(rows))
+        top = totals[each, at[rows]]
+        bottom = np.where(at[rows] > 0, totals[each, at[rows] - 1], 0)
+        ranks[rows] = (top - (1 - within[rows]) * (top - bottom)) / totals[
+            :, -1
+        ]
+    ranks[ranks >= 1] = 1 - 1e-8
+
+    levels = np.unique(theirs)
+    weigh = nearest if "quantile_weights" in change else by_inverse_square
+    for rows, totals in cumulative_weights(
+        parents.moved, parents.target, theirs, weigh
+    ):
+        new[rows] = weighted_quantile(levels, totals, ranks[rows])
+    return new
+
+
+def move_label(own, theirs, parents, draws, change):
+    """Draw a label for each twin. ``own`` and ``theirs`` are the two groups' codes."""
+    size = max(own.max(), theirs.max()) + 1
+    population = pd.concat([parents.source, parents.target])
+
+    def probabilities(pool, codes, people):
+        """Give each label's probability for ``people``, by a multinomial logit on ``pool``."""
+        found = np.tile(
+            np.bincount(codes, minlength=size) / len(codes),
+            (len(people), 1),
+        )
+        if len(pool.columns) and np.ptp(codes):
+            # The faint ridge keeps the fit finite where a parent separates a label.
+            logit = LogisticRegression(
+                C=1e4, solver="newton-cholesky", tol=1e-7
+            )
+            model = make_pipeline(StandardScaler(), logit)
+            model.fit(model_matrix(pool, population), codes)
+            found[:, model.classes_] = model.predict_proba(
+                model_matrix(people, population)
+            )
+        return found
+
+    def pick(weights):
+        totals = weights.cumsum(axis=1)
+        return (totals < draws[0, :, None] * totals[:, -1:]).sum(axis=1)
+
+    wanted = probabilities(parents.target, theirs, parents.moved)
+    if "labels" not in change:
+        return pick(wanted)
+    given = probabilities(parents.source, own, parents.source)
+    held = np.arange(len(own)), own
+    keeps = draws[1] * given[held] <= wanted[held]
+    return np.where(keeps, own, pick(np.maximum(wanted - given, 0)))
+
+
+def published_sequential_transport(
+    X,
+    *,
+    graph,
+    sensitive,
+    reference,
+    outcome=None,
+    change=(),
+    neighbours=50,
+    random_state=0,
+):
+    """Build twins as in the Seq column of the published tables.
+
+    This serves to reproduce those tables; for an analysis use ``SequentialTransport``. Time grows
+    with the square of the rows, memory only with the rows. Draws come from numpy, so they match
+    R's in distribution and not one by one.
+
+    Parameters
+    ----------
+    X : DataFrame
+        People in two groups. A column holds numbers, or labels with no order.
+    graph : CausalGraph or list of (parent, child)
+        The assumed causes.
+    sensitive, reference, outcome
+        As for the other methods.
+    change : collection of str, default ()
+        The published rules to replace, from ``RULES``. Below, ``d`` is the Gower distance between
+        two people's parents.
+
+        - ``"rank_weights"``: a person is ranked in their own group with weights ``d``, so the
+          least similar count most. Changed: equal weights on the nearest ``neighbours``.
+        - ``"quantile_weights"``: the reference group is weighted by ``1 / (d + 1e-8)**2``, so the
+          closest one or two can outweigh the rest. Changed: the nearest ``neighbours`` again.
+        - ``"ties"``: tied people all take the highest rank of their tie. Changed: a uniform draw
+          within it.
+        - ``"roots"``: variables that the sensitive one cannot reach move too. Changed: they stay.
+        - ``"labels"``: a label is drawn afresh from a multinomial logit fitted on the reference
+          group. Changed: as many people keep theirs as that distribution allows.
+    neighbours : int, default 50
+        How many people the changed weights use, along with any tied with the last.
+    random_state : int, default 0
+        The seed of the draws.
+
+    Returns
+    -------
+    pandas.DataFrame
+        ``X`` with each person outside the reference group replaced by their twin.
+    """
+    graph = CausalGraph(graph)
+    names = [
+        name for name in graph.nodes if name not in (sensitive, outcome)
+    ]
+    if isinstance(change, str) or set(change) - set(RULES):
+        raise ValueError(
+            f"change must be a list of rules from {RULES}, not {change!r}."
+        )
+    if neighbours < 1:
+        raise ValueError(
+            f"neighbours must be at least 1, not {neighbours!r}."
+        )
+    if (n_groups := X[sensitive].nunique()) > 2:
+        raise ValueError(
+            f"The published recipe takes two groups, but {sensitive!r} has "
+            f"{n_groups}. Keep two, or use SequentialTransport."
+        )
+    for name in names:
+        if X[name].hasnans or X[name].isin([-np.inf, np.inf]).any():
+            raise ValueError(
+                f"Column {name!r} has infinite or missing values. Drop those rows."
+            )
+    naive = Naive(
+        sensitive=sensitive, reference=reference, outcome=outcome
+    ).fit(X)
+    twins, moves = naive.transform(X), naive.moves(X).to_numpy()
+    reached = graph.descendants(sensitive)
+
+    for position, name in enumerate(names):
+        if "roots" in change and name not in reached:
+            continue
+        causes = [each for each in graph.parents(name) if each in names]
+        parents = Parents(
+            X.loc[moves, causes],
+            twins.loc[moves, causes],
+            X.loc[~moves, causes],
+        )
+        # A stream for each variable, so that changing a rule leaves the other draws as they were.
+        draws = np.random.default_rng([random_state, position]).random(
+            (2, moves.sum())
+        )
+        if holds_labels(X[name]):
+            codes, labels = pd.factorize(X[name], sort=True)
+            new = labels[
+                move_label(
+                    codes[moves], codes[~moves], parents, draws, change
+                )
+            ]
+        else:
+            values = X[name].to_numpy(dtype=float)
+            new = move_number(
+                values[moves],
+                values[~moves],
+                parents,
+                draws,
+                change,
+                neighbours,
+            )
+            twins[name] = twins[name].astype(float)
+        twins.loc[moves, name] = new
     return twins
 
 

@@ -9,10 +9,11 @@ from sklearn.linear_model import LogisticRegression
 from benchmarks.case import Experiment
 from fairtwin import chapter
 from fairtwin import mitigation as mit
+from fairtwin.datasets import load_published
 from fairtwin.replication import published_network, published_pipeline, published_study
 
 SEED = 0
-ROWS = chapter.published_aims().query("helped")
+ROWS = load_published("interventions").query("after < before")  # Where the method helped.
 #: The source's A_z. In aif360 it weights a mean over five prototypes, and our strength a sum.
 PARITY_WEIGHTS = {("adult", "race"): 100, ("recruiting", "race"): 1500}
 

@@ -4,7 +4,7 @@ import pytest
 from matplotlib.figure import Figure
 from sklearn.linear_model import LogisticRegression
 
-from fairtwin.chapter import Experiment, published_aims
+from fairtwin.chapter import Experiment
 from fairtwin.datasets import make_recruiting
 from fairtwin.mitigation import GroupThresholds, RejectOption, Unawareness
 from fairtwin.replication import published_pipeline, published_study
@@ -85,7 +85,7 @@ def test_only_a_model_of_what_race_cannot_reach_never_flips(experiment):
 
 
 def test_the_chosen_trial_has_most_room_on_its_nearer_aim():
-    aims = published_aims()
+    aims = chapter.published_aims()
     assert len(aims) == 39
     aim = aims.query("dataset == 'adult' and intervention == 'kamishima'").iloc[0]
     assert [aim["gap"], aim["loss"]] == pytest.approx([0.059, (0.853 - 0.806) / 2])

@@ -5,8 +5,10 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from fairtwin.replication import RULES, published_sequential_transport, sequential
+from tests.definitions import definitions
 
+chapter = definitions("replication")
+RULES = chapter.RULES
 GRAPH = [("s", "job"), ("s", "pay"), ("age", "pay"), ("job", "pay"), ("s", "y")]
 
 
@@ -20,7 +22,7 @@ def people(n=400):
 
 
 def twins_of(frame, graph=GRAPH, **options):
-    return published_sequential_transport(
+    return chapter.published_sequential_transport(
         frame, graph=graph, sensitive="s", reference=1, outcome="y", **options
     )
 
@@ -30,7 +32,7 @@ def gower(person, pool, span):
 
 
 def test_blocks_agree_with_the_rules_applied_person_by_person(monkeypatch):
-    monkeypatch.setattr(sequential, "_BLOCK", 2000)
+    monkeypatch.setattr(chapter, "BLOCK", 2000)
     frame = people()
     source, target = frame[frame["s"] == 0], frame[frame["s"] == 1].sort_values("pay")
     twins = twins_of(frame).loc[source.index]
@@ -60,7 +62,7 @@ def test_changed_ties_give_a_count_the_reference_distribution():
     frame = pd.DataFrame({"s": [0] * 2000 + [1] * 2000, "n": ([0] * 1800 + [1] * 200) * 2})
     frame.loc[3600:, "n"] = 1
     assert twins_of(frame, [("s", "n")])["n"][:2000].mean() == 1
-    spread = twins_of(frame, [("s", "n")], change="ties")
+    spread = twins_of(frame, [("s", "n")], change=["ties"])
     assert spread["n"][:2000].mean() == pytest.approx(0.2, abs=0.02)
 
 
@@ -91,7 +93,7 @@ def test_no_matrix_of_all_pairs_is_held():
 
 
 def test_bad_input_is_named():
-    with pytest.raises(ValueError, match="Did you mean 'ties'"):
+    with pytest.raises(ValueError, match=r"rules from .*'ties'.*not \['tie'\]"):
         twins_of(people(), change=["tie"])
     with pytest.raises(ValueError, match="two groups, but 's' has 3"):
         twins_of(people().assign(s=np.arange(400) % 3))

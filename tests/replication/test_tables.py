@@ -10,10 +10,7 @@ import pytest
 from fairtwin import Naive
 from fairtwin.datasets import load_adult, load_compas, load_law, load_published
 from fairtwin.metrics import counterfactual_table
-from fairtwin.replication import (
-    published_sequential_transport,
-    published_table,
-)
+from fairtwin.replication import published_table
 from tests.definitions import definitions
 
 chapter = definitions("replication")
@@ -42,7 +39,7 @@ def recomputed(name):
         "optimal_transport": chapter.published_optimal_transport(data, name),
     }
     for seed in SEEDS:
-        twins[str(seed)] = published_sequential_transport(
+        twins[str(seed)] = chapter.published_sequential_transport(
             data.X, graph=data.graph, random_state=seed, **roles
         )
     moved = data.X[data.sensitive] != data.reference

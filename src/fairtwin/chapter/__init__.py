@@ -7,16 +7,10 @@ Importing the package gives matplotlib the book's style.
 import matplotlib.pyplot as plt
 
 from fairtwin.chapter.comparisons import beside_published, beside_twins, score_all, titled
-from fairtwin.chapter.exhibits import show_figure, show_interactive, show_table
-from fairtwin.chapter.experiments import (
-    NOTIONS,
-    Experiment,
-    Rehearsal,
-    published_aims,
-    small_booster,
-)
+from fairtwin.chapter.exhibits import show_figure, show_table
+from fairtwin.chapter.experiments import NOTIONS, Experiment, Rehearsal, small_booster
 from fairtwin.chapter.figures import show_methods, show_rates
-from fairtwin.chapter.results import claim, record
+from fairtwin.chapter.results import claim, emit, record
 from fairtwin.chapter.setups import COLUMN_NAMES, law_school
 from fairtwin.plots import STYLE
 
@@ -30,12 +24,11 @@ __all__ = [
     "beside_published",
     "beside_twins",
     "claim",
+    "emit",
     "law_school",
-    "published_aims",
     "record",
     "score_all",
     "show_figure",
-    "show_interactive",
     "show_methods",
     "show_rates",
     "show_table",

@@ -4,7 +4,7 @@ import base64
 import io
 import re
 from collections.abc import Hashable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import matplotlib.pyplot as plt
 import pandas as pd
@@ -14,33 +14,6 @@ from matplotlib.figure import Figure
 from fairtwin._core.checks import as_list
 from fairtwin.chapter.results import emit
 from fairtwin.files import escape_formula
-
-if TYPE_CHECKING:
-    import plotly.graph_objects as go
-
-#: Plotly's sliders take no focus, so the figure does, and passes the arrow keys on.
-_KEYBOARD = """
-const plot = document.getElementById("{plot_id}");
-const describe = () => {
-  const { steps, active, currentvalue } = plot.layout.sliders[0];
-  Object.assign(plot, {
-    role: "slider", tabIndex: 0, ariaLabel: currentvalue.prefix, ariaValueMin: 0,
-    ariaValueMax: steps.length - 1, ariaValueNow: active, ariaValueText: steps[active].label,
-  });
-};
-describe();
-plot.on("plotly_sliderchange", describe);
-plot.addEventListener("keydown", (event) => {
-  const { steps, active } = plot.layout.sliders[0];
-  const move = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1 }[event.key];
-  if (!move) return;
-  event.preventDefault();
-  event.stopPropagation();
-  const step = steps[active + move];
-  if (step) Plotly[step.method](plot, ...structuredClone(step.args))
-    .then(() => Plotly.relayout(plot, { "sliders[0].active": active + move })).then(describe);
-});
-"""
 
 
 def show_figure(figure: Figure | Axes, name: str, caption: str, alt: str) -> None:
@@ -111,35 +84,6 @@ def show_table(
             "rows": _rows(text, labelled),
             "stubs": text.index.nlevels if labelled else 0,
             "files": {"csv": base64.b64encode(_csv(table if data is None else data)).decode()},
-        },
-    )
-
-
-def show_interactive(figure: "go.Figure", name: str) -> None:
-    """Show a plotly figure that works offline, in Jupyter as on the site.
-
-    Parameters
-    ----------
-    figure : plotly Figure
-        The drawing, with every state of its sliders and menus computed beforehand.
-    name : str
-        A lasting anchor that starts with ``fig-``, unique in the book.
-    """
-    _check_name(name, "fig")
-    options = {
-        "full_html": False,
-        "div_id": name,
-        "auto_play": False,
-        "post_script": _KEYBOARD if figure.layout.sliders else None,
-        "config": {"displayModeBar": False, "responsive": True},
-    }
-    # The notebook carries plotly's script; the site has one copy for all its pages.
-    emit(
-        {"text/html": figure.to_html(include_plotlyjs=True, **options)},
-        {
-            "kind": "interactive",
-            "name": name,
-            "html": figure.to_html(include_plotlyjs=False, **options),
         },
     )
 

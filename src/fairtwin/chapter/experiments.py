@@ -10,7 +10,6 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from fairtwin.classifiers import predict_scores
-from fairtwin.datasets import load_published
 from fairtwin.mitigation import Intervention
 from fairtwin.replication import Rows, Study, published_network, published_study
 
@@ -119,21 +118,6 @@ class Rehearsal(dict[str, Experiment]):
             )
             for name, experiment in self.items()
         }
-
-
-def published_aims() -> pd.DataFrame:
-    """Add to the published rows the ``gap`` to aim for, and the ``loss`` of accuracy to accept.
-
-    They are the printed ones where the method ``helped``. Elsewhere, and where no figure was
-    printed, they are 0.02 and three points, which is how the source describes the method of
-    Hardt et al. The losses of Zemel et al. and Kamishima et al. are halved.
-    """
-    rows = load_published("interventions")
-    rows["helped"] = rows["after"] < rows["before"]
-    rows["gap"] = rows["after"].where(rows["helped"], 0.02)
-    loss = (rows["accuracy_before"] - rows["accuracy_after"]).fillna(0.03)
-    rows["loss"] = loss.mask(rows["intervention"].isin(["zemel", "kamishima"]), loss / 2)
-    return rows
 
 
 def small_booster(random_state: int = 0) -> Pipeline:

@@ -37,5 +37,9 @@ def claim(holds: object, statement: str) -> None:
 
 
 def emit(shown: dict[str, str], item: dict[str, object], **metadata: object) -> None:
-    """Add an output to the cell. The site and the tests read ``item`` back from its metadata."""
+    """Add an output to the cell, for a kind of exhibit that has no function of its own.
+
+    ``shown`` maps media types to what Jupyter displays. ``item`` has a ``kind`` and a ``name``,
+    and the site and the tests read it back from the output's ``metadata``.
+    """
     display(shown, raw=True, metadata={"fairtwin": item, **metadata})
