@@ -1,22 +1,25 @@
 """Figures from computed results. Each function takes ``ax`` and returns it."""
 
 from fairtwin.plots.diagnostics import plot_diagnostics
-from fairtwin.plots.estimates import plot_estimates, plot_gap
-from fairtwin.plots.explanation import plot_explanation, plot_rank_sensitivity
+from fairtwin.plots.estimates import (
+    TWIN_METRIC_NAMES,
+    plot_counterfactual_intervals,
+    plot_estimates,
+)
+from fairtwin.plots.explanation import plot_explanation, plot_rank_sensitivity, plot_waterfall
+from fairtwin.plots.gap import plot_gap, plot_sensitivity
 from fairtwin.plots.graph import plot_graph
-from fairtwin.plots.group_curves import (
+from fairtwin.plots.groups import (
+    plot_before_after,
+    plot_before_after_panels,
     plot_calibration_curves,
+    plot_confusion_matrices,
+    plot_metric_frame,
     plot_roc_curves,
     plot_threshold_sweep,
 )
-from fairtwin.plots.group_metrics import plot_confusion_matrices, plot_metric_frame
-from fairtwin.plots.interventions import plot_before_after, plot_before_after_panels
-from fairtwin.plots.score_curve import plot_score_curve
-from fairtwin.plots.scores import plot_methods, plot_scores, plot_scores_by_model
-from fairtwin.plots.sensitivity import plot_sensitivity
+from fairtwin.plots.scores import plot_methods, plot_score_curve, plot_scores, plot_scores_by_model
 from fairtwin.plots.style import GROUP_COLOURS, METHOD_NAMES, PALETTE, STYLE
-from fairtwin.plots.twin_intervals import TWIN_METRIC_NAMES, plot_counterfactual_intervals
-from fairtwin.plots.waterfall import plot_waterfall
 
 __all__ = [
     "GROUP_COLOURS",

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from fairtwin.plots.style import PALETTE, axes, literal
+from fairtwin.plots.style import PALETTE, axes, label_rows
 
 # What a check gives when nothing is wrong, where that is not zero.
 _IDEAL = {"resemblance": 0.5}
@@ -39,9 +39,7 @@ def plot_diagnostics(
     ['Outside support', 'Resemblance']
     """
     table = diagnostics.table
-    if ax is None:
-        ax = axes(None)
-        ax.figure.set_figheight(0.9 + 0.3 * len(table))  # type: ignore[union-attr]
+    ax = axes(ax, height=0.9 + 0.3 * len(table))
     ideal = np.array([_IDEAL.get(check, 0.0) for check, _ in table.index])
     used = ((table["value"] - ideal) / (table["limit"] - ideal)).clip(0, _WIDEST).to_numpy()
     passed, rows = table["passed"].to_numpy(dtype=bool), np.arange(len(table))
@@ -64,8 +62,8 @@ def plot_diagnostics(
         check.capitalize() + ("" if check in _WHOLE else f": {(labels or {}).get(name, name)}")
         for check, name in table.index
     ]
-    ax.set_yticks(rows, [literal(name) for name in names])
-    ax.tick_params(axis="y", length=0, pad=8)
+    label_rows(ax, rows, names, margin=0.5)
+    ax.tick_params(axis="y", pad=8)
     ax.set_xticks([0, 1], ["Ideal", "Limit"])
-    ax.set(xlim=(0, max(used.max(), 1) + 0.15), ylim=(len(table) - 0.5, -0.5))
+    ax.set_xlim(0, max(used.max(), 1) + 0.15)
     return ax

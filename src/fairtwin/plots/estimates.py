@@ -1,23 +1,42 @@
 """Estimates as dots with their intervals, one in each row."""
 
-from collections.abc import Hashable, Mapping
-from textwrap import fill
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from fairtwin._core.checks import require_columns
-from fairtwin._core.wording import number
-from fairtwin.plots.style import GROUP_COLOURS, PALETTE, axes, literal
+from fairtwin._core.checks import as_list, require_choice, require_columns
+from fairtwin.plots.style import (
+    PALETTE,
+    axes,
+    dotted_line,
+    draw_grid,
+    label_rows,
+    legend_above,
+    literal,
+)
 
-_EFFECTS = {
-    "total": PALETTE["ink"],
-    "direct": PALETTE["sequential_transport"],
-    "indirect": GROUP_COLOURS[2],
-    "spurious": PALETTE["naive"],
+#: The counterfactual metrics' names in figures and tables.
+TWIN_METRIC_NAMES = {
+    "demographic_parity": "Demographic parity",
+    "equal_opportunity": "Equal opportunity",
+    "class_balance_fpr": "Class balance (FPR)",
+    "class_balance_fnr": "Class balance (FNR)",
+    "equal_treatment": "Equal treatment",
+    "mean_absolute_change": "Mean absolute change",
+    "flipped_to_positive": "Flipped to positive",
+    "flipped_to_negative": "Flipped to negative",
+    "net_flips": "Net flips",
 }
+# Differences of scores or of shares, which can stand on one axis.
+_DIFFERENCES = [
+    "demographic_parity",
+    "equal_opportunity",
+    "mean_absolute_change",
+    "flipped_to_positive",
+    "flipped_to_negative",
+]
 
 
 def plot_estimates(
@@ -40,12 +59,63 @@ def plot_estimates(
     draw_estimates(ax, rows, table, "Few people")
     for (value, label), style in zip((lines or {}).items(), ["--", ":", "-."], strict=False):
         ax.axvline(value, color=PALETTE["fairadapt"], lw=1.1, ls=style, label=literal(label))
-    ax.set_yticks(rows, [literal(name) for name in table.index])
-    ax.tick_params(axis="y", length=0)
-    ax.set_ylim(len(table) - 0.4, -0.6)
-    ax.grid(axis="x")
-    if ax.get_legend_handles_labels()[0]:
-        ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0)
+    label_rows(ax, rows, table.index)
+    draw_grid(ax, "x")
+    legend_above(ax)
+    return ax
+
+
+def plot_counterfactual_intervals(
+    intervals: pd.DataFrame, metrics: Sequence[str] | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """Draw each metric's estimate and interval, and mark the value that means no change.
+
+    Parameters
+    ----------
+    intervals : DataFrame
+        What :func:`fairtwin.analysis.counterfactual_intervals` returns: the columns ``estimate``,
+        ``low`` and ``high``, by metric or by (model, metric).
+    metrics : list of str, optional
+        Which to draw. By default the differences, as the ratios need another scale.
+    ax : Axes, optional
+        Where to draw.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> row = {"estimate": 0.2, "low": 0.1, "high": 0.3}
+    >>> ax = plot_counterfactual_intervals(pd.DataFrame(row, index=["demographic_parity"]))
+    >>> ax.get_yticklabels()[0].get_text()
+    'Demographic parity'
+    """
+    require_columns(intervals, ["estimate", "low", "high"])
+    known = list(intervals.index.unique(-1))
+    shown = as_list(metrics) or [name for name in _DIFFERENCES if name in known] or known
+    for name in shown:
+        require_choice("metrics", name, known)
+    tables = {"": intervals}
+    if intervals.index.nlevels > 1:
+        tables = {model: intervals.loc[model] for model in intervals.index.unique(0)}
+
+    ax = axes(ax)
+    for number, (model, table) in enumerate(tables.items()):
+        table = table.reindex(shown)
+        rows = np.arange(len(shown)) + (number - (len(tables) - 1) / 2) * 0.6 / len(tables)
+        colour = PALETTE["ink" if number % 2 else "sequential_transport"]
+        ax.hlines(rows, table["low"], table["high"], color=colour, linewidth=2)
+        marker = "osD^v"[number % 5]
+        ax.plot(table["estimate"], rows, marker, color=colour, markersize=5, label=literal(model))
+        for row in rows[~np.isfinite(table["estimate"].to_numpy())]:
+            place = ax.get_yaxis_transform()
+            ax.text(0.07, row, "undefined", color=colour, va="center", transform=place)
+    for unchanged in {int(name.startswith("class_balance")) for name in shown}:
+        dotted_line(ax, unchanged)
+    names = [TWIN_METRIC_NAMES.get(name, name) for name in shown]
+    label_rows(ax, np.arange(len(shown)), names, margin=0.5)
+    ax.set_xlabel("Estimate and interval (dotted: no change)")
+    draw_grid(ax, "x")
+    if len(tables) > 1:
+        legend_above(ax)
     return ax
 
 
@@ -58,81 +128,3 @@ def draw_estimates(ax: Axes, rows: np.ndarray, table: pd.DataFrame, hollow: str)
     ax.plot(estimates[solid], rows[solid], "o", color=ink, markersize=5.5)
     if small.any():
         ax.plot(estimates[small], rows[small], "o", color=ink, mfc="white", ms=5.5, label=hollow)
-
-
-def plot_gap(
-    gap: Any,
-    *,
-    unit: str = "Reference group less the others",
-    labels: Mapping[Hashable, str] | None = None,
-    paths: bool = True,
-    ax: Axes | None = None,
-) -> Axes:
-    """Draw a gap and its parts as bars with intervals, in the units of the outcome.
-
-    The indirect effect's paths are drawn below it. Where paths share a tier, their order is
-    unknown, and two small triangles mark each one's estimate when it is put first and last.
-
-    Parameters
-    ----------
-    gap : GapDecomposition
-        What :func:`fairtwin.analysis.decompose_gap` returns.
-    unit : str
-        The label of the axis.
-    labels : dict, optional
-        Text to show in place of an effect's or a path's name.
-    paths : bool
-        Whether to show the paths.
-    ax : Axes, optional
-        Where to draw. New axes grow with the number of paths.
-    """
-    names = {name: name.capitalize() for name in _EFFECTS} | dict(labels or {})
-    routes = gap.paths if paths and len(gap.paths) > 1 else gap.paths[:0]
-    table = pd.concat([gap.effects[:3], routes, gap.effects[3:]])
-    main = np.r_[[True] * 3, [False] * len(routes), True]
-    rows = np.cumsum(np.where(main | np.roll(main, 1), 1.0, 0.75))
-    if ax is None:
-        ax = axes(None)
-        ax.figure.set(figheight=0.9 + 0.42 * rows[-1])
-    colours = [_EFFECTS[n if big else "indirect"] for n, big in zip(table.index, main, strict=True)]
-    bars = ax.barh(rows, table["estimate"], np.where(main, 0.62, 0.45), color=colours)
-    for bar, big in zip(bars, main, strict=True):
-        bar.set_alpha(0.55 if big else 0.28)
-    ax.hlines(rows, table["low"], table["high"], color=PALETTE["ink"], linewidth=1.4)
-    if (moves := (table["if_first"] - table["if_last"]).abs().to_numpy() > 0).any():
-        for column, marker in [("if_first", "v"), ("if_last", "^")]:
-            at = table[column][moves], rows[moves] + (0.2 if marker == "^" else -0.2)
-            label = f"If {column[3:]} in its tier"
-            ax.plot(*at, marker, color=GROUP_COLOURS[2], markersize=5, label=label)
-        ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
-    place, texts = ax.get_yaxis_transform(), []
-    for row, name, big, value in zip(rows, table.index, main, table["estimate"], strict=True):
-        look: dict[str, Any] = {"weight": "bold"} if big else {"fontsize": 9.5}
-        ax.annotate(
-            number(value, beside=table["estimate"].abs().max()),
-            (1, row),
-            (48, 0),
-            place,
-            "offset points",
-            ha="right",
-            va="center",
-            **look,
-        )
-        texts.append(literal(names[name] if big else _path_title(name, labels or {})))
-    for tick, big in zip(ax.set_yticks(rows, texts), main, strict=True):
-        tick.label1.set(fontweight="bold" if big else "normal", fontsize=10.5 if big else 9.5)
-    ax.axvline(0, color=PALETTE["ink"], linewidth=0.8)
-    ax.tick_params(axis="y", length=0)
-    ax.spines["left"].set_visible(False)
-    ax.locator_params(axis="x", nbins=6)
-    ax.xaxis.set_major_formatter(lambda value, _: f"{value:z,g}".replace("-", "\N{MINUS SIGN}"))
-    ax.set(xlabel=literal(unit), ylim=(rows[-1] + 0.6, 0.4))
-    ax.use_sticky_edges = False
-    ax.grid(axis="x")
-    return ax
-
-
-def _path_title(name: Hashable, labels: Mapping[Hashable, str]) -> str:
-    """Name a path, or each column of a tier, in at most two short lines."""
-    title = labels.get(name) or ", ".join(labels.get(each, each) for each in str(name).split(", "))
-    return fill(f"through {title}", 32, max_lines=2, placeholder=" \N{HORIZONTAL ELLIPSIS}")

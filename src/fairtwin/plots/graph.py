@@ -8,14 +8,13 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgb
 from matplotlib.patches import BoxStyle, FancyArrowPatch, FancyBboxPatch, Patch, Rectangle
 from matplotlib.path import Path
 
 from fairtwin._core.checks import as_list, suggest
 from fairtwin._core.types import Names
 from fairtwin.graph import CausalGraph, GraphLike
-from fairtwin.plots.style import PALETTE, literal
+from fairtwin.plots.style import PALETTE, literal, tint
 
 # Up to five variables stand in convex position, so that no straight arrow crosses one.
 _CORNERS = {
@@ -31,7 +30,7 @@ _HALF_WIDTH, _HALF_HEIGHT, _GAP = 0.17, 0.38, 0.8
 
 
 def _tinted(colour: str) -> dict[str, Any]:
-    return {"facecolor": tuple(0.75 + 0.25 * part for part in to_rgb(colour)), "edgecolor": colour}
+    return {"facecolor": tint(colour, 0.25), "edgecolor": colour}
 
 
 _ROLES: dict[str, dict[str, Any]] = {
@@ -123,8 +122,8 @@ def _roles(
     given |= dict.fromkeys(hidden, "Not observed") | dict.fromkeys(sensitive, "Sensitive")
     roles: dict[Hashable, str] = {}
     for node in graph.nodes:
-        pushed = any(roles[cause] in ("Sensitive", "May change") for cause in graph.parents(node))
-        roles[node] = given.get(node, "May change" if pushed else "Stays as it is")
+        reached = any(roles[cause] in ("Sensitive", "May change") for cause in graph.parents(node))
+        roles[node] = given.get(node, "May change" if reached else "Stays as it is")
     return roles
 
 

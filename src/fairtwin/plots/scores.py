@@ -1,4 +1,4 @@
-"""Distributions of scores: people as they are, their twins, and the reference group."""
+"""The scores of people as they are, of their twins, and of the reference group."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -11,10 +11,12 @@ from matplotlib.lines import Line2D
 from scipy.ndimage import gaussian_filter1d
 
 from fairtwin._core.types import Vector
-from fairtwin.plots.style import METHOD_NAMES, PALETTE, axes, literal
+from fairtwin.plots.style import METHOD_NAMES, PALETTE, axes, dotted_line, draw_grid, literal
 
 _BINS = 400
 _DASHED: dict[str, Any] = {"color": PALETTE["reference"], "linestyle": (0, (4, 1.6))}
+#: A value is marked as an extrapolation if it is one for more than this share of the people.
+_MOST_OUTSIDE = 0.05
 
 
 def plot_scores(
@@ -70,7 +72,7 @@ def plot_scores(
     ax.set(ylabel="Density", ylim=(0, None))
     if legend:
         ax.legend()
-    return _finish(ax, grid, threshold)
+    return _score_axis(ax, grid, threshold)
 
 
 def plot_scores_by_model(
@@ -143,7 +145,25 @@ def plot_methods(
     ax.set_ylim(floors[-1], 1.2 * step)
     key = Line2D([], [], label=literal(groups[1]), **_DASHED)
     ax.legend(handles=[key], loc="upper right", borderaxespad=0)
-    return _finish(ax, grid, threshold)
+    return _score_axis(ax, grid, threshold)
+
+
+def plot_score_curve(curve: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """Draw what :func:`fairtwin.analysis.score_curve` returns.
+
+    Crosses mark the values that are extrapolations for more than one person in twenty.
+    """
+    ax, curve, colour = axes(ax), curve.sort_index(), PALETTE["sequential_transport"]
+    ax.plot(curve["twin_score"], color=colour, label="Twins")
+    if "low" in curve:
+        ax.fill_between(curve.index, curve["low"], curve["high"], color=colour, alpha=0.25, lw=0)
+    ax.plot(curve["naive_score"], "--", color=PALETTE["naive"], label="Nothing else changes")
+    if len(outside := curve[curve["outside_support"] > _MOST_OUTSIDE]):
+        ax.plot(outside["twin_score"], "x", color=PALETTE["ink"], label="Extrapolation")
+    ax.set(xlabel=literal(curve.index.name), ylabel="Score")
+    draw_grid(ax, "y")
+    ax.legend()
+    return ax
 
 
 def _colour(method: str) -> str:
@@ -177,9 +197,8 @@ def _draw_density(
     ax.plot(grid, floor + curve, color=colour, **line)
 
 
-def _finish(ax: Axes, grid: np.ndarray, threshold: float | None) -> Axes:
+def _score_axis(ax: Axes, grid: np.ndarray, threshold: float | None) -> Axes:
     half = (grid[1] - grid[0]) / 2
-    if threshold is not None:
-        ax.axvline(threshold, color=PALETTE["ink"], linewidth=0.8, linestyle=":")
+    dotted_line(ax, threshold)
     ax.set(xlabel="Score", xlim=(round(grid[0] - half, 12), round(grid[-1] + half, 12)))
     return ax

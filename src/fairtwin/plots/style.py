@@ -1,10 +1,13 @@
 """One palette and one look for every figure."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, Literal
 
 import matplotlib.pyplot as plt
+import numpy as np
 from cycler import cycler
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
 
 #: Groups and methods keep these colours throughout.
 PALETTE = {
@@ -49,9 +52,42 @@ STYLE: dict[Any, Any] = {
 }
 
 
-def axes(ax: Axes | None) -> Axes:
-    """Return ``ax``, or new axes when it is ``None``."""
-    return ax if ax is not None else plt.subplots(layout="constrained")[1]
+def axes(ax: Axes | None, height: float | None = None) -> Axes:
+    """Return ``ax``, or when it is ``None`` the axes of a new figure, ``height`` inches tall."""
+    if ax is not None:
+        return ax
+    width, usual = plt.rcParams["figure.figsize"]
+    return plt.subplots(figsize=(width, height or usual), layout="constrained")[1]
+
+
+def label_rows(ax: Axes, rows: Any, names: Iterable[Any], margin: float = 0.6) -> None:
+    """Name the rows of a plot, which run from the top down."""
+    ax.set_yticks(rows, [literal(name) for name in names])
+    ax.tick_params(axis="y", length=0)
+    ax.set_ylim(np.max(rows, initial=0) + margin, -margin)
+
+
+def draw_grid(ax: Axes, axis: Literal["both", "x", "y"]) -> None:
+    """Draw a pale grid behind everything else, whatever style is in force."""
+    ax.set_axisbelow(True)
+    ax.grid(axis=axis, color=STYLE["grid.color"])
+
+
+def dotted_line(ax: Axes, x: float | None, label: str | None = None) -> None:
+    """Mark a value such as the decision threshold, unless it is ``None``."""
+    if x is not None:
+        ax.axvline(x, color=PALETTE["ink"], linewidth=0.8, linestyle=":", label=label)
+
+
+def legend_above(ax: Axes) -> None:
+    """Set the legend in one line above the axes, if anything has a label."""
+    if keys := ax.get_legend_handles_labels()[0]:
+        ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=len(keys), borderaxespad=0)
+
+
+def tint(colour: str, strength: float) -> tuple[float, ...]:
+    """Mix a colour with white. Unlike a transparent colour, it hides what lies behind it."""
+    return tuple(1 - strength + strength * part for part in to_rgb(colour))
 
 
 def literal(text: Any) -> str:
