@@ -19,17 +19,21 @@ n_people = 100
 n_adult = 4000
 
 # %% tags=["hide-input"]
+import json
+from collections import Counter
 from dataclasses import replace
+from importlib.resources import files
 
+import numpy as np
 import pandas as pd
 from IPython.display import HTML
 
 from fairtwin import FairAdapt, Naive, OptimalTransport, SequentialTransport
+from fairtwin.analysis import decompose
 from fairtwin.chapter import COLUMN_NAMES, claim, record, show_table
 from fairtwin.classifiers import fit_baselines, predict_scores
 from fairtwin.datasets import load_adult, load_compas, load_law
-from fairtwin.explorer import describe_twins, explorer_html
-from fairtwin.plots import METHOD_NAMES
+from fairtwin.plots import METHOD_NAMES, PALETTE
 
 studies = {
     "Law school": (load_law(), 501, ("refused", "accepted")),
@@ -54,6 +58,174 @@ def four_methods(data, random_state=0):
         "sequential_transport": SequentialTransport(**groups, **causal),
     }
     return {name: method.fit(data.X) for name, method in methods.items()}
+
+
+# %% tags=["hide-input", "definitions"]
+CORRELATIONS = (0, 0.25, 0.5, 0.75, 0.9, 1)
+N_DRAWS, N_BINS = 100, 20
+
+
+def as_text(value):
+    if not isinstance(value, float):
+        return str(value)
+    return np.format_float_positional(
+        value, 2 if abs(value) >= 1 else 4, trim="-"
+    )
+
+
+def score_summaries(scores, threshold):
+    """Give each person's mean twin score, the share accepted, and then a histogram."""
+    edges = np.linspace(0, 1, N_BINS + 1)
+    return [
+        [
+            round(row.mean(), 4),
+            (row > threshold).mean(),
+            *np.histogram(row.clip(0, 1), edges)[0].tolist(),
+        ]
+        for row in scores.to_numpy().reshape(-1, N_DRAWS)
+    ]
+
+
+def typical_values(twins):
+    """Sum up each person's twins: the range of nine in ten, or the commonest label."""
+
+    def describe(values):
+        if values.dtype.kind in "iuf":
+            ends = np.quantile(
+                values, [0.05, 0.95], method="nearest"
+            ).tolist()
+            return " to ".join(dict.fromkeys(map(as_text, ends)))
+        label, count = Counter(map(as_text, values)).most_common(1)[0]
+        return (
+            label
+            if count == N_DRAWS
+            else f"{label} ({count / N_DRAWS:.0%})"
+        )
+
+    columns = [
+        map(describe, each.to_numpy().reshape(-1, N_DRAWS))
+        for _, each in twins.items()
+    ]
+    return [list(row) for row in zip(*columns, strict=True)]
+
+
+def describe_twins(
+    methods,
+    models,
+    X,
+    *,
+    threshold=0.5,
+    decisions=("refused", "accepted"),
+    labels=None,
+):
+    """Draw each person's twins, and work out their scores and steps, for `explorer_html`.
+
+    Parameters
+    ----------
+    methods : dict
+        Fitted twin methods that share their groups. Keys of ``METHOD_NAMES`` get their usual name
+        and colour.
+    models : dict
+        Fitted models whose scores lie between 0 and 1.
+    X : DataFrame
+        The people on offer; those of the reference group are left out. **All their values go into
+        the page**, so pass only what its readers may see.
+    threshold : float
+        The score above which a decision is positive.
+    decisions : pair of str
+        What to call a negative and a positive decision.
+    labels : dict, optional
+        Text to show in place of a column's name.
+    """
+    if not methods or not models:
+        raise ValueError(
+            "The explorer needs at least one method and one model."
+        )
+    people = X[next(iter(methods.values())).moves(X).to_numpy()]
+    if people.empty:
+        raise ValueError(
+            "Every row is in the reference group, so nobody has a twin to explore."
+        )
+    position = people.columns.get_loc
+    copies = people.take(
+        np.arange(len(people)).repeat(N_DRAWS)
+    ).reset_index(drop=True)
+    cards = []
+    for key, method in methods.items():
+        drawn = [
+            method.sample(
+                people, N_DRAWS, rank_correlation=correlation
+            ).reset_index(drop=True)
+            for correlation in CORRELATIONS
+        ]
+        levels, spreads = {}, {}
+        for name, model in models.items():
+            steps = decompose(method, model, copies, twins=drawn[-1])
+            path = np.column_stack([steps.score, steps.terms]).cumsum(
+                axis=1
+            )
+            if path.min() < -1e-9 or path.max() > 1 + 1e-9:
+                raise ValueError(
+                    f"Model {name!r} gives scores outside 0 to 1. Rescale them."
+                )
+            levels[name] = (
+                path.reshape(len(people), N_DRAWS, -1)
+                .mean(axis=1)
+                .round(6)
+                .tolist()
+            )
+            spreads[name] = [
+                score_summaries(predict_scores(model, twins), threshold)
+                for twins in drawn
+            ]
+        moves = [
+            method.groups_.columns,
+            *([name] for name in method.variables_),
+        ]
+        cards.append(
+            {
+                "name": METHOD_NAMES.get(key, key),
+                "colour": PALETTE[key if key in METHOD_NAMES else "naive"],
+                "steps": [
+                    [position(name) for name in move] for move in moves
+                ],
+                "twins": typical_values(drawn[-1]),
+                "levels": levels,
+                "spreads": spreads,
+            }
+        )
+    return {
+        "columns": [
+            str((labels or {}).get(name, name)) for name in people.columns
+        ],
+        "rows": [str(label) for label in people.index],
+        "people": [
+            list(map(as_text, row))
+            for row in people.astype(object).to_numpy()
+        ],
+        "methods": cards,
+        "threshold": threshold,
+        "correlations": CORRELATIONS,
+        "decisions": decisions,
+    }
+
+
+def explorer_html(cases):
+    """Return the explorer for one or more results of `describe_twins`, by name."""
+    style, form, script = (
+        (files("fairtwin.chapter") / f"explorer/view.{ending}").read_text(
+            encoding="utf-8"
+        )
+        for ending in ("css", "html", "js")
+    )
+    # With no "<" left, no value can close the element that holds it.
+    data = json.dumps(list(cases.items()), separators=(",", ":")).replace(
+        "<", r"\u003c"
+    )
+    return (
+        f'<div class="twin-explorer"><style>{style}</style>{form}'
+        f'<script type="application/json">{data}</script><script>{script}</script></div>'
+    )
 
 
 # %% tags=["hide-input"]
@@ -170,9 +342,9 @@ claim(
 # assume a *coupling*, a rule for who becomes which twin ({ref}`causal-model`).
 # ```
 #
-# The explorer works on any table: `describe_twins` and `explorer_html` in `fairtwin.explorer`
-# return a piece of HTML that needs no server. It holds every value of the people on offer, so share
-# it with care.
+# The explorer works on any table. Copy the folded cell that defines `describe_twins` and
+# `explorer_html`, with its imports. They make a piece of HTML that needs no server. It holds every
+# value of the people on offer, so share it with care.
 #
 # ## Further reading
 #

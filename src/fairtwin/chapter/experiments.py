@@ -76,12 +76,8 @@ class Experiment:
         """Tabulate each group's rates on the test rows, before and after, with intervals."""
         rows = self.study.test
         stages = {"before": None, "after": model}
-        return pd.concat(
-            {
-                stage: rows.frame(self.decide(each, rows)).intervals()
-                for stage, each in stages.items()
-            }
-        )
+        frames = {stage: rows.frame(self.decide(each, rows)) for stage, each in stages.items()}
+        return pd.concat({stage: frame.intervals() for stage, frame in frames.items()})
 
     def _input(self, model: Intervention, rows: Rows) -> pd.Series | pd.DataFrame:
         return self.scores(rows) if _takes_scores(model) else rows.X
@@ -92,7 +88,7 @@ def _takes_scores(model: Intervention) -> bool:
 
 
 class Rehearsal(dict[str, Experiment]):
-    """Experiments on "adult" and "recruiting" that leave the published test rows alone."""
+    """Experiments on "adult" and "recruiting", scored on validation rows and not on test rows."""
 
     def __init__(self, random_state: int = 0) -> None:
         for name in ("adult", "recruiting"):
@@ -109,15 +105,13 @@ class Rehearsal(dict[str, Experiment]):
         return pd.DataFrame({name: self[name].measure(given.get(name)) for name in self}).T
 
     def rates(self, models: Mapping[str, Intervention]) -> dict[str, pd.DataFrame]:
-        """Tabulate each one's rates, under a title that gives the change in accuracy."""
-        before, after = (self.measure(each)["accuracy"] for each in (None, models))
-        title = "{}: accuracy {:.3f} \N{RIGHTWARDS ARROW} {:.3f}"
-        return {
-            title.format(name.capitalize(), before[name], after[name]): experiment.rates(
-                models[name]
-            )
-            for name, experiment in self.items()
-        }
+        """Tabulate each data set's rates, under a title that gives the change in accuracy."""
+        tables = {}
+        for name, experiment in self.items():
+            before, after = (experiment.measure(each)["accuracy"] for each in (None, models[name]))
+            title = f"{name.capitalize()}: accuracy {before:.3f} \N{RIGHTWARDS ARROW} {after:.3f}"
+            tables[title] = experiment.rates(models[name])
+        return tables
 
 
 def small_booster(random_state: int = 0) -> Pipeline:

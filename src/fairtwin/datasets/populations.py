@@ -39,9 +39,12 @@ def _heaped(u: np.ndarray, heap: float, share: Any, mean: Any, sd: float) -> np.
 
 
 def _humps(u: np.ndarray, *steps: tuple[Any, Any]) -> np.ndarray:
-    """Make a normal variable multimodal. A step is (log odds of lying below a gap, its width)."""
+    """Make a normal variable multimodal, by opening an interval of low density at each step.
+
+    A step is the log odds of lying below that interval, and the interval's width.
+    """
     z = ndtri(u)
-    return z + sum(gap * expit(12 * (z - ndtri(expit(odds)))) for odds, gap in steps)
+    return z + sum(width * expit(12 * (z - ndtri(expit(odds)))) for odds, width in steps)
 
 
 def _repaid(u: np.ndarray, bill: np.ndarray, nothing: Any, in_full: Any) -> np.ndarray:

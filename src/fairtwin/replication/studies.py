@@ -38,14 +38,15 @@ _ADULT["income"] = ["sex", "race", "age", "native_country", *_ADULT]
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Some people of a study.
+    """The training, validation or test rows of a study.
 
     Attributes
     ----------
     X : DataFrame
         The features, with sex and race among them.
     y, groups, strata : Series
-        The outcome, the group, and the band of the legitimate factor of conditional parity.
+        The outcome, the group, and the stratum within which conditional parity is measured: a band
+        of weekly hours in Adult, and of years of experience in recruiting.
     """
 
     X: pd.DataFrame
@@ -107,7 +108,8 @@ class Study:
     def rehearsal(self) -> Self:
         """Make a smaller study that leaves the test rows untouched.
 
-        A quarter of the training rows become its validation rows, and it tests on the real ones.
+        A quarter of the training rows become its validation rows, and the original validation rows
+        become its test rows.
         """
         cut = len(self.train.y) * 3 // 4
         train, validation = self.train.take(slice(cut)), self.train.take(slice(cut, None))
@@ -137,44 +139,38 @@ def published_study(dataset: str, attribute: str | None = None, random_state: in
     require_choice("dataset", dataset, ["adult", "recruiting"])
     attribute = attribute or ("sex" if dataset == "adult" else "race")
     require_choice("attribute", attribute, ["sex", "race"])
-    if dataset == "recruiting":
-        data = make_recruiting(10_000, random_state, sensitive=attribute)
-        rows = _recruiting_rows(data.frame, attribute)
-        train, validation, test = map(rows.take, np.split(np.arange(10_000), [6_000, 8_000]))
-        assert data.graph is not None
-        return Study(train, validation, test, attribute, data.reference, data.graph)
+    return _adult(attribute) if dataset == "adult" else _recruiting(attribute, random_state)
+
+
+def _adult(attribute: str) -> Study:
     table = load_table("adult").drop(columns=["fnlwgt", "education_num"])
     table = table[~table.isin(["?"]).any(axis=1)]
     X = table.drop(columns=["income", "uci_file"])
     country = X["native_country"]
     X["native_country"] = country.where(country.isin(["United-States", "Mexico"]), "Other")
     X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
-    groups = table[attribute]
-    rows = Rows(
-        X,
-        (table["income"] == ">50K").astype(int),
-        (groups if attribute == "sex" else groups.where(groups == "White", "Other")).astype(
-            "category"
-        ),
-        pd.cut(
-            X["hours_per_week"], [0, 30, 40, 50, np.inf], labels=["1-30", "31-40", "41-50", "51+"]
-        ),
-    )
+    groups, reference = table["sex"], "Male"
+    if attribute == "race":
+        groups, reference = table["race"].where(table["race"] == "White", "Other"), "White"
+    labels = ["1-30", "31-40", "41-50", "51+"]
+    bands = pd.cut(X["hours_per_week"], [0, 30, 40, 50, np.inf], labels=labels)
+    rows = Rows(X, (table["income"] == ">50K").astype(int), groups.astype("category"), bands)
     held_out = (table["uci_file"] == "test").to_numpy()
     parts = train_test_split(np.flatnonzero(~held_out), test_size=0.2, random_state=42)
     train, validation, test = map(rows.take, [*parts, np.flatnonzero(held_out)])
     graph = CausalGraph((parent, child) for child in _ADULT for parent in _ADULT[child])
-    reference = "Male" if attribute == "sex" else "White"
     return Study(train, validation, test, attribute, reference, graph)
 
 
-def _recruiting_rows(frame: pd.DataFrame, attribute: str) -> Rows:
-    """Arrange a frame of ``make_recruiting`` for the study, with experience cut into four bands."""
-    X = frame.drop(columns="hired").astype({"race": "category", "sex": "category"})
-    bands = pd.cut(
-        X["years_experience"], [-1, 2, 5, 9, np.inf], labels=["0-2", "3-5", "6-9", "10+"]
-    )
-    return Rows(X, frame["hired"], X[attribute], bands)
+def _recruiting(attribute: str, random_state: int) -> Study:
+    data = make_recruiting(10_000, random_state, sensitive=attribute)
+    X = data.frame.drop(columns="hired").astype({"race": "category", "sex": "category"})
+    labels = ["0-2", "3-5", "6-9", "10+"]
+    bands = pd.cut(X["years_experience"], [-1, 2, 5, 9, np.inf], labels=labels)
+    rows = Rows(X, data.y, X[attribute], bands)
+    train, validation, test = map(rows.take, np.split(np.arange(len(X)), [6_000, 8_000]))
+    assert data.graph is not None
+    return Study(train, validation, test, attribute, data.reference, data.graph)
 
 
 def published_pipeline(classifier: BaseEstimator) -> Pipeline:

@@ -2,7 +2,10 @@ import pandas as pd
 import pytest
 
 from fairtwin import Naive, OptimalTransport
-from fairtwin.explorer import describe_twins, explorer_html
+from tests.definitions import definitions
+
+chapter = definitions("explorer")
+describe_twins, explorer_html = chapter.describe_twins, chapter.explorer_html
 
 MARKUP = "</script><img src=x>"
 PEOPLE = pd.DataFrame(

@@ -1,4 +1,4 @@
-// Draws what page.py has computed. Values enter the page as text nodes, never as markup.
+// Draws what the explorer chapter has computed. Values enter the page as text nodes, never as markup.
 for (const root of document.querySelectorAll(".twin-explorer:not([data-ready])")) {
   root.dataset.ready = "";
   const cases = JSON.parse(root.querySelector('script[type="application/json"]').textContent);
