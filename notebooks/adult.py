@@ -113,7 +113,8 @@ counts["Share above"] = counts["Above 50K"] / counts.sum(axis=1)
 show_table(
     counts.rename_axis(["Rows", "sex"]),
     "tab-adult-counts",
-    "People by sex and income.",
+    "The number of women and of men who earn up to, and above, 50,000 dollars a year: in the whole "
+    "table, and in each of our two samples.",
     "{:.1%}",
 )
 
@@ -136,7 +137,8 @@ claim(
 show_figure(
     plot_graph(adult.graph, sensitive="sex", outcome="income"),
     "fig-adult-graph",
-    "The assumed graph. An arrow to or from a frame stands for an arrow to or from each variable in it.",
+    "The causal graph that we assume for Adult. An arrow to or from a frame stands for an arrow to "
+    "or from each variable in it.",
     alt="Five layers, each pointing to all later ones: age, native country and sex; "
     "marital status; education; hours, occupation and work class; income.",
 )
@@ -177,7 +179,8 @@ quality = pd.DataFrame(
 show_table(
     quality.rename_axis("Model"),
     "tab-adult-models",
-    "The two models on the held-out sample.",
+    "The two models on the held-out sample. Leaving out sex (unaware) hardly changes the AUC, which "
+    "measures how well a model ranks people, or the gap between the mean scores.",
 )
 
 # %% [markdown]
@@ -325,7 +328,8 @@ for row, (*three, groups) in enumerate(views):
 show_figure(
     fig,
     "fig-adult-directions",
-    "fairadapt in both directions. Women's twins score like men (top), and men's twins like women (bottom).",
+    "Twins by fairadapt, in both directions. Women's male twins score like men (top), and men's "
+    "female twins like women (bottom).",
     alt="Four panels of densities. In the top row the twins lose the women's peak "
     "near zero. In the bottom row the men's twins gain it.",
 )
@@ -362,7 +366,9 @@ for model, table in tables.items():
     show_table(
         beside_published(table, "adult", model),
         f"tab-adult-{model}",
-        f"The {model} model: our held-out sample and the published one.",
+        f"Counterfactual metrics of the {model} model, on our held-out sample (*here*) and as published "
+        "(*printed*). *Factual* is the women as they are, and *Reference* the men. The columns between "
+        "are the women's twins under each method.",
         "{:.2f}",
     )
 
@@ -452,7 +458,10 @@ show_figure(
         gap, unit="Men's mean score less women's", labels=COLUMN_NAMES
     ),
     "fig-adult-waterfall",
-    "Marital status carries most of the gap in the aware model's scores. Lines are 95% intervals.",
+    "Most of the gap between men's and women's scores under the aware model passes through marital "
+    "status. The total is the sum of the direct effect of sex, its indirect effect through other "
+    "variables, and a spurious part, which comes from age and native country. Lines are 95% "
+    "confidence intervals.",
     alt="Bars for the total gap and its parts. The path through marital status is by far the longest. "
     "The spurious part comes next. The direct effect and the path through the job are smaller.",
 )
@@ -526,7 +535,10 @@ intervals = counterfactual_intervals(
 show_figure(
     plot_counterfactual_intervals(intervals),
     "fig-adult-intervals",
-    f"Hiding sex changes little. The metrics for all {len(all_women):,} women of the test set, with 95% intervals from {n_resamples} refits.",
+    "Women's twins do better than the women, whether or not the model is given sex. Each metric "
+    f"compares the {len(all_women):,} women of the test set with their twins. The first is the mean "
+    "change in score, and the last two are the shares whose decision changes. Lines are 95% "
+    f"confidence intervals, from {n_resamples} bootstrap refits.",
     alt="Five metrics for both models, most with narrow intervals. All are well above zero, "
     "except the share flipped to negative. The two models are close together.",
 )
@@ -570,7 +582,10 @@ show_figure(
         labels={"education_num": "education", "hours_per_week": "hours"},
     ),
     "fig-adult-checks",
-    "Under the published graph, the checks marked with a cross fail.",
+    "Under the published graph, the twins fail two checks, marked with crosses. A classifier can "
+    "tell them from real men (resemblance), and a woman's rank in hours is related to a variable "
+    "that the graph does not call a cause of hours. The margin gives each check's value and its "
+    "limit.",
     alt="Resemblance is beyond its limit, and so is the link between "
     "the ranks of hours and variables that are not its parents.",
 )
@@ -631,7 +646,8 @@ panels[2].set(xlabel="Hours a week", xlim=(0, 100))
 show_figure(
     fig,
     "fig-adult-hours",
-    "Twins keep the spike at 40 hours, and take on the men's smaller spikes at 45, 50 and 60.",
+    "Weekly hours of the women, of their twins by sequential transport, and of the men. The twins "
+    "keep the spike at 40 hours, and take on the men's smaller spikes at 45, 50 and 60.",
     alt="Three bar charts of weekly hours, for women, their twins and men. Each has one "
     "very tall bar at 40. The twins and the men have more at 50 and 60 than the women.",
 )
@@ -651,7 +667,9 @@ spikes = pd.DataFrame(
 show_table(
     spikes.rename_axis("People"),
     "tab-adult-spikes",
-    "Shares of the test women, of two kinds of twin, and of the test men.",
+    "Sequential transport gives twins with hours and capital gains like the men's; adding the gap "
+    "in means to every woman does not. Each cell is the share of a row's people, in the test set, "
+    "who fit the column's description.",
     "{:.1%}",
 )
 

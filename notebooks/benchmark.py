@@ -311,7 +311,8 @@ table = pd.DataFrame(
 show_table(
     table.rename(columns=NOTIONS).rename_axis(["Data", "Source"]),
     "tab-benchmark-baseline",
-    "The baseline network on the test rows: its accuracy and its four gaps.",
+    "The baseline network on the test rows, as the source printed it and in our run: its accuracy, "
+    "and its gap between the groups under each of four notions of fairness.",
 )
 
 # %% [markdown]
@@ -421,8 +422,10 @@ for data, rows in results.groupby("dataset"):
     show_table(
         beside(rows),
         f"tab-benchmark-{data}",
-        f"{data.capitalize()}: the published results and ours, with 95% intervals for the test rows. "
-        "A method's name is followed by its attribute where that is not the usual one.",
+        f"{data.capitalize()}: each method's gap and accuracy as published (printed) and in our run, "
+        "with 95% confidence intervals. The aim is the notion of fairness whose gap is shown. A result "
+        "is reached if both our figures are as good as the printed ones, within an allowance. A bracket "
+        "after a method names its sensitive attribute, where that is not the usual one.",
         data=rows.rename(columns=PRINTED)[NUMBERS].reset_index(drop=True),
     )
 
@@ -484,7 +487,9 @@ show_table(
         ]
     ),
     "tab-benchmark-misses",
-    "The rows that we miss, and how far each lies beyond its allowance.",
+    "The published results that we do not reach: whether we fall short on the gap or on accuracy, "
+    "and by how much beyond the allowance. The margin of error is that of our figure, at 95%. The "
+    "last column is our gap on the validation rows, where the setting was chosen.",
     "{:.4f}",
 )
 
@@ -517,7 +522,8 @@ show_table(
         Tuned=("reached", "sum"),
     ),
     "tab-benchmark-untuned",
-    "The rows in which each method helped, and how many we reach at the source's settings and at ours.",
+    "For each method, the number of published results in which it narrowed the gap (Rows), and how "
+    "many of them we reach with the source's settings (Untuned) and with our own (Tuned).",
 )
 
 # %% tags=["remove-input"]
@@ -575,8 +581,9 @@ losses = pd.DataFrame(losses).T
 show_table(
     losses.rename_axis(["Method", "Data"]),
     "tab-benchmark-losses",
-    "Accuracy lost against the baseline; a negative loss is a gain. Where no setting reaches the "
-    "printed gap, the nearest one is used.",
+    "The accuracy that is lost, against the baseline, in reaching the published gap: in the source, "
+    "in our run, and with the best possible pair of group thresholds. A negative loss is a gain. "
+    "Where none of our settings reaches that gap, the nearest one is used.",
 )
 
 # %% tags=["remove-input"]
@@ -677,8 +684,10 @@ fig = draw_frontiers({key: tested[key] for key in MAIN}, baselines)
 show_figure(
     fig,
     "fig-benchmark-frontier",
-    "Parity costs accuracy with every method, and equal opportunity almost none. "
-    "Pre-processing is purple, in-processing brown and post-processing blue. Settings beyond the axes are left out.",
+    "Closing the gap in demographic parity costs accuracy with every method, and closing that in "
+    "equal opportunity costs almost none. Each mark is one method at one setting, and up and to the "
+    "left is better. The grey frontier is the best accuracy reached at each gap. Pre-processing is "
+    "purple, in-processing brown and post-processing blue. Settings beyond the axes are left out.",
     alt="Eight scatter plots of accuracy against gap. For parity the points follow one rising curve; "
     "for equal opportunity the best of them lie on a flat line.",
 )
@@ -835,7 +844,9 @@ fig = draw_flips(audits)
 show_figure(
     fig,
     "fig-benchmark-twins",
-    "Parity evens out, in part, the decisions that differ between a person and their twin. It does not remove them.",
+    "The share of people who get a different decision from their twin, under each method. Under the "
+    "baseline it is nearly always the twin who is selected. Methods that come near demographic "
+    "parity make the two directions more even, but many decisions still differ.",
     alt="Bars to the left and right for each method. The baseline has one long bar to the right; methods "
     "that reach parity have shorter bars, on both sides.",
 )
@@ -926,7 +937,8 @@ show_table(
     .rename_axis("Model")
     .to_frame("Decisions that differ"),
     "tab-benchmark-continuous",
-    "The share of unseen people whose true twin gets another decision, in a continuous population.",
+    "The share of new people whose true twin gets another decision, under each method, in a "
+    "simulated population whose variables are all continuous.",
     "{:.1%}",
 )
 

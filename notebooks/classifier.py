@@ -78,8 +78,9 @@ beta.iloc[1:] -= beta.iloc[0]
 show_table(
     beta.T.rename_axis("Model"),
     "tab-classifier-coefficients",
-    "What each input adds to the log odds: being White, one grade point, "
-    "and one point on the test.",
+    "The coefficients of the two logistic regressions. Each is what is added to the log odds of "
+    "success by being White, by one grade point (UGPA) or by one point on the test (LSAT). The "
+    "unaware model is not given race.",
 )
 
 # %% [markdown]
@@ -213,15 +214,17 @@ show_table(
         ["Measure", "Model"]
     ),
     "tab-classifier-groups",
-    "Scores, decisions and outcomes of the test students.",
+    "Each group's mean score on the test set, the share of it that each model predicts to succeed, "
+    "and the share that did. The gap is the White figure less the Black one.",
 )
 show_figure(
     plot_scores_by_model(
         scores[is_black], None, scores[~is_black], groups=("Black", "White")
     )[0],
     "fig-classifier-scores",
-    "Deleting race brings the two groups' scores closer, and leaves them "
-    "far apart. The dotted line is the threshold.",
+    "Deleting race from the model brings the two groups' scores closer, but leaves them far apart. "
+    "Each curve is the distribution of a group's scores. A score above the dotted threshold "
+    "predicts success.",
     alt="Densities of scores. Under the aware model the two groups barely "
     "overlap. Under the unaware model they overlap, but most Black students "
     "remain below one half.",
@@ -289,7 +292,8 @@ show_table(
     .assign(Total=parts.sum())
     .rename_axis("Model"),
     "tab-classifier-gap",
-    "The gap between the groups' mean log odds, by the input that carries it.",
+    "White students' mean log odds of success less Black students', split into the parts due to "
+    "race itself (White), to grades (UGPA) and to the test (LSAT).",
     "{:.2f}",
 )
 

@@ -101,7 +101,8 @@ profile = traits.size().to_frame("People").join(traits.mean())
 show_table(
     profile,
     "tab-compas-groups",
-    "The two groups of defendants.",
+    "The two groups of defendants: their number, mean age and mean count of prior offences, and the "
+    "shares who have a juvenile record and who were charged again within two years.",
     {
         "Mean age": "{:.1f}",
         "Mean priors": "{:.1f}",
@@ -119,7 +120,8 @@ show_figure(
         labels=COLUMN_NAMES,
     ),
     "fig-compas-graph",
-    "The assumed graph. An arrow to or from a frame stands for an arrow to or from each variable in it.",
+    "The causal graph that we assume for COMPAS. An arrow to or from a frame stands for an arrow to "
+    "or from each variable in it.",
     alt="Five layers, each pointing to all later ones: age, race and sex; three juvenile "
     "counts; prior offences; the degree of the charge; being charged again.",
 )
@@ -227,8 +229,9 @@ fig = draw_bands(method, him, his_twin, rank)
 show_figure(
     fig,
     "fig-compas-bands",
-    "Each band is one count of prior offences, and its width is that count's probability. "
-    "The line is his rank, which falls on a lower count among White men.",
+    "How the man in row 82 gets his twin's count of prior offences. Each band is one count, and its "
+    "width is the probability of that count among men like him. The line is his rank, drawn at "
+    "random within his own band. Among White men, that rank falls on a lower count.",
     alt="Two bars from rank 0 to 1, cut into bands numbered 0, 1, 2 and so on. The low "
     "bands are wider for White men. A line through band 8 above meets a lower band below.",
 )
@@ -296,7 +299,9 @@ records = pd.DataFrame(crowds).T
 show_table(
     records.rename_axis("People"),
     "tab-compas-counts",
-    "The records of the test defendants, and of the twins under three methods.",
+    "Criminal records of the test defendants, and of the Non-White defendants' twins under three "
+    "methods. The last column is the share with a count of offences that is not a whole number. The "
+    "reweighted White defendants have the Non-White defendants' mix of ages and sexes.",
     dict.fromkeys(records, "{:.0%}") | {"Mean priors": "{:.2f}"},
 )
 
@@ -367,8 +372,9 @@ show_methods(
     twin_scores,
     ("Non-White", "White"),
     "fig-compas-densities",
-    "Risk scores of the Non-White test defendants (top) and of their twins. Optimal transport "
-    "goes all the way to the White defendants' curve. The causal methods stop short of it.",
+    "Risk scores of the Non-White test defendants (top row) and of their twins under each method. "
+    "Optimal transport gives twins who score like the White defendants (dashed). Under fairadapt "
+    "and sequential transport, which keep each person's age and sex, the scores fall less.",
     alt="Five stacked densities for each model. The White defendants' dashed curve lies left of the "
     "factual one. Optimal transport matches it; fairadapt and sequential transport lie in between.",
 )
@@ -420,7 +426,10 @@ for model, table in tables.items():
     show_table(
         beside_published(table, "compas", model),
         f"tab-compas-{model}",
-        f"The {model} model: our held-out results and the published ones.",
+        f"Counterfactual metrics of the {model} model, on our test defendants (*here*) and as published "
+        "(*printed*). *Factual* is the Non-White defendants as they are, and *Reference* the White "
+        "ones. The columns between are the twins under each method. A positive decision means high "
+        "risk.",
         "{:z.2f}",
     )
 
@@ -470,16 +479,19 @@ show_figure(
         parts, unit="White mean score less Non-White", labels=COLUMN_NAMES
     ),
     "fig-compas-waterfall",
-    "About half of the gap in the aware model's scores is spurious, and prior offences carry most of the rest. "
-    "Lines are 95% intervals.",
+    "About half of the gap in the aware model's scores is spurious: it comes from age and sex, "
+    "which race does not cause. Most of the rest passes through prior offences. The direct effect, "
+    "the model's use of race itself, is small. Lines are 95% confidence intervals.",
     alt="Bars for the total gap and its parts. The spurious part and the indirect effect are each about half. "
     "Prior offences are the longest path. The direct effect is small.",
 )
 show_figure(
     plot_counterfactual_intervals(intervals),
     "fig-compas-intervals",
-    f"Under both models, twins get lower risk scores. The metrics under sequential transport, with 95% intervals from {n_resamples} refits. "
-    "A flip to negative is a defendant labelled high risk whose twin is not.",
+    "Under both models, twins by sequential transport get lower risk scores than the Non-White "
+    "defendants. The first row is the mean change in score. A flip to negative is a defendant "
+    f"labelled high risk whose twin is not. Lines are 95% confidence intervals, from {n_resamples} "
+    "bootstrap refits.",
     alt="Five metrics for both models. Demographic parity and equal opportunity are below "
     "zero. Far more decisions flip to negative than to positive.",
 )
@@ -536,7 +548,10 @@ show_table(
     .set_axis(heads, axis=1)
     .rename_axis("Effect"),
     "tab-compas-added",
-    "What the aware model adds: each part of the White mean less the Non-White mean, in the outcome and in the score, with a paired 95% interval for the difference.",
+    "The aware model adds little to the gap that is already in the data. Each row is a part of the "
+    "White mean less the Non-White mean, first in the rate of new charges and then in the model's "
+    "score. The difference is the second less the first, and Low and High are the ends of its 95% "
+    "confidence interval.",
 )
 
 # %% tags=["remove-input"]
@@ -565,8 +580,9 @@ short = {name: COLUMN_NAMES[name] for name in [*juvenile, "priors_count"]}
 show_figure(
     plot_diagnostics(checks, labels=short),
     "fig-compas-checks",
-    "Every check passes. The last three hint that the juvenile counts "
-    "are related in ways that the graph leaves out.",
+    "The twins pass every check: no dot lies beyond its limit. But the last three come near it, "
+    "which hints that the juvenile counts are related in ways that the graph leaves out. The margin "
+    "gives each check's value and its limit.",
     alt="A dot for each check. Most are well within their limits. The last three, which "
     "compare each juvenile count with the other two, are nearer to theirs.",
 )
@@ -596,7 +612,9 @@ kept = ["demographic_parity", "mean_absolute_change", "flipped_to_negative"]
 show_table(
     titled(verdicts.loc[kept]).rename_axis("Metric"),
     "tab-compas-graphs",
-    "The unaware model under three graphs.",
+    "Counterfactual metrics of the unaware model under three graphs: the one that we assume, one "
+    "with arrows among the juvenile counts, and one without the arrow from race to prior offences. "
+    "Demographic parity is the mean change in score from defendant to twin.",
     "{:z.3f}",
 )
 
@@ -664,8 +682,10 @@ panels[1].set(title="Mean of the test defendants", ylabel="")
 show_figure(
     fig,
     "fig-compas-age",
-    "The unaware model's score falls with age, but more slowly once the record grows with it. The "
-    "dot is the man as he is. Bands are 95% intervals for the fit, from 20 refits.",
+    "The unaware model's risk score falls with age. It falls more slowly for twins, whose criminal "
+    "record grows as they age, than when only the age is changed (dashed). The dot is the man as he "
+    "is, and crosses mark ages that the data hardly cover. Bands are 95% confidence intervals, from "
+    "20 bootstrap refits.",
     alt="Two panels of score against age. A dashed line, for a change of age alone, falls steadily. "
     "The twins' line is below it at young ages and above it at old ones. For the man it peaks near "
     "his own age of 30. Crosses mark both ends.",

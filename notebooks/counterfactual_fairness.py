@@ -83,7 +83,9 @@ show_figure(
         arrows, sensitive=groups, outcome="ZFYA", hidden="knowledge"
     ),
     "fig-cf-graph",
-    "The model of level 2. Unobserved knowledge drives both marks and the first-year average. The arrow stands for one from each variable above it to each below.",
+    "The causal model behind level 2. Race, sex and unobserved knowledge each affect the test score "
+    "(LSAT), the grades (UGPA) and the first-year average (ZFYA). The one arrow stands for all "
+    "nine.",
     alt="Race, sex and a hidden node, knowledge, each point to UGPA, LSAT and ZFYA.",
 )
 
@@ -179,7 +181,10 @@ show_table(
     .rename(index=levels)
     .rename_axis("Model"),
     "tab-cf-levels",
-    f"Root mean squared error on held-out students, over {n_splits} splits, beside Table 1 of Kusner et al.",
+    "The root mean squared error in predicting held-out students' first-year average; lower is "
+    f"better. We give the mean, lowest and highest over {n_splits} random splits, beside Table 1 of "
+    "Kusner et al. The full and unaware models are not counterfactually fair, and the others aim to "
+    "be.",
 )
 
 # %% tags=["remove-input"]
@@ -285,7 +290,10 @@ verdicts = pd.DataFrame(
 show_table(
     verdicts.rename_axis("Predictor"),
     "tab-cf-hidden",
-    "With a hidden cause of both marks, on unseen people. A fair predictor would have zeros in the last column.",
+    "Five predictors in a simulation where a hidden cause drives both marks, judged on new people. "
+    "The last two columns compare a person's score with her true twin's: the mean difference, and "
+    "the mean absolute difference. A counterfactually fair predictor would have zero in the last "
+    "column.",
     "{:.2f}",
 )
 
@@ -381,7 +389,9 @@ fig.legend(
 show_figure(
     fig,
     "fig-cf-parity",
-    "Neither criterion implies the other. Left: the groups' scores differ, and everyone has her twin's score. Right: the groups' scores are alike, and hardly anyone has.",
+    "Neither counterfactual fairness nor demographic parity implies the other. Left: the groups' "
+    "scores differ, yet everyone has the same score as her twin. Right: the groups' scores have the "
+    "same distribution, yet hardly anyone has the same score as her twin.",
     alt="Left: two shifted distributions, above points on a diagonal. Right: two identical distributions, above a wide cloud of points.",
 )
 

@@ -167,7 +167,9 @@ intervals = with_sex.intervals()
 # %% tags=["hide-input"]
 accuracy = intervals.loc["accuracy_score", ["estimate", "low", "high"]]
 show_table(
-    accuracy, "tab-credit-accuracy", "Accuracy by sex, with 95% intervals."
+    accuracy,
+    "tab-credit-accuracy",
+    "The share of the bank's decisions that are right, by sex, with 95% confidence intervals.",
 )
 
 # %% tags=["remove-input"]
@@ -203,7 +205,8 @@ accuracies = {
 show_table(
     pd.DataFrame(accuracies),
     "tab-credit-unaware",
-    "Accuracy of the two models.",
+    "The share of decisions that are right for each sex, when the model is given sex and when it is "
+    "not.",
 )
 
 # %% tags=["remove-input"]
@@ -292,8 +295,9 @@ checks = pd.DataFrame(
 show_table(
     checks.rename_axis("hidden"),
     "tab-credit-proxy",
-    "Hiding the proxy too. Guessing is scored by the area under the ROC curve: 0.5 is chance, and "
-    "1 is certainty.",
+    "What happens when `Interest` is hidden from the model as well as sex. The first figure says "
+    "how well sex can be guessed from the remaining features, as an area under the ROC curve: 0.5 "
+    "is chance, and 1 is certainty. The others are the accuracy of the bank's model.",
 )
 
 # %% tags=["remove-input"]
@@ -367,7 +371,8 @@ gaps = before.intervals("difference")[["estimate", "low", "high"]]
 show_table(
     gaps,
     "tab-credit-gaps",
-    "Gaps between the sexes at $t = 0.5$, with 95% intervals.",
+    "The size of the gap between women and men in the true positive rate (TPR), the false positive "
+    "rate (FPR) and accuracy, at a threshold of 0.5, with 95% confidence intervals.",
 )
 
 # %% tags=["remove-input"]
@@ -467,8 +472,9 @@ panels[1].get_legend().remove()
 show_figure(
     fig,
     "fig-credit-sweep",
-    "On the test rows, the chosen thresholds (dots) level the true positive rates and leave the "
-    "false positive rates far apart.",
+    "Each sex's true and false positive rates at every threshold, on the test rows. The chosen "
+    "thresholds (dots) make the true positive rates equal, but leave the false positive rates far "
+    "apart.",
     alt="True and false positive rates fall as the threshold rises. In the left panel the dots for "
     "women and men are at the same height. In the right panel the women's dot is much higher.",
 )
@@ -482,7 +488,9 @@ result = {
 show_table(
     pd.DataFrame(result).T.rename_axis("Group"),
     "tab-credit-after",
-    "Rates on the test rows.",
+    "True positive rate (TPR), false positive rate (FPR) and accuracy on the test rows, at the "
+    "threshold that each row names. A lower threshold for women brings their true positive rate up "
+    "to the men's, and raises their false positive rate too.",
 )
 
 # %% tags=["remove-input"]
@@ -658,8 +666,9 @@ curves = roc_curves(y, score, sensitive_features=sex)
 show_figure(
     plot_roc_curves(curves, thresholds=thresholds),
     "fig-credit-roc",
-    "A threshold moves a group along its own curve, never on to the other's. Dots mark the chosen "
-    "thresholds, and the diagonal is a coin toss.",
+    "Each sex's ROC curve has one point for each threshold. The women's curve lies below the men's, "
+    "so no useful pair of thresholds makes both rates equal. Dots mark the chosen thresholds, and "
+    "the diagonal is a model that guesses.",
     alt="Two ROC curves. The men's lies above the women's. Their dots are at the same height, with "
     "the women's further to the right.",
 )
@@ -690,8 +699,9 @@ calibration = calibration_curves(y, score, sensitive_features=sex)
 show_figure(
     plot_calibration_curves(calibration),
     "fig-credit-calibration",
-    "A low score means less for a woman than for a man. Bars are 95% intervals. The curves lie "
-    "mostly above the diagonal, because half of the training rows default.",
+    "A woman with a low score is more likely to be a good customer than a man with the same score. "
+    "Bars are 95% confidence intervals. Scores that were true probabilities would follow the "
+    "diagonal. These are mostly too low, because the model learnt from rows of which half default.",
     alt="Calibration curves for women and men. At low scores, women are in good standing much more "
     "often than men. The curves come together at high scores.",
 )
@@ -756,7 +766,9 @@ show_table(
         index=short, columns={"value": "published"}
     ).rename_axis(index={"threshold": "t"}),
     "tab-credit-published",
-    "The activity's figures, ours, and the mean and standard deviation over other seeds.",
+    "The figures published in the activity *Fairness Live*, beside ours from the same recipe. The "
+    "last two columns are the mean and standard deviation of ours over other random splits. The "
+    "column t is the threshold, and TPR and FPR are the true and false positive rates.",
     "{:.4f}",
 )
 

@@ -62,7 +62,9 @@ means = by_race.mean()
 show_table(
     by_race.size().to_frame("Students").join(means),
     "tab-data-groups",
-    "The size of each group, and its means.",
+    "The number of Black and of White students, and their mean undergraduate grade average (UGPA), "
+    "admission test score (LSAT) and standardised first-year average (ZFYA). The last column is the "
+    "share whose first year was better than the median.",
     dict.fromkeys(means, "{:.2f}") | {"above_median": "{:.1%}"},
 )
 
@@ -129,7 +131,9 @@ fig = draw_marks(by_race)
 show_figure(
     fig,
     "fig-data-distributions",
-    "The groups overlap on all three measures, and differ most on the admission test.",
+    "The groups overlap on all three measures, and differ most on the admission test (LSAT). UGPA "
+    "is the undergraduate grade average, and ZFYA the standardised average in the first year of law "
+    "school.",
     alt="Three pairs of histograms, for UGPA, LSAT and ZFYA. In each, the "
     "Black students' histogram lies to the left of the White students' and overlaps it.",
 )
@@ -168,8 +172,9 @@ ax.legend(loc="upper left")
 show_figure(
     fig,
     "fig-data-joint",
-    "The two clouds overlap, but at any grade the Black students' lies lower on the test. "
-    "The thick line encloses half of a group's smoothed density, and the thin one 90%.",
+    "The groups overlap, but at any grade average (UGPA) Black students tend to have lower test "
+    "scores (LSAT). A group's thick line encloses about half of its students, and its thin line "
+    "about 90%.",
     alt="Two pairs of nested contours of LSAT against UGPA. The Black students' "
     "lie below and to the left of the White students'. The outer contours overlap widely.",
 )
@@ -237,8 +242,8 @@ claim(
 show_figure(
     plot_graph(law.graph, sensitive="race", outcome="above_median"),
     "fig-data-graph",
-    "The causal graph that we assume. Race reaches the outcome directly, "
-    "through grades and through the test.",
+    "The causal graph that we assume. Each arrow runs from a cause to its effect. Race may affect "
+    "the outcome directly, through grades (UGPA) and through the test (LSAT).",
     alt="Arrows run from race to UGPA, LSAT and the outcome, from UGPA to "
     "LSAT and the outcome, and from LSAT to the outcome.",
 )

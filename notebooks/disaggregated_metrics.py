@@ -146,7 +146,10 @@ loans = published_loans()
 
 # %% tags=["hide-input"]
 show_table(
-    loans.head(), "tab-loans-rows", "The first applicants in the test set."
+    loans.head(),
+    "tab-loans-rows",
+    "The first applicants in the test set, with whether they repaid, the model's score and its "
+    "decision (1 is yes).",
 )
 
 # %% [markdown]
@@ -173,7 +176,13 @@ by_sex = MetricFrame(
 )
 
 # %% tags=["hide-input"]
-show_table(by_sex.by_group, "tab-loans-sex", "The two metrics by sex.", SIX)
+show_table(
+    by_sex.by_group,
+    "tab-loans-sex",
+    "The selection rate, which is the share approved, and the F-score, by sex. The F-score rates "
+    "the decisions from 0 to 1, and higher is better.",
+    SIX,
+)
 
 # %% tags=["remove-input"]
 record("loans_rows", len(loans))
@@ -203,7 +212,10 @@ by_race = MetricFrame(
 
 # %% tags=["hide-input"]
 show_table(
-    by_race.by_group, "tab-loans-race", "The two metrics by race.", SIX
+    by_race.by_group,
+    "tab-loans-race",
+    "The share approved (selection rate) and the quality of the decisions (F-score), by race.",
+    SIX,
 )
 
 # %% [markdown]
@@ -225,7 +237,8 @@ weighted = MetricFrame(
 show_table(
     weighted.by_group,
     "tab-loans-weighted",
-    "By sex, with random weights.",
+    "The selection rate and F-score by sex, when each applicant is given a random weight. They "
+    "change little.",
     SIX,
 )
 
@@ -274,7 +287,9 @@ summaries = {
 show_table(
     pd.DataFrame(summaries).T.rename_axis("Summary"),
     "tab-loans-summaries",
-    "Summaries over race.",
+    "Ways to sum up the three racial groups in one number. The difference and the ratio compare the "
+    "lowest group with the highest. Those marked *to overall* compare the furthest group with all "
+    "applicants together.",
     SIX,
 )
 
@@ -303,7 +318,7 @@ by_both = MetricFrame(
 show_table(
     by_both.by_group,
     "tab-loans-both",
-    "The two metrics by race and sex.",
+    "The selection rate and F-score for each combination of race and sex.",
     SIX,
 )
 
@@ -352,7 +367,9 @@ summaries = {
 show_table(
     pd.concat(summaries).rename_axis(["Summary", "credit_score"]),
     "tab-loans-strata",
-    "Summaries within each credit score.",
+    "The groups by race and sex, summed up separately for each credit score: the value for everyone "
+    "with that score (overall), the lowest group's value (minimum), and the lowest over the highest "
+    "(ratio).",
     SIX,
 )
 
@@ -364,7 +381,8 @@ show_table(
 show_table(
     within_score.by_group,
     "tab-loans-cells",
-    "By race and sex, within credit score.",
+    "The selection rate and F-score for each combination of race and sex, among applicants with the "
+    "same credit score.",
     SIX,
 )
 
@@ -383,14 +401,19 @@ within_both = MetricFrame(
 # %% tags=["hide-input"]
 formats = {"selection rate": SIX, "F-score": SIX, "people": "{:,.0f}"}
 show_table(
-    within_both.overall, "tab-loans-six-strata", "The six strata.", formats
+    within_both.overall,
+    "tab-loans-six-strata",
+    "The selection rate, F-score and number of applicants for each combination of loan size and "
+    "credit score.",
+    formats,
 )
 
 # %% tags=["hide-input"]
 show_table(
     within_both.by_group,
     "tab-loans-members",
-    "Every cell. A dash means that nobody is in it: the value is NaN, and summaries pass over it.",
+    "The two metrics by race and sex, within each loan size and credit score. Many cells hold very "
+    "few people. A dash means that a cell is empty, and summaries pass over it.",
     formats,
 )
 
@@ -535,7 +558,9 @@ gaps["survives"] = np.where(gaps["low"] > 0, "yes", "no")
 show_table(
     gaps,
     "tab-loans-gaps",
-    "Differences by sex, race and both, with 95% intervals.",
+    "The difference between the highest and the lowest group, when the groups are sexes, races or "
+    "both, with 95% confidence intervals. Rows that name a credit score compare only the applicants "
+    "who have it. A difference survives if its interval stays above zero.",
 )
 
 # %% tags=["remove-input"]
@@ -587,8 +612,9 @@ record("loans_high_black_men", cells.loc[("Black", "Male"), "n"])
 show_figure(
     plot_metric_frame(within_score, "selection rate"),
     "fig-loans-strata",
-    "Within a credit score, the small cells say almost nothing, while the large ones still differ. "
-    "Bars are 95% intervals.",
+    "Selection rates by credit score, race and sex, with 95% confidence intervals. The smallest "
+    "groups have intervals too wide to show anything, but large groups with the same credit score "
+    "still differ.",
     alt="A dot plot of selection rate for eighteen cells in three strata. Three cells with high "
     "credit scores have hollow dots and very long intervals.",
 )
@@ -620,9 +646,11 @@ for _ in range(n_shuffles):
 trials = pd.concat(trials)
 
 # %% tags=["hide-input"]
-fig, ax = plt.subplots(figsize=(6.4, 3.4))
 levels, positions = np.unique(trials["groups"], return_inverse=True)
 positions = positions + rng.uniform(-0.1, 0.1, len(trials))
+
+# %% tags=["hide-input"]
+fig, ax = plt.subplots(figsize=(6.4, 3.4))
 dots = {"markersize": 3.5, "alpha": 0.6, "linestyle": "none"}
 ax.plot(
     positions - 0.15,
@@ -645,8 +673,9 @@ ax.legend(loc="upper left", markerscale=1.6)
 show_figure(
     fig,
     "fig-loans-lottery",
-    "A fair lottery shows large gaps once the groups are small. The lower limit of the interval is "
-    "seldom fooled. Each mark is one shuffle.",
+    "When loans are approved by lottery the true gap is zero, yet the measured gap between the "
+    "highest and the lowest group grows as people are split into more groups. The lower limit of "
+    "its confidence interval nearly always stays at zero. Each mark is one lottery.",
     alt="A strip plot. Measured gaps rise from near zero with two groups to around one half with "
     "33 groups, while nearly all lower limits stay at zero.",
 )

@@ -308,7 +308,8 @@ agreement = pd.DataFrame(
 show_table(
     agreement.rename_axis("Method"),
     "tab-explorer-agreement",
-    "The share of twins on whom the unaware model decides as it does under sequential transport.",
+    "How often each method agrees with sequential transport: the share of people whose two twins, "
+    "one from each method, get the same decision from the unaware model.",
     "{:.0%}",
 )
 

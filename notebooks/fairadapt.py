@@ -106,8 +106,9 @@ ax.legend(loc="upper left")
 show_figure(
     fig,
     "fig-fairadapt-rank",
-    "Up to her own group's curve to read her rank, across to the other "
-    "group's curve, and down to her twin's grade.",
+    "Student 501's twin has the same rank among White students as she has among Black students. "
+    "Follow the arrows up from her grade average to her own group's curve, which gives her rank, "
+    "across to the White students' curve, and down to her twin's grade average.",
     alt="Two rising staircases of UGPA, the White students' to the right. "
     "An arrow goes up from 3.3 to the Black curve, across to the White "
     "curve and down to a higher grade.",
@@ -178,7 +179,8 @@ pairs = beside_twins(students, adapt.transform(students), models)
 show_table(
     pairs,
     "tab-fairadapt-students",
-    "Three students and their fairadapt twins, with each model's score.",
+    "Three students and their fairadapt twins. The last two columns are the scores from the aware "
+    "and the unaware model.",
     {"UGPA": "{:.1f}", "LSAT": "{:.1f}"},
 )
 
@@ -334,7 +336,9 @@ costs = pd.DataFrame(
 show_table(
     costs.rename_axis("Model"),
     "tab-fairadapt-repair",
-    "Fairness and accuracy on the test students.",
+    "The adapted model, which learns from twins and scores twins, beside the two baselines on the "
+    "test students. The gap is the White mean score less the Black one. The AUC is 0.5 for a model "
+    "that guesses, and 1 for a perfect one.",
     "{:z.3f}",
 )
 
@@ -384,8 +388,9 @@ panels[0].set_ylabel("Rank on the test")
 show_figure(
     fig,
     "fig-fairadapt-small",
-    "With enough people, ranks are unrelated to the parent, as they should "
-    "be. With few, a good grade earns a high rank on the test as well.",
+    "A rank on the test is taken among people with the same grade, so it should be unrelated to the "
+    "grade. It is when the forest learns from many people (left). When it learns from few (right), "
+    "people with good grades wrongly get high ranks.",
     alt="Two scatters of rank against grade. The left is an even cloud. The right rises from left to right.",
 )
 

@@ -50,7 +50,8 @@ arrows = [
 show_figure(
     plot_graph(arrows, sensitive="group", outcome="pay", hidden="wealth"),
     "fig-hidden-graph",
-    "No arrow runs from the group to pay. Wealth, which is not recorded, is a cause of both.",
+    "The simulation's true graph. The group affects pay only through the job, so its direct effect "
+    "is zero. Wealth, which is not recorded, is a cause of both the group and pay.",
     alt="Group points to job, and job to pay. A dashed node, wealth, points to group and to pay.",
 )
 
@@ -103,9 +104,11 @@ claim(abs(informed["estimate"]) < 0.07, "measuring wealth removes it")
 # {numref}`fig-hidden-lines` shows where that value comes from.
 
 # %% tags=["hide-input"]
-fig, ax = plt.subplots(figsize=(6.4, 3.6))
 rest = people.assign(rest=people["pay"] - people["job"])
 means = rest.groupby("group")[["wealth", "rest"]].mean()
+
+# %% tags=["hide-input"]
+fig, ax = plt.subplots(figsize=(6.4, 3.6))
 looks = [
     ("moved", "o", "Moved group"),
     ("reference", "s", "Reference group"),
@@ -130,7 +133,8 @@ ax.legend(loc="upper left")
 show_figure(
     fig,
     "fig-hidden-lines",
-    "At equal wealth the groups are paid alike, yet their means (dashed) differ. Each point is a tenth of a group.",
+    "At equal wealth the groups are paid alike. But the reference group is wealthier, so its mean "
+    "pay is higher (dashed lines). Each point is the mean of a tenth of a group, ranked by wealth.",
     alt="Both groups' points lie on one rising line. Dashed lines carry the gap in mean wealth up to that line, and across to a gap in pay.",
 )
 
@@ -230,7 +234,9 @@ ax.legend(loc="upper left")
 show_figure(
     fig,
     "fig-hidden-bounds",
-    "The estimate drifts from the truth as the confounder grows. Bounds for its true strength still hold the truth.",
+    "The more the groups differ in unrecorded wealth, the further the estimated direct effect is "
+    "from its true value of zero. Bounds that allow for a hidden cause of that strength still hold "
+    "the truth.",
     alt="The estimate rises in a straight line from zero. A widening band around it always includes zero, in its lower half.",
 )
 
@@ -290,7 +296,10 @@ ax = plt.subplots(figsize=(6.4, 4.2))[1]
 show_figure(
     plot_sensitivity(gap, benchmarks=yardsticks, ax=ax),
     "fig-hidden-contours",
-    "The least direct effect on income, in dollars, that is left by a hidden cause of each strength. Beyond the thick line it could be zero. Diamonds mark causes as strong as three recorded columns.",
+    "How far a hidden cause could reduce the direct effect of sex on income. The axes give the "
+    "strength of its links to sex and to income. Each curve is labelled with the smallest effect, "
+    "in dollars, that would be left, and beyond the thick curve the effect could be zero. Diamonds "
+    "mark hidden causes as strong as three recorded columns.",
     alt="Contours fall from the estimate at the axes towards zero at the upper right. The diamonds for education and work status lie on the near side of the zero contour, and that for occupation beyond it.",
 )
 
@@ -307,7 +316,9 @@ heads = ["Link to income", "Link to sex", "Least effect", "Its lower limit"]
 show_table(
     left.set_axis(heads, axis=1).rename_axis("As strong as"),
     "tab-hidden-yardsticks",
-    "The direct effect on income, in dollars, that would survive a hidden cause as strong as each recorded column. The limit is that of a 95% interval.",
+    "The smallest direct effect of sex on income, in dollars, that would be left by a hidden cause "
+    "as strong as each recorded column. The links are that column's strengths for income and for "
+    "sex. The last column also allows for sampling error, at 95%.",
     dict(
         zip(heads, ["{:.1%}", "{:.1%}", "{:,.0f}", "{:,.0f}"], strict=True)
     ),
@@ -367,7 +378,10 @@ shown = values.assign(share=shares["estimate"])[list(heads)]
 show_table(
     shown.rename(columns=heads).rename_axis(["Data", "Effect"]),
     "tab-hidden-studies",
-    "Robustness values for the effects of sex on income (GSS, Adult), and of race on a new charge (COMPAS). The last column is for a hidden cause of the mediators and the outcome alone.",
+    "How strong a hidden cause must be to explain away each effect: of sex on income (GSS, Adult), "
+    "and of race on a new charge (COMPAS). The robustness value is the strength at which the effect "
+    "could be zero, and the next column that at which its confidence interval could reach zero. The "
+    "last is for a hidden cause of the mediators and the outcome alone.",
     "{:.1%}",
 )
 

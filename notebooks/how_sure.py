@@ -94,7 +94,8 @@ shown.index = ["Herself", *(f"Twin {n + 1}" for n in drawn.index)]
 show_table(
     shown.rename(columns=COLUMN_NAMES).rename_axis("Person"),
     "tab-sure-draws",
-    "The woman in row 8, and six of her twins. The method holds each as likely as the others.",
+    "The woman in row 8, and six of her possible twins, drawn at random by the same method. Each is "
+    "as good an answer as any other.",
     "{:.2f}",
 )
 
@@ -138,7 +139,9 @@ panels[1].set_xlabel("Score (dot: her own; dotted line: the threshold)")
 show_figure(
     fig,
     "fig-sure-draws",
-    "The student's twins all score alike. The woman's fall into two crowds, on either side of the threshold.",
+    "The scores of many possible twins of two people. All of student 501's twins lie above the "
+    "threshold. The woman's twins fall into two clusters, one on each side of it, so her twin's "
+    "decision is uncertain.",
     alt="Two histograms of twins' scores. The student's is a narrow spike above one half. The woman's has one hump near her own low score and one far above the threshold.",
 )
 
@@ -186,7 +189,9 @@ ax.legend()
 show_figure(
     fig,
     "fig-sure-calibration",
-    "Flip probabilities are calibrated against the true twins, and less well where labels have no order. Each point pools at least 100 unseen people, from ten samples of a simulated population.",
+    "In simulations, a twin gets the other decision (a flip) about as often as the method predicts. "
+    "Points on the diagonal agree exactly. Agreement is worse where labels have no order. Each "
+    "point pools at least 100 unseen people, from ten samples of a simulated population.",
     alt="Points for three populations lie along the diagonal from 0 to 1. One point for unordered labels lies far below it.",
 )
 
@@ -281,7 +286,9 @@ for ax in (left, right):
 show_figure(
     fig,
     "fig-sure-ranks",
-    "One person's answer hangs on how far ranks are kept. Her group's mean change does not. The bands are 95% intervals.",
+    "The probability that one person's twin is accepted depends on how closely the twin keeps her "
+    "rank (left). The mean change in her group's scores hardly does (right). A rank correlation of "
+    "1 keeps ranks exactly, and 0 draws them afresh. The bands are 95% confidence intervals.",
     alt="Left: as the rank correlation falls from 1 to 0, the student's probability falls from 100% to about half, and the woman's from about half to under a fifth. Right: two flat lines.",
 )
 
@@ -374,7 +381,10 @@ heads = {
 show_table(
     shares[list(heads)].rename(columns=heads).rename_axis("Data"),
     "tab-sure-bounds",
-    "The share of Black students, and of women, whose decision would change under the unaware model. The limits add sampling error to the bounds, at 95%.",
+    "The share of Black students (Law), and of women (Adult), whose twin would get another decision "
+    "from the unaware model. *At least* and *at most* bound that share with no assumption about "
+    "ranks, and the limits widen those bounds for sampling error, at 95%. *Placebo* is the share "
+    "found when people are put into groups at random.",
     "{:.0%}",
 )
 

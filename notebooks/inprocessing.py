@@ -109,8 +109,7 @@ show_rates(
     penalised,
     "in-penalty",
     PARITY,
-    "The penalty closes most of the gap in selection. Hollow marks are the baseline and filled marks "
-    "the new model, with 95% intervals.",
+    "The prejudice remover's penalty closes most of the gap in the share selected.",
 )
 claim(
     (benches.measure(penalised)[PARITY] < 0.07).all(),
@@ -151,7 +150,8 @@ ax.grid(axis="y")
 show_figure(
     ax,
     "fig-in-path",
-    "The penalty drives the gap in mean score to zero, but not the gap in decisions.",
+    "As the prejudice remover's penalty grows, the gap between men's and women's mean scores falls "
+    "to zero, but the gap in the share selected does not. The rows are Adult's training rows.",
     alt="Two falling curves. That of the mean score reaches zero; that of the share selected levels off above it.",
 )
 
@@ -207,8 +207,9 @@ panels[2].axhline(np.log(2), color="#8C8C8C", linestyle="--", linewidth=1)
 show_figure(
     fig,
     "fig-in-history",
-    "Training on the recruiting data. As the adversary's weight rises, its loss climbs to that of a "
-    "coin (dashed).",
+    "Adversarial training on the recruiting data. As the adversary is given more weight (left), the "
+    "predictor's loss rises only a little (middle). The adversary's loss climbs to the dashed line "
+    "(right), where it guesses the group no better than a coin.",
     alt="Three curves over the training steps: a ramp, a loss that falls and then rises slightly, and a loss that dips and returns to a dashed line.",
 )
 
@@ -224,7 +225,8 @@ show_rates(
     opposed,
     "in-adversary",
     PARITY,
-    "Against an adversary, the network closes most of the gap in selection.",
+    "Training the network against an adversary, which tries to guess the group from its scores, "
+    "closes most of the gap in the share selected.",
 )
 
 # %% tags=["remove-input"]
@@ -293,7 +295,9 @@ show_table(
     .rename(index=short, columns=short)
     .rename_axis("aim"),
     "tab-in-notions",
-    "Accuracy and three gaps on Adult, for each aim of the adversary.",
+    "Accuracy on Adult, and the gap between the sexes under three notions of fairness. Each row "
+    "after the baseline is a network trained against an adversary for one notion. Each narrows the "
+    "gap that it aims at.",
 )
 
 # %% [markdown]
@@ -328,7 +332,8 @@ show_rates(
     constrained,
     "in-reductions",
     PARITY,
-    "Reductions meet a stated tolerance, up to sampling noise.",
+    "The method of reductions holds the gap in the share selected to a stated tolerance on its "
+    "training rows. On the new rows shown here, sampling error can widen that gap.",
 )
 lottery = constrained["adult"]
 chance = lottery.predict_proba(adult.study.test.X)[:, 1]

@@ -87,7 +87,9 @@ fig.supylabel("Estimated twin's output", fontsize="medium")
 show_figure(
     fig,
     "fig-truth-scatter",
-    "The last variable of the curved world. A perfect method would put everyone on the diagonal.",
+    "Each method's estimated twins against the true ones, in a simulated world with curved "
+    "relations. A dot is one person's value of the last variable, output. A perfect method would "
+    "put everyone on the diagonal.",
     alt="Four scatter plots of estimated against true twins. Sequential transport lies closest to the diagonal. The naive twins lie below it.",
 )
 
@@ -181,8 +183,10 @@ def draw_errors(runs, titles):
 show_figure(
     draw_errors(runs.query("rows == 10_000"), titles),
     "fig-truth-errors",
-    "Error for unseen people after fitting on 10,000 rows, on a logarithmic scale. A dot is the "
-    "mean of ten seeds, and a line their range.",
+    "How far each method's twins are from the true ones, in twelve simulated worlds; further left "
+    "is better. Methods are fitted on 10,000 rows and judged on new people. *Default* is our "
+    "sequential transport. A dot is the mean of ten samples, and a line their range. The scale is "
+    "logarithmic.",
     alt="Twelve panels with a row for each method. In the easy worlds the additive and the default "
     "estimator are furthest left. In the hard ones the default and the flow are.",
 )
@@ -204,7 +208,10 @@ for size, name in [(10_000, "errors"), (1000, "small")]:
         .rename(index=titles, columns=CONTESTANTS)
         .rename_axis(index="World", columns=None),
         f"tab-truth-{name}",
-        f"Mean error with {size:,} rows, and the largest of the methods' standard deviations over ten seeds.",
+        f"The error of each method's twins after fitting on {size:,} rows, averaged over ten samples. "
+        "The error is the mean distance from the true twin in standard deviations, or for a label the "
+        "share that is wrong. *Default* is our sequential transport. The last column is the largest "
+        "standard deviation of any of these methods' errors over the samples.",
     )
 
 # %% tags=["remove-input"]
@@ -284,7 +291,9 @@ growing = means.loc[hard, ["fairadapt", "flow", "linear", "additive", OURS]]
 show_figure(
     draw_growth(growing, {world: titles[world] for world in hard}),
     "fig-truth-growth",
-    "Mean error in the hard worlds, on logarithmic scales. The largest samples have three seeds.",
+    "In the four hard worlds, more rows keep reducing the error of the flexible methods, while the "
+    "linear and additive models mostly level off. *Default* is our sequential transport. Both "
+    "scales are logarithmic. Each point is a mean of ten samples, or of three at the largest size.",
     alt="Four panels of error against rows. The lines of the default, the flow and the forests keep "
     "falling. Those of the linear and additive models level off.",
 )
@@ -337,6 +346,8 @@ plain = {
     "networks": "Networks",
     "boosting": "Trees",
 }
+
+# %% tags=["hide-input"]
 drawn = load_measured("families").pivot_table(
     "error", ["rows", "family"], "method"
 )
@@ -348,8 +359,10 @@ show_table(
     .rename(index=families | {500: "500", 3000: "3,000"}, columns=columns)
     .rename_axis(index=["Rows", "Family"], columns=None),
     "tab-truth-families",
-    "Mean error for unseen people, in ten random worlds of each family. The last column is the "
-    "default's error over that of the best of the three plain rivals.",
+    "The error of twins from three plain regressions and from our sequential transport (*Default*), "
+    "on new people. Each row is the mean over ten randomly drawn worlds of one family. The last "
+    "column divides the default's error by the least of the other three, so below 1 the default "
+    "wins.",
 )
 
 # %% tags=["remove-input"]
@@ -435,8 +448,10 @@ show_table(
     .rename(columns=CONTESTANTS | {"optimal_transport": "Transport"})
     .rename_axis(index="Table", columns=None),
     "tab-truth-auc",
-    "How well a classifier tells twins from the reference group: the mean AUC of five halvings. "
-    "Naive twins are the people as they are.",
+    "How well a classifier tells twins from real members of the reference group, on ten real "
+    "tables. An AUC of 0.5 means that it cannot, so lower is better. Each figure is the mean over "
+    "five random splits of a table. Naive twins keep their own values, and *Default* is our "
+    "sequential transport.",
     "{:.2f}",
 )
 
@@ -507,7 +522,8 @@ show_table(
         index="Interval for", columns=None
     ),
     "tab-truth-coverage",
-    "How often a 95% interval holds the truth, in 200 samples of 2,000 rows from each of three worlds.",
+    "How often a 95% confidence interval holds the true value, in 200 samples of 2,000 rows from "
+    "each of three simulated worlds.",
     "{:.0%}",
 )
 

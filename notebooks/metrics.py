@@ -80,8 +80,9 @@ show_methods(
     twin_scores,
     ("Black", "White"),
     "fig-metrics-densities",
-    "Scores of the Black test students (top) and of their twins. Three "
-    "methods carry them onto the White students' curve; the naive one does not.",
+    "The distribution of scores of the Black test students (top row) and of their twins under each "
+    "method. Three methods give twins who score like the White students (dashed); the naive one "
+    "does not.",
     alt="Five stacked densities for each model. The factual and naive ones lie "
     "left of the White students' dashed curve. The other three match it.",
 )
@@ -162,8 +163,10 @@ for model, table in tables.items():
     show_table(
         titled(table.drop("n")),
         f"tab-metrics-{model}",
-        f"The {model} model on the test set. *Factual* is the {len(black)} Black "
-        f"students as they are, and *Reference* the {len(white):,} White students.",
+        f"Counterfactual metrics of the {model} model, by twin method. *Factual* is the {len(black)} "
+        f"Black test students as they are, and *Reference* the {len(white):,} White ones. TPR, FPR and "
+        "FNR are the true positive, false positive and false negative rates. The rows below FPR compare "
+        "the Black students with their twins.",
         "{:.2f}",
     )
 
@@ -269,8 +272,9 @@ panels[0].set_ylabel("Sequential transport")
 show_figure(
     fig,
     "fig-metrics-agreement",
-    "The unaware score of each student's twin, by sequential transport and "
-    "by each other method. On the diagonal, the two agree.",
+    "Optimal transport and fairadapt give each student's twin nearly the same score as sequential "
+    "transport does, and the naive method a lower one. A dot is one Black test student, under the "
+    "unaware model. On the diagonal, the two methods agree.",
     alt="Three scatters. Against the naive method the points lie well above the "
     "diagonal. Against optimal transport and fairadapt they hug it.",
 )
@@ -299,7 +303,9 @@ for model, table in tables.items():
     show_table(
         beside_published(table, "law", model),
         f"tab-metrics-published-{model}",
-        f"The {model} model: our held-out results and the published ones.",
+        f"Counterfactual metrics of the {model} model, on our test students (*here*) and as published "
+        "(*printed*). *Factual* is the Black students as they are, and *Reference* the White students. "
+        "The columns between are the twins under each method.",
         "{:.2f}",
     )
 
@@ -330,7 +336,8 @@ compared = (
 show_table(
     titled(compared).rename(columns=str.capitalize),
     "tab-metrics-intervals",
-    "Sequential transport and the aware model: our estimates, their 95% intervals, and the published figures.",
+    "Counterfactual metrics of the aware model under sequential transport: our estimates, the ends "
+    "of their 95% confidence intervals, and the published figures.",
     "{:.2f}",
 )
 

@@ -74,7 +74,8 @@ pairs = beside_twins(students, naive.transform(students), models)
 show_table(
     pairs,
     "tab-naive-students",
-    "Three students and their naive twins, with each model's score.",
+    "Three students and their naive twins, who differ from them only in race. The last two columns "
+    "are the scores from the aware and the unaware model.",
     {"UGPA": "{:.1f}", "LSAT": "{:.1f}"},
 )
 

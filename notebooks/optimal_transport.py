@@ -126,8 +126,9 @@ fig = draw_pairings(dozen, cost, best)
 show_figure(
     fig,
     "fig-transport-six",
-    "If each Black student takes the nearest White one, some are taken "
-    "often and others never. Transport uses everyone once, at the least total cost.",
+    "Two ways to pair six Black students with six White ones. If each takes her nearest neighbour "
+    "(left), some White students are taken often and others never. Optimal transport (right) uses "
+    "everyone once, with the least total squared distance.",
     alt="Two panels with six circles and six squares. On the left, arrows "
     "from the circles crowd onto the closest squares. On the right, each square receives one arrow.",
 )
@@ -206,7 +207,8 @@ pairs = beside_twins(students, transport.transform(students), models)
 show_table(
     pairs,
     "tab-transport-students",
-    "Three students and their twins by optimal transport, with each model's score.",
+    "Three students and their twins by optimal transport. The last two columns are the scores from "
+    "the aware and the unaware model.",
     {"UGPA": "{:.2f}", "LSAT": "{:.1f}"},
 )
 
@@ -244,7 +246,8 @@ ax.legend(loc="lower right")
 show_figure(
     fig,
     "fig-transport-moves",
-    "Forty Black students of the test set, with arrows to their twins. The group moves almost as one.",
+    "Forty Black students of the test set, with arrows to their twins by optimal transport. All "
+    "move in much the same direction, towards higher grades and test scores.",
     alt="Nearly parallel arrows lead up and to the right, from Black students into the cloud of White students.",
 )
 
@@ -350,8 +353,9 @@ ax.legend(loc="lower right")
 show_figure(
     fig,
     "fig-transport-variance",
-    "Averaged twins vary less than the reference group, and much less when "
-    "few people move. Drawn twins keep the variance.",
+    "The variance of the twins' test scores, as a share of the White students' variance. A twin who "
+    "is the average of several White partners varies too little, above all when few Black students "
+    "are moved. A twin who is one partner, drawn at random, does not.",
     alt="Variance kept against group size. The line for averaging rises "
     "towards 100 per cent. The line for drawing stays near 100 per cent.",
 )
@@ -438,8 +442,10 @@ fig = draw_ageing(people, moved, cheapest)
 show_figure(
     fig,
     "fig-transport-age",
-    "True twins keep their age. Optimal transport makes the well paid older "
-    "and the poorly paid younger, because that is cheaper.",
+    "A simulation in which changing group raises pay and cannot change age. Arrows lead from people "
+    "to their twins, among the gold dots of the reference group. True twins keep their age (left). "
+    "Optimal transport makes the well paid older and the poorly paid younger (right), because that "
+    "shortens the moves.",
     alt="Two panels of arrows from group 0 into the cloud of group 1. The "
     "true arrows are vertical. The transport arrows slant left and right.",
 )

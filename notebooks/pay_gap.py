@@ -59,7 +59,8 @@ show_figure(
         gss.graph, sensitive="sex", outcome="income", labels=COLUMN_NAMES
     ),
     "fig-pay-graph",
-    "The assumed order of causes, in five tiers.",
+    "The order of causes that we assume, in five tiers from earliest to latest. Variables in one "
+    "frame share a tier, and we do not say which of them causes which.",
     alt="Five tiers: age, year and sex; education; marital status and children; occupation, prestige and work status; income.",
 )
 
@@ -160,7 +161,10 @@ show_table(
         columns={"standard_error": "standard error"}
     ),
     "tab-pay-effects",
-    "Men's mean income less women's, and its parts, in dollars of 1986, with 95% confidence intervals.",
+    "Men's mean income less women's, in dollars of 1986, by a linear and by a flexible model. The "
+    "total is split into a direct part, an indirect part that passes through education, family and "
+    "job, and a spurious part that comes from age and year. Low and high are the ends of 95% "
+    "confidence intervals.",
     "{:,.0f}",
 )
 
@@ -211,7 +215,9 @@ show_figure(
         gap, unit="Men less women, dollars of 1986", labels=COLUMN_NAMES
     ),
     "fig-pay-paths",
-    "Most of the gap is direct, and the job is the largest path. Lines are 95% intervals.",
+    "Most of the gap in income is direct: it passes through none of the recorded variables. The "
+    "indirect part passes mainly through the job. The spurious part comes from age and the year of "
+    "the survey. Lines are 95% confidence intervals.",
     alt="Bars for the total, direct, indirect and spurious effects, and for three paths. The direct bar is about two thirds of the total. The job is the longest path. Family and education are short.",
 )
 
@@ -307,7 +313,9 @@ price = pd.DataFrame(
 show_table(
     price.rename_axis("Model"),
     "tab-pay-price",
-    "Four predictors of income, on held-out people, in dollars of 1986.",
+    "Four models that predict income, on held-out people, in dollars of 1986. The gap is men's mean "
+    "prediction less women's. Leaving out sex (unaware) narrows it, and the two repairs narrow it "
+    "further, with little more error.",
     "{:,.0f}",
 )
 

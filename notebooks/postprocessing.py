@@ -83,7 +83,9 @@ ax.legend()
 show_figure(
     fig,
     "fig-post-level",
-    "Any horizontal line gives a pair of thresholds with demographic parity. The dots are the most accurate pair.",
+    "The share of each group that is selected, at every threshold. Any horizontal line crosses the "
+    "curves at two thresholds that select equal shares, which is demographic parity. The dots are "
+    "the most accurate such pair.",
     alt="Two falling curves, that of White applicants above that of Black ones, cut by one horizontal line.",
 )
 for group, threshold in thresholds.items():
@@ -191,8 +193,10 @@ fig = draw_operating_points(adult, fixed["adult"], mixed["adult"])
 show_figure(
     fig,
     "fig-post-roc",
-    "Adult's ROC curves. Fixed thresholds must go where the curves nearly touch; mixed ones can meet "
-    "anywhere under both.",
+    "Equalised odds needs both sexes at nearly the same point of this plot of Adult's ROC curves. "
+    "One fixed threshold for each sex can do that only where the curves nearly touch (squares). "
+    "Mixed thresholds, which are picked at random for each person, can reach any point under both "
+    "curves (triangles).",
     alt="The ROC curve of women lies above that of men. Two hollow points are far apart; two squares and two triangles each nearly coincide.",
 )
 
@@ -211,8 +215,8 @@ show_rates(
     mixed,
     "post-mixed",
     ODDS,
-    "Mixed thresholds bring both error rates close on new rows. Hollow marks are the baseline and "
-    "filled marks the new rule, with 95% intervals.",
+    "Mixed thresholds, which are picked at random for each person, bring the groups' true and false "
+    "positive rates close together on new rows.",
 )
 chances = mixed["adult"].predict_proba(
     scores, sensitive_features=tuning.groups
@@ -257,7 +261,8 @@ show_rates(
     close_calls,
     "post-reject",
     PARITY,
-    "Giving close calls to the disadvantaged group evens out selection.",
+    "The reject option decides scores near the threshold in favour of the disadvantaged group, and "
+    "so evens out the share selected.",
 )
 record("post-margin", close_calls["recruiting"].margin_)
 claim(close_calls["recruiting"].margin_ > 0.2, "the band is wide")
@@ -294,7 +299,8 @@ show_rates(
     matched,
     "post-scores",
     PARITY,
-    "Repaired scores give parity at 0.5, as they would at any other threshold.",
+    "Score repair gives both groups the same distribution of scores. So they are selected about "
+    "equally often at the threshold of 0.5, as they would be at any other.",
 )
 claim(
     (benches.measure(matched)[PARITY] < 0.06).all(),
@@ -341,7 +347,8 @@ show_rates(
     withheld,
     "post-withheld",
     OPPORTUNITY,
-    "Withholding equalises a cost of scores, which need not equalise the decisions' error rates.",
+    "Calibrated odds replaces some people's scores by their group's base rate. That evens out an "
+    "error measured on the scores, but need not even out the error rates of the decisions.",
 )
 
 # %% tags=["remove-input"]
@@ -422,7 +429,9 @@ table = gaps.quantile([0.5, 0.9]).T.set_axis(
 show_table(
     table.rename(index="{:,}".format).rename_axis("rows to learn from"),
     "tab-post-sizes",
-    "The gap in true positive rate on new applicants, when the tolerance was 0.01.",
+    "Thresholds learnt from few rows miss their target on new people. Each rule was asked for a gap "
+    "in true positive rate of at most 0.01. The columns give the median and the 90th percentile of "
+    "its gap on new applicants, over repeated samples.",
 )
 
 # %% tags=["remove-input"]

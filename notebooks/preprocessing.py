@@ -85,7 +85,9 @@ table["judged on"] = [
 show_table(
     table.rename(index=str.capitalize).rename_axis("Data"),
     "tab-pre-baseline",
-    "The baseline's accuracy, and its gaps between groups.",
+    "The accuracy of the baseline network, before any intervention, and its gap between the groups "
+    "under four notions of fairness. A gap of zero meets the notion. The last column counts the "
+    "people on whom it is judged.",
 )
 
 # %% [markdown]
@@ -114,8 +116,7 @@ show_rates(
     unaware,
     "pre-unaware",
     PARITY,
-    "Hiding the group leaves most of the gap in selection. Hollow marks are the baseline and filled "
-    "marks the new model, with 95% intervals.",
+    "Hiding the group from the model leaves most of the gap in the share selected.",
 )
 proxies = unaware["adult"].associations_.drop("sex")
 record("pre-proxy", proxies.max())
@@ -199,7 +200,8 @@ panels[2].legend(handlelength=1)
 show_figure(
     fig,
     "fig-pre-quantiles",
-    "Repair moves both groups to one distribution, and keeps the order within each.",
+    "Feature repair moves two groups' test scores towards one distribution: not at all at strength "
+    "0, and fully at strength 1. People keep their order within their own group.",
     alt="Three panels in which two bell curves approach each other and then coincide.",
 )
 
@@ -241,7 +243,7 @@ show_rates(
     features,
     "pre-features",
     PARITY,
-    "Repairing every feature closes most of the gap in selection.",
+    "Repairing every feature closes most of the gap in the share selected.",
 )
 claim(
     (benches.measure(features)[PARITY] < baseline[PARITY] / 2).all(),
@@ -278,7 +280,9 @@ record("pre-weight", weights.loc["Female", 1])
 show_table(
     weights.set_axis(["lower income", "higher income"], axis=1),
     "tab-pre-weights",
-    "The weight of each kind of row in Adult.",
+    "The weight that reweighing gives to each training row of Adult, by sex and income. Women with "
+    "a high income count most, since they are rarer than they would be if sex and income were "
+    "unrelated.",
     "{:.2f}",
 )
 show_rates(
@@ -286,7 +290,7 @@ show_rates(
     weighted,
     "pre-weights",
     PARITY,
-    "Reweighing narrows the gap in selection, but does not close it.",
+    "Reweighing narrows the gap in the share selected, but does not close it.",
 )
 claim(
     benches.measure(weighted)[PARITY]
@@ -332,7 +336,8 @@ show_rates(
     prototypes,
     "pre-prototypes",
     PARITY,
-    "Five shared prototypes nearly close the gap in selection.",
+    "Fair representation, which describes everyone by five prototypes that the groups share, nearly "
+    "closes the gap in the share selected.",
 )
 claim(
     (benches.measure(prototypes)[PARITY] < 0.06).all(),
@@ -378,7 +383,8 @@ show_rates(
     twins,
     "pre-twins",
     PARITY,
-    "Judging people as their twins closes most of the gap in selection.",
+    "Scoring each person by their twin in the reference group narrows the gap in the share "
+    "selected.",
 )
 claim(
     (benches.measure(twins)[PARITY] < baseline[PARITY] / 2).all(),
@@ -445,7 +451,9 @@ ax.legend(loc="upper center", handletextpad=0)
 show_figure(
     fig,
     "fig-pre-crossed",
-    "After a full repair, the two features together still tell the groups apart.",
+    "After a full repair, each feature alone has the same distribution in both groups. But the two "
+    "are positively correlated in one group and negatively in the other, so together they still "
+    "reveal the group.",
     alt="Two clouds of points that cross like the letter X, one for each group.",
 )
 record("pre-guessed", guessed)

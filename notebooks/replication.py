@@ -204,7 +204,8 @@ show_table(
     .loc[law_models["aware"].coefficients.index]
     .rename_axis("Term"),
     "tab-replication-coefficients",
-    "The coefficients of the two Law models, refitted on those rows.",
+    "The coefficients of the two logistic regressions for Law, fitted on the published training "
+    "rows.",
     "{:.4f}",
 )
 
@@ -740,7 +741,9 @@ summary = pd.crosstab(
 show_table(
     titled(summary).rename(columns=str.capitalize).rename_axis("Column"),
     "tab-replication-verdicts",
-    "The verdicts on all printed cells, by column of the source's tables.",
+    "How many of the published figures we match, in each column of the source's tables. A figure is "
+    "*reproduced* if every run of ours rounds to it, *within noise* if it could be one more of our "
+    "runs, and otherwise *different*.",
 )
 
 # %% tags=["remove-input"]
@@ -826,8 +829,8 @@ def show_cells(name, cells, caption):
 show_cells(
     "law",
     judged["law"],
-    "Table 12.1 of the source. In each cell the printed figure is on the "
-    "left, and the mean of our runs on the right.",
+    "The published results for Law (Table 12.1 of the source) beside ours. In each cell the printed "
+    "figure is on the left, and the mean of our runs on the right.",
 )
 
 # %% tags=["remove-input"]
@@ -867,8 +870,9 @@ claim(
 show_cells(
     "compas",
     judged["compas"],
-    "Table 14.1 of the source. The printed sequential column is within "
-    "the spread of our runs.",
+    "The published results for COMPAS (Table 14.1 of the source) beside ours. In each cell the "
+    "printed figure is on the left, and the mean of our runs on the right. The printed column for "
+    "sequential transport is within the spread of our runs.",
 )
 
 # %% tags=["remove-input"]
@@ -898,12 +902,9 @@ claim(
 show_cells(
     "adult",
     judged["adult"],
-    "Table 13.1 of the source, beside "
-    + (
-        "the published sample."
-        if adult_rows
-        else "the mean over samples of our own."
-    ),
+    "The published results for Adult (Table 13.1 of the source) beside ours. In each cell the "
+    "printed figure is on the left, and on the right the mean of our runs on "
+    + ("the published sample." if adult_rows else "samples of our own."),
 )
 
 # %% tags=["remove-input"]
@@ -939,8 +940,8 @@ listed = titled(cells).rename(index=DATA_NAMES, columns=str.capitalize)
 show_table(
     listed.drop(columns="Runs"),
     "tab-replication-cells",
-    "Every printed cell beside the mean of our runs, and the interval "
-    "within which it counts as noise.",
+    "Every published figure beside the mean of our runs. A printed figure between Low and High "
+    "could be one more of our runs, and so counts as within noise.",
     {"Printed": "{:.2f}"},
     data=listed,
 )
@@ -1000,8 +1001,9 @@ ax.legend(loc="lower right")
 show_figure(
     figure,
     "fig-replication-ties",
-    "Women who work 40 hours fill a wide band of ranks. Giving them all "
-    "the top one sends them all to the longest week that the band allows.",
+    "The women who work exactly 40 hours fill a wide band of ranks. The published rule gives them "
+    "all the top rank of that band. So all their twins work the hours of a man at that rank, which "
+    "are well above 40.",
     "The distribution functions of hours for women and men, each with a "
     "tall step at 40. An arrow runs from the top of the women's step to "
     f"the men's curve at {landing:.0f} hours.",
@@ -1060,7 +1062,9 @@ forests = pd.DataFrame(forests).T.rename_axis("Data")
 show_table(
     forests,
     "tab-replication-forests",
-    "The aware model's mean change by our `FairAdapt`, under two rules for ties, and as printed.",
+    "The mean change in the aware model's score from person to twin, by our `FairAdapt`. Tied "
+    "people are either spread over the ranks that they share, or all given the top one. The last "
+    "column is the published figure for fairadapt.",
 )
 
 # %% tags=["remove-input"]
@@ -1167,10 +1171,10 @@ figure = draw_rules(parity, cells, labels)
 show_figure(
     figure,
     "fig-replication-rules",
-    "Ties and roots move the mean change in score most. Each row changes "
-    "the rule that it names. Dots are "
-    "means over runs and bars are their range, which on Adult includes "
-    "any change of sample. The scales differ.",
+    "Of the published recipe's five rules, those for ties and for roots matter most to the mean "
+    "change in score. Each row replaces the rule that it names. Dots are means over runs and bars "
+    "are their range, which on Adult includes any change of sample. The panels have different "
+    "scales.",
     "Three panels of dots. In each, changing the rule for ties lowers "
     "the published recipe's figure, and changing all five rules brings "
     "it close to our method's.",
@@ -1261,8 +1265,9 @@ errors = pd.DataFrame(errors)
 show_table(
     errors.rename(columns=str.capitalize).rename_axis("Rule changed"),
     "tab-replication-truth",
-    "Error against the true twins: the mean distance in standard "
-    "deviations, or for a label the share that is wrong. Lower is better.",
+    "How far the published recipe's twins are from the true ones in four simulated worlds, as each "
+    "rule is replaced. The error is the mean distance in standard deviations, or for a label the "
+    "share that is wrong. Lower is better.",
     "{:.2f}",
 )
 

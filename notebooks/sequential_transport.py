@@ -125,9 +125,9 @@ fig = draw_test_bands(method, her, twin, rank)
 show_figure(
     fig,
     "fig-sequential-laws",
-    "The fitted spread of test scores at each grade: the middle half of the "
-    "students (dark) and the middle 90% (light). The line marks student 501's "
-    "rank. Her twin stands on the same line in the other group.",
+    "The estimated distribution of test scores at each grade average, in each group. The dark band "
+    "holds the middle half of the students, and the light band the middle 90%. The line joins the "
+    "scores that have student 501's rank. Her twin has that same rank among White students.",
     alt="Two panels of bands of LSAT against UGPA. The White students' bands "
     "are higher. A star in each marks the student and her twin, at the same height within the bands.",
 )
@@ -169,7 +169,8 @@ pairs = beside_twins(students, method.transform(students), models)
 show_table(
     pairs,
     "tab-sequential-students",
-    "Three students and their twins by sequential transport, with each model's score.",
+    "Three students and their twins by sequential transport. The last two columns are the scores "
+    "from the aware and the unaware model.",
     {"UGPA": "{:.1f}", "LSAT": "{:.1f}"},
 )
 
@@ -335,7 +336,9 @@ def waterfalls(steps, person=None):
 show_figure(
     waterfalls(her_steps, 501),
     "fig-sequential-waterfall",
-    "Under both models, the steps from student 501's score to her twin's cross the dotted threshold.",
+    "Student 501's score changes as she is turned into her twin, one column at a time: first her "
+    "race (the direct effect), then her grades (UGPA), then her test score (LSAT). Under both "
+    "models she starts below the dotted threshold, and her twin ends above it.",
     alt="Two waterfalls. Under the aware model the direct effect is the largest "
     "step, then LSAT, then UGPA. Under the unaware model the direct effect is zero, and LSAT is the largest.",
 )
@@ -369,7 +372,9 @@ for name, kept in {"chance_501": 1, "free_501": 0}.items():
 show_figure(
     waterfalls(steps),
     "fig-sequential-mean",
-    "The mean steps of all Black test students. Deleting race removes the direct effect, and leaves the rest.",
+    "The change in score from race itself (the direct effect), from grades (UGPA) and from the test "
+    "(LSAT), averaged over the Black test students. Deleting race from the model removes the direct "
+    "effect, but not the other two.",
     alt="Two waterfalls of mean scores. The aware model has a large direct "
     "step. Both have a small step for UGPA and a larger one for LSAT.",
 )
@@ -440,7 +445,9 @@ ax.set_yticks(
 show_figure(
     ax,
     "fig-sequential-intervals",
-    f"The change is far beyond chance, and runs one way. Estimates with 95% intervals from {n_resamples} refits. The last two rows are shares of the Black test students.",
+    "Twins score higher than the Black test students by far more than chance explains, and almost "
+    "every decision that changes favours the twin. The last two rows are shares of the students. "
+    f"Lines are 95% confidence intervals, from {n_resamples} bootstrap refits.",
     alt="Intervals for both models. The mean change and the share refused "
     "whose twin is accepted are far above zero. The opposite share is zero.",
 )
@@ -474,7 +481,10 @@ checks = diagnose(method, test.X)
 show_figure(
     plot_diagnostics(checks),
     "fig-sequential-checks",
-    "On the test students, every check stays within its limit.",
+    "The twins of the test students pass every check. The checks ask whether the twins resemble "
+    "real White students, and whether the estimated ranks behave as ranks should. Each dot lies "
+    "between its check's ideal value and the limit beyond which it would fail. The margin gives the "
+    "value and the limit.",
     alt="Each check is drawn as a dot between its ideal value and its limit.",
 )
 
@@ -517,8 +527,9 @@ verdicts = pd.DataFrame(
 show_table(
     verdicts,
     "tab-sequential-reversed",
-    "The simulation under the true graph and a wrong one. The error is the "
-    "mean distance from the true twin, in standard deviations.",
+    "Simulated twins under the true graph, and under one with the arrow from grade to test "
+    "reversed. The mean change in the test score is the same, but individual twins are worse, and "
+    "no check notices. The error is the mean distance from the true twin, in standard deviations.",
     "{:.2f}",
 )
 

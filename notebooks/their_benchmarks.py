@@ -76,8 +76,10 @@ columns = {
 show_table(
     pd.DataFrame(columns).rename_axis(["Design", "Correlation"]),
     "tab-theirs-arms",
-    "Errors in Dance and Bloem-Reddy's ten cells, over 20 seeds. The first three columns are their "
-    "published means, which leave out the most extreme seeds. Ours keeps all, and has its standard error.",
+    "The mean error over 20 seeds in each of the ten settings of Dance and Bloem-Reddy; lower is "
+    "better. The first three methods' errors are as they publish them, without the most extreme "
+    "seeds. *Ours* is our sequential transport over all the seeds, and ± its standard error. The "
+    "last column divides our error by the least published one.",
     {"Ours over the best": "{:.2f}"},
 )
 
@@ -155,8 +157,9 @@ def draw_errors(runs, order):
 show_figure(
     draw_errors(runs, errors["flow"].sort_values().index),
     "fig-theirs-structural",
-    "Errors in the models of Javaloy and others, on a logarithmic scale. A mark is the mean of five "
-    "seeds, and a line their range.",
+    "The mean distance from the true twin, for the normalizing flow of Javaloy and others and for "
+    "sequential transport, in twelve of their simulated causal models. Further left is better, and "
+    "the scale is logarithmic. A mark is the mean of five seeds, and a line their range.",
     alt="Twelve rows, each with a mark for the flow and one for sequential transport. "
     "Sequential transport is to the left in all but the nonlinear fork and the nonlinear triangle.",
 )
@@ -237,8 +240,10 @@ ladder = pd.Series(
 show_table(
     ladder.rename_axis("Estimate").to_frame("Indirect effect"),
     "tab-theirs-compas",
-    "The indirect effect of race on a new charge. It follows the model of the outcome, whoever "
-    "builds the twins. The forest is R's randomForest at its defaults, as they use it.",
+    "Estimates of the indirect effect of race on the probability of a new charge. They depend on "
+    "the model that predicts the outcome, and hardly on whose twins it scores. Their forest is R's "
+    "randomForest at its default settings. The last two rows come from `decompose_gap`, which needs "
+    "no twins.",
 )
 
 # %% tags=["remove-input"]
@@ -300,8 +305,10 @@ show_table(
         ["Simulation", "Estimator"]
     ),
     "tab-theirs-effects",
-    "Errors in the indirect effect, over 200 samples of each of their simulations and 20 of ours. RMSE "
-    "is the root mean squared error. The twins are ours, and the forest is theirs.",
+    "Three estimators of the indirect effect, in simulations where its true value is known. Bias is "
+    "the mean error, and RMSE the root mean squared error, over 200 samples of each of their two "
+    "simulations and 20 of ours. The first estimator scores our twins with their forest; the other "
+    "two are `decompose_gap`.",
     "{:z.3f}",
 )
 
@@ -362,8 +369,10 @@ show_table(
     .rename(index=str.capitalize, columns=str.capitalize)
     .rename_axis("Effect"),
     "tab-theirs-resumes",
-    "The gap in callbacks, in percentage points, with 95% intervals. By design the indirect and spurious "
-    "effects are zero. The intervals take the résumés as independent, though several answered each advertisement.",
+    "The gap in callbacks between résumés with White and with African American names, and its "
+    "parts, in percentage points with 95% confidence intervals. Names were assigned at random, so "
+    "the true indirect and spurious effects are zero. The intervals take the résumés as "
+    "independent, though several answered each advertisement.",
     "{:z.2f}",
 )
 

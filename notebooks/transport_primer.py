@@ -65,7 +65,9 @@ ax.legend(loc="upper left")
 show_figure(
     fig,
     "fig-primer-line",
-    "Up to her own group's curve to find her rank, across, and down from the reference group's curve to find her twin.",
+    r"A person with grade $x$ has a twin with grade $x^\star$, at the same rank in the reference "
+    "group. Follow the arrows up to her own group's distribution function, which gives her rank, "
+    "across to the reference group's, and down.",
     alt="Two distribution functions. Arrows lead up from a grade to the first, across to the second, and down to a higher grade.",
 )
 
@@ -248,7 +250,8 @@ ax.legend(loc="lower right")
 show_figure(
     fig,
     "fig-primer-order",
-    "One student (the star), three maps and three twins. Each map turns the whole green crowd into the gold one.",
+    "Three ways to move one student (the star) give three different twins. Yet each of them, "
+    "applied to her whole group (green), gives the distribution of the reference group (gold).",
     alt="Two clouds of points. From a star, three paths lead to three different points of the second cloud.",
 )
 
@@ -268,7 +271,9 @@ maps = pd.DataFrame(rows).T.rename_axis("Map")
 show_table(
     maps,
     "tab-primer-maps",
-    "The twins under each map. The miss is the mean distance from a person's true twin.",
+    "The three maps give twins with nearly the same means and correlation, but only one finds the "
+    "true twins. The squared move is the mean squared distance from a person to her estimated twin. "
+    "The miss is the mean distance from the estimated twin to the true one.",
     "{:.2f}",
 )
 

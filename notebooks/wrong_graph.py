@@ -159,7 +159,9 @@ panels[0].set_ylabel("Estimated twin's score")
 show_figure(
     fig,
     "fig-wrong-reversed",
-    "With the arrow reversed, the twins' scores are right on average and wrong one by one.",
+    "Estimated against true twins' scores, with one dot for each person. Under the true graph they "
+    "agree (left). With an arrow reversed (right), the scores are right on average but wrong for "
+    "individuals.",
     alt="Two scatter plots. With the true graph the points lie on the diagonal. With the reversed arrow they form a wide cloud around it.",
 )
 
@@ -252,7 +254,9 @@ study("Missing arrow", world, missing)
 show_figure(
     plot_diagnostics(checks["Missing arrow"]),
     "fig-wrong-missing",
-    "The checks notice a missing arrow: each variable's rank is related to a variable that the graph says is no parent of it.",
+    "With the arrow between school and skill left out, the twins fail the checks marked with a "
+    "cross. The last two point to the fault: each variable's rank is related to a variable that the "
+    "graph does not call its parent. The margin gives each check's value and its limit.",
     alt="A dot for each check, between its ideal and its limit. Support, resemblance and the two checks of ranks against non-parents are beyond their limits.",
 )
 
@@ -399,7 +403,8 @@ ax.legend(loc="lower left", markerscale=2)
 show_figure(
     fig,
     "fig-wrong-overlap",
-    "Twins are accurate where the reference group has people, and drift where it has none. The diagnostics flag those people.",
+    "The reference group has nobody over 50. Twins' scores are accurate up to that age, and more "
+    "and more wrong beyond it. The check for overlap flags the people concerned (crosses).",
     alt="Error against age. It is near zero up to 50, and increasingly negative beyond, where all the points are flagged.",
 )
 
@@ -424,7 +429,9 @@ claim(
 show_table(
     pd.DataFrame.from_dict(results, orient="index").rename_axis("Case"),
     "tab-wrong-summary",
-    "What each mistake breaks, and which checks notice. Errors and changes are in units of the score.",
+    "What each mistake does to the twins, and which checks notice it. The error is the mean "
+    "distance between the scores of a person's estimated and true twins. The mean change is the "
+    "twin's score less the person's own, as estimated and in truth.",
 )
 
 # %% [markdown]
@@ -444,7 +451,8 @@ side_by_side = compare_graphs(method, graphs, model, world.frame, hired)
 show_table(
     side_by_side.rename(index=TWIN_METRIC_NAMES).rename_axis("Metric"),
     "tab-wrong-graphs",
-    "The same audit under two graphs that fit the data equally well.",
+    "The group's counterfactual metrics are nearly the same under two graphs that fit the data "
+    "equally well: school causes skill, or skill causes school.",
 )
 
 # %% tags=["remove-input"]

@@ -197,7 +197,10 @@ print(answer)
 show_figure(
     answer.plot(),
     "fig-your-data-applicant",
-    "One applicant: the twins' scores, the steps that lead to them, and how the answer hangs on ranks being kept.",
+    "The explanation for one applicant. Top: the scores of many possible twins, beside the "
+    "applicant's own. Middle: how much each column adds on the way to the twins' mean score. "
+    "Bottom: the probability that the twin gets another decision, as we weaken the assumption that "
+    "the twin keeps the applicant's ranks.",
     alt="Three panels: a histogram of the twins' scores beside the applicant's own, a waterfall by column, and the probability of another decision against the rank correlation.",
 )
 
@@ -280,7 +283,8 @@ gaps = yours.comparisons.xs(measure).xs(reference_group, level="other")
 show_table(
     gaps[["difference", "low", "high"]],
     "tab-your-data-gaps",
-    "Each group less the reference group, with 95% intervals that hold for all pairs at once.",
+    "Each group's rate or mean, less that of the reference group. Low and high are the ends of 95% "
+    "confidence intervals, widened so that they hold for all pairs of groups at once.",
 )
 record("your_data_rows", yours.settings["rows_used"])
 
@@ -295,7 +299,9 @@ else:
     show_table(
         yours.split[["estimate", "low", "high", "share"]],
         "tab-your-data-sources",
-        "The parts of the gap, with 95% intervals and their shares of it.",
+        "The gap, split into the direct effect of the group, its indirect effect through other columns, "
+        "and a spurious part that the group does not cause. The rows that start with *through* split "
+        "the indirect effect. Each has a 95% confidence interval, and its share of the total.",
         "{:z.3f}",
     )
 

@@ -11,6 +11,11 @@ from fairtwin.chapter.results import record
 from fairtwin.mitigation import Intervention
 from fairtwin.plots import plot_before_after_panels, plot_methods
 
+_KEY_TO_RATES = (
+    "Hollow marks are each group's rates under the baseline. Filled marks are those after the "
+    "intervention, with 95% confidence intervals."
+)
+
 
 def show_methods(
     scores: pd.DataFrame,
@@ -39,11 +44,12 @@ def show_rates(
 ) -> None:
     """Show each group's rates before and after an intervention, as the figure ``fig-NAME``.
 
-    For each data set it records the gap in ``notion`` as ``NAME-DATA``, and the accuracy as
-    ``NAME-DATA-accuracy``.
+    The caption gains a key to the marks. For each data set it records the gap in ``notion`` as
+    ``NAME-DATA``, and the accuracy as ``NAME-DATA-accuracy``.
     """
     figure = plot_before_after_panels(rehearsal.rates(models))
-    show_figure(figure, f"fig-{name}", caption, f"Each group's rates before and after. {caption}")
+    alt = f"Each group's rates before and after. {caption}"
+    show_figure(figure, f"fig-{name}", f"{caption} {_KEY_TO_RATES}", alt)
     for data, found in rehearsal.measure(models).iterrows():
         record(f"{name}-{data}", found[notion])
         record(f"{name}-{data}-accuracy", found["accuracy"])
