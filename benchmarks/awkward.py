@@ -84,7 +84,7 @@ def weighted(rng):
     table = plain(rng, 9000)
     chance = 0.05 + 0.6 * expit(table.frame["y"] - 0.5)
     frame = table.frame.assign(count=1 / chance)[rng.random(len(chance)) < chance]
-    return Table(frame, table.direct, table.indirect, {"weights": "count"})
+    return Table(frame, table.direct, table.indirect, {"sample_weight": "count"})
 
 
 def amounts(rng, moved, share=1.0, n=2000):

@@ -51,9 +51,9 @@ def own_function(metrics, data):
     return _frame(metrics, data, metrics=log_loss, y_pred=data.score).by_group.to_numpy()
 
 
-def intervals(metrics, data, n_boot):
+def intervals(metrics, data, **resampling):
     """Return the lower and upper limits of each cell's metrics, after those of the gaps."""
-    found = _frame(metrics, data, n_boot=n_boot, ci_quantiles=[0.025, 0.975], random_state=0)
+    found = _frame(metrics, data, ci_quantiles=[0.025, 0.975], random_state=0, **resampling)
     found.difference_ci()
     return np.array(found.by_group_ci, dtype=float)
 

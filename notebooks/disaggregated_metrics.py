@@ -613,7 +613,7 @@ for _ in range(n_shuffles):
             metrics=selection_rate,
             **lottery,
             sensitive_features=groups,
-            n_boot=1000,
+            n_resamples=1000,
         )
         gap = frame.intervals("difference")
         trials.append(gap.assign(groups=(frame.sizes > 0).sum()))
@@ -791,7 +791,7 @@ ranking = MetricFrame(
     y_true=loans["repaid"],
     y_pred=loans["score"],
     sensitive_features=loans["sex"],
-    n_boot=200,
+    n_resamples=200,
     random_state=seed,
 )
 for (_, sex), area in ranking.intervals().iterrows():

@@ -109,8 +109,8 @@ def _fairlearn(work, **options):
     return peer("fairlearn", "fairlearn.group_metrics", work=work, **options)
 
 
-def _alike(work, **options):
-    return ours(group_metrics, work=work, **options), _fairlearn(work, **options)
+def _alike(work):
+    return ours(group_metrics, work=work), _fairlearn(work)
 
 
 def _scikit_learn(function):
@@ -132,7 +132,8 @@ CASES = [
         "intervals",
         f"{_FRAME}, intervals from 25 resamples",
         15_000,
-        *_alike("intervals", n_boot=25),
+        ours(group_metrics, work="intervals", n_resamples=25),
+        _fairlearn("intervals", n_boot=25),
         100,
         _similar_limits,
     ),

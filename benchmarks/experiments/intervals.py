@@ -33,7 +33,7 @@ def twins(name, table, seed):
     """Move one column, and score people by it."""
     (column, truth), frame = MOVES[name], table.frame
     method = SequentialTransport(graph=[("s", column)], sensitive="s", reference=1)
-    weights = frame[table.options["weights"]] if "weights" in table.options else None
+    weights = frame.get(table.options.get("sample_weight"))
     method.fit(frame, sample_weight=weights, clusters=table.options.get("clusters"))
     found = counterfactual_intervals(
         method,

@@ -84,10 +84,10 @@ def test_reordering_a_tier_is_reported_and_a_block_is_immune():
 
 def test_weights_act_as_repeats():
     weights = 1 + 4 * (DATA["school"] > 0)
-    weighted = split(DATA.assign(w=weights), weights="w", linear=True).effects
+    weighted = split(DATA.assign(w=weights), sample_weight="w", linear=True).effects
     repeated = split(DATA.loc[DATA.index.repeat(weights)], linear=True).effects
     np.testing.assert_allclose(weighted, repeated)
-    assert holds(split(weights=weights).effects, repeated["estimate"])
+    assert holds(split(sample_weight=weights).effects, repeated["estimate"])
 
 
 def test_several_groups_labels_and_missing_values():
@@ -120,7 +120,7 @@ def test_poor_overlap_is_reported():
         ({"graph": [("age", "pay")]}, "not in the graph"),
         ({"blocks": {"b": ["age"]}}, "does not affect"),
         ({"blocks": {"a": ["hours"], "b": ["hours"]}}, "in the blocks 'a', 'b'"),
-        ({"weights": -(DATA["age"] ** 2)}, "negative"),
+        ({"sample_weight": -(DATA["age"] ** 2)}, "negative"),
     ],
 )
 def test_mistakes_are_named(changes, message):

@@ -39,7 +39,7 @@ def test_equal_rows_at_a_point_mass_or_on_a_scale_are_no_copies(kind):
 def test_uneven_copies_with_one_continuous_column_are_merged():
     frame, times = people(np.random.default_rng(0)), 1 + np.arange(400) % 7
     repeated = frame.loc[frame.index.repeat(times)]
-    pd.testing.assert_frame_equal(effects(repeated), effects(frame, weights=times))
+    pd.testing.assert_frame_equal(effects(repeated), effects(frame, sample_weight=times))
 
 
 def with_labels(kind, seed, n=3000):

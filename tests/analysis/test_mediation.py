@@ -96,7 +96,9 @@ def test_copies_of_some_rows_stay_in_one_fold():
     learner = {"regressor": ExtraTreesRegressor(10, random_state=0)}  # It would recall a copy.
     copies = 1 + (np.arange(600) < 300)
     repeated = split(table, table.frame.loc[table.frame.index.repeat(copies)], **learner)
-    pd.testing.assert_frame_equal(repeated.effects, split(table, weights=copies, **learner).effects)
+    pd.testing.assert_frame_equal(
+        repeated.effects, split(table, sample_weight=copies, **learner).effects
+    )
 
 
 @pytest.mark.parametrize("kind", ["flags", "score", "pay scale", "jobs", "heap"])
@@ -167,7 +169,9 @@ def test_the_users_learners_are_the_ones_used():
     assert blind.at["direct", "estimate"] == pytest.approx(blind.at["total", "estimate"], abs=0.01)
     quadratic = make_pipeline(PolynomialFeatures(), LinearRegression())
     weights = 1 + np.arange(3000) % 3
-    right = split(table, regressor=quadratic, classifier=DummyClassifier(), weights=weights).effects
+    right = split(
+        table, regressor=quadratic, classifier=DummyClassifier(), sample_weight=weights
+    ).effects
     assert abs(right.at["direct", "estimate"]) < 0.06 and not hasattr(quadratic[-1], "coef_")
 
 

@@ -151,11 +151,11 @@ def test_lists_of_limits_have_the_same_shape_and_agree_on_large_groups():
         "y_true": group,
         "y_pred": rng.random(3000) < 0.3 + 0.3 * group,
         "sensitive_features": group,
-        "n_boot": 60,
         "ci_quantiles": [0.1, 0.5, 0.9],
         "random_state": 0,
     }
-    frame, expected = ours.MetricFrame(**data), theirs.MetricFrame(**data)
+    frame = ours.MetricFrame(**data, n_resamples=60)
+    expected = theirs.MetricFrame(**data, n_boot=60)
     for name in ("overall", "by_group", "group_min", "group_max", "difference", "ratio"):
         found, wanted = (getattr(each, f"{name}_ci") for each in (frame, expected))
         found, wanted = (found(), wanted()) if callable(found) else (found, wanted)

@@ -31,7 +31,7 @@ def test_copies_of_a_person_add_nothing(metric, people):
     decisions, person = 1 * (np.random.default_rng(0).random(people) < 0.4), np.arange(people)
     once = frame(selection_rate, decisions, person % 2)
     person = person.repeat(4)
-    often = frame(metric, decisions[person], person % 2, clusters=person, n_boot=600)
+    often = frame(metric, decisions[person], person % 2, clusters=person, n_resamples=600)
     np.testing.assert_allclose(widths(often), widths(once), rtol=0.16)
     assert metric is mean or often.intervals()["n"].sum() == pytest.approx(people, rel=0.1)
 
@@ -50,7 +50,7 @@ def test_chance_between_repeated_people_is_seldom_a_finding():
         rng = np.random.default_rng(seed)
         decisions = 1 * (rng.normal(size=100)[person] + 0.3 * rng.normal(size=800) > 0)
         for at, clusters in enumerate([None, person]):
-            found = frame(selection_rate, decisions, person % 2, clusters=clusters, n_boot=400)
+            found = frame(selection_rate, decisions, person % 2, clusters=clusters, n_resamples=400)
             alarms[at] += found.intervals("difference")["low"].item() > 0
     assert alarms[0] > 15 and alarms[1] <= 5
 
@@ -60,7 +60,7 @@ def test_a_gap_within_clusters_is_sharper_than_either_rate(metric):
     rng, firm = np.random.default_rng(0), np.arange(40).repeat(100)
     groups = np.arange(4000) % 2
     decisions = 1 * (2 * rng.normal(size=40)[firm] + 0.6 * groups + rng.normal(size=4000) > 0)
-    found = frame(metric, decisions, groups, clusters=firm, n_boot=400)
+    found = frame(metric, decisions, groups, clusters=firm, n_resamples=400)
     assert found.intervals("difference")["low"].item() > 0
     assert widths(found, "difference").item() < widths(found).min()
 
@@ -85,7 +85,7 @@ def test_clusters_without_weight_do_not_narrow_an_interval(called):
             person[rows] % 2,
             clusters=person[rows],
             sample_params={"sample_weight": weights[rows]},
-            n_boot=1000,
+            n_resamples=1000,
         ).intervals(confidence=0.5)
         for rows in (slice(None), slice(80))
     ]
@@ -95,6 +95,6 @@ def test_clusters_without_weight_do_not_narrow_an_interval(called):
 
 def test_a_weighted_function_gets_the_limits_of_the_weighted_rate():
     weights, groups = np.where(np.arange(200) < 100, 0.01, 1.0), np.arange(200) % 2
-    options = {"sample_params": {"sample_weight": weights}, "n_boot": 2000}
+    options = {"sample_params": {"sample_weight": weights}, "n_resamples": 2000}
     called, counted = (frame(m, np.zeros(200), groups, **options) for m in (rate, selection_rate))
     np.testing.assert_allclose(widths(called), widths(counted), rtol=0.25)

@@ -110,7 +110,9 @@ def test_inputs_are_left_untouched():
         return 0.0
 
     decisions, groups = np.array(Y), pd.Series([1, 1, 0, 0])
-    frame = build({"v": vandal, "rate": selection_rate}, y_pred=decisions, groups=groups, n_boot=3)
+    frame = build(
+        {"v": vandal, "rate": selection_rate}, y_pred=decisions, groups=groups, n_resamples=3
+    )
     assert decisions.tolist() == Y and groups.tolist() == [1, 1, 0, 0] and groups.name is None
     table = frame.by_group
     table.iloc[:] = 7
@@ -171,7 +173,7 @@ def test_pos_label_is_never_dropped_for_a_known_metric_that_is_called():
 
 def test_predictions_with_several_columns():
     scores = np.array([[0.1, 0.9], [0.8, 0.2], [0.5, 0.5], [0.5, 0.5]])
-    frame = build(partial(skm.log_loss, labels=[0, 1]), y_pred=scores, n_boot=5)
+    frame = build(partial(skm.log_loss, labels=[0, 1]), y_pred=scores, n_resamples=5)
     assert frame.by_group["b"] == pytest.approx(np.log(2))
     assert frame.intervals()["high"].notna().all()
 
@@ -198,7 +200,7 @@ def test_too_small_follows_the_denominator_and_the_weights():
 
 
 def test_a_frame_pickles_without_its_functions():
-    frame = build({"mean": lambda y, d: d.mean(), "rate": selection_rate}, n_boot=20)
+    frame = build({"mean": lambda y, d: d.mean(), "rate": selection_rate}, n_resamples=20)
     pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(frame)).intervals(), frame.intervals())
     assert "4 rows" in repr(frame)
 
@@ -208,7 +210,7 @@ def test_a_frame_pickles_without_its_functions():
     [
         ({"metrics": {}}, ValueError, "empty"),
         ({"metrics": [count]}, TypeError, "dictionary of functions"),
-        ({"n_boot": 0}, ValueError, "n_boot"),
+        ({"n_resamples": 0}, ValueError, "n_resamples"),
         ({"ci_quantiles": [2.5, 97.5]}, ValueError, "ci_quantiles"),
         ({"sample_params": {"rat": {}}}, ValueError, "Did you mean 'rate'"),
         ({"sample_params": {"sample_weight": Y}}, ValueError, "such as {'rate'"),

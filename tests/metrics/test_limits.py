@@ -49,7 +49,7 @@ def test_none_of_five_reaches_about_a_half(metric, weights):
         [0] * 5,
         [0] * 5,
         sample_params={"sample_weight": weights},
-        n_boot=1000,
+        n_resamples=1000,
         ci_quantiles=[0.025, 0.975],
     )
     low, high = frame.by_group_ci
@@ -60,13 +60,13 @@ def test_none_of_five_reaches_about_a_half(metric, weights):
 @pytest.mark.parametrize(("tp", "wrong"), [(0, 4), (3, 0), (20, 11)])
 def test_resampled_f1_matches_its_closed_form(tp, wrong):
     # F1 = 2J / (1 + J), and the Jaccard score J is a proportion.
-    frame = one_group(skm.f1_score, [1] * (tp + wrong), [1] * tp + [0] * wrong, n_boot=40_000)
+    frame = one_group(skm.f1_score, [1] * (tp + wrong), [1] * tp + [0] * wrong, n_resamples=40_000)
     jaccard = np.array(binomtest(tp, tp + wrong).proportion_ci())
     np.testing.assert_allclose(limits(frame), 2 * jaccard / (1 + jaccard), atol=0.01)
 
 
 def test_two_large_groups_match_the_normal_interval():
-    frame = selected([3000, 8000], [10_000, 20_000], n_boot=20_000)
+    frame = selected([3000, 8000], [10_000, 20_000], n_resamples=20_000)
     margin = 1.96 * np.sqrt(0.3 * 0.7 / 10_000 + 0.4 * 0.6 / 20_000)
     np.testing.assert_allclose(
         limits(frame, "difference"), 0.1 + np.array([-1, 1]) * margin, atol=2e-3
@@ -77,7 +77,7 @@ def test_two_large_groups_match_the_normal_interval():
 
 def test_resampled_rows_match_the_normal_interval():
     scores = np.random.default_rng(0).normal(size=2000)
-    frame = one_group(lambda y, s: s.mean(), None, scores, n_boot=1000)
+    frame = one_group(lambda y, s: s.mean(), None, scores, n_resamples=1000)
     margin = 1.96 * scores.std() / np.sqrt(2000)
     np.testing.assert_allclose(limits(frame) - scores.mean(), [-margin, margin], rtol=0.15)
 
@@ -104,7 +104,7 @@ def test_summaries_cover_the_truth(sizes, rates):
     ]
     covered = []
     for seed in range(100):
-        frame = selected(rng.binomial(sizes, rates), sizes, n_boot=500, random_state=seed)
+        frame = selected(rng.binomial(sizes, rates), sizes, n_resamples=500, random_state=seed)
         low, high = np.transpose(
             [
                 frame.group_min_ci(),
@@ -125,7 +125,12 @@ def test_weighted_intervals_cover_the_truth_and_are_wider():
         decisions = rng.random(200) < 0.2
         weights = {"sample_weight": rng.exponential(size=200) * np.where(decisions, 4, 1)}
         frame = one_group(
-            selection_rate, None, decisions, sample_params=weights, n_boot=500, random_state=seed
+            selection_rate,
+            None,
+            decisions,
+            sample_params=weights,
+            n_resamples=500,
+            random_state=seed,
         )
         low, high = frame.overall_ci
         covered.append(low <= 0.5 <= high)
@@ -148,7 +153,7 @@ def test_settings_of_the_resampling():
         return limits(selected([30, 60], [100, 100], **options), "difference").tolist()
 
     assert gap() == gap() != gap(random_state=1)
-    assert gap(n_boot=50) != gap()
+    assert gap(n_resamples=50) != gap()
     assert gap(ci_quantiles=[0.25, 0.75])[0] > gap()[0]
     assert gap(random_state=np.random.RandomState(0)) == gap(random_state=np.random.RandomState(0))
     frame = selected([30, 60], [100, 100], random_state=None, ci_quantiles=[0.1, 0.5])
@@ -159,11 +164,11 @@ def test_settings_of_the_resampling():
 def test_resamples_on_which_a_function_fails():
     scores = [0.2, 0.6, 0.4, 0.9]
     for metric in (skm.roc_auc_score, partial(skm.log_loss)):
-        low, high = limits(one_group(metric, [0, 0, 1, 1], scores, n_boot=30))
+        low, high = limits(one_group(metric, [0, 0, 1, 1], scores, n_resamples=30))
         assert low < metric([0, 0, 1, 1], scores) < high
 
 
-def test_a_function_of_rows_needs_n_boot():
+def test_a_function_of_rows_needs_n_resamples():
     frame = MetricFrame(
         metrics={"mean": mean_prediction, "rate": selection_rate},
         y_true=None,
@@ -171,7 +176,7 @@ def test_a_function_of_rows_needs_n_boot():
         sensitive_features=["a", "b"],
     )
     for result in ("by_group", "difference", "group_min"):
-        with pytest.warns(UndefinedMetricWarning, match=r"'mean' are NaN.*n_boot"):
+        with pytest.warns(UndefinedMetricWarning, match=r"'mean' are NaN.*n_resamples"):
             table = frame.intervals(result)[["low", "high"]]
         assert table.loc[["mean"]].isna().all(axis=None)
         assert table.loc[["rate"]].notna().all(axis=None)

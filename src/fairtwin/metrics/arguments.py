@@ -25,10 +25,10 @@ def name_metrics(metrics: Metrics) -> dict[Any, Callable[..., Any]]:
     return named
 
 
-def check_resampling(n_boot: Any, ci_quantiles: Any) -> list[float]:
+def check_resampling(n_resamples: Any, ci_quantiles: Any) -> list[float]:
     """Check the settings of the intervals, and give the quantiles as a list."""
-    if n_boot is not None:
-        require_count("n_boot", n_boot)
+    if n_resamples is not None:
+        require_count("n_resamples", n_resamples)
     quantiles = [] if ci_quantiles is None else list(np.ravel(ci_quantiles))
     if not all(isinstance(q, Real) and 0 < float(q) < 1 for q in quantiles):
         raise ValueError(f"ci_quantiles must lie between 0 and 1, not be {ci_quantiles!r}.")

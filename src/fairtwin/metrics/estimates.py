@@ -67,9 +67,9 @@ class CountedEstimate(Estimate):
     """A formula on the confusion counts, evaluated in all cells at once."""
 
     def __init__(
-        self, formula: Formula, counted: Tally, shape: tuple[int, int], n_boot: int, seed: int
+        self, formula: Formula, counted: Tally, shape: tuple[int, int], n_resamples: int, seed: int
     ) -> None:
-        self._formula, self._n_boot, self._seed = formula, n_boot, seed
+        self._formula, self._n_resamples, self._seed = formula, n_resamples, seed
         self._sums, self._squares = (
             with_totals(formula.merge(counts.reshape(*shape, 4)))
             for counts in (counted.sums, counted.squares)
@@ -88,7 +88,7 @@ class CountedEstimate(Estimate):
         rng = np.random.default_rng([self._seed, stratum])
         sums = self._sums[:, stratum]
         scales = _divide(self._squares[:, stratum], sums)
-        size = (self._n_boot, *sums[:, :-1].shape)
+        size = (self._n_resamples, *sums[:, :-1].shape)
         drawn = rng.standard_gamma(_divide(sums, scales)[:, :-1], size) * scales[:, :-1]
         return self._with_one_more(list(with_totals(drawn).swapaxes(0, 1)), scales.max(axis=0), rng)
 
@@ -125,11 +125,11 @@ class ClusteredEstimate(CountedEstimate):
         truth: Any,
         decisions: Any,
         weights: np.ndarray | None,
-        n_boot: int,
+        n_resamples: int,
     ) -> None:
         cells, self._few = clusters.cells, clusters.few
         counted = tally(cells.codes, len(cells.index), truth, decisions, weights)
-        super().__init__(formula, counted, cells.shape, n_boot, clusters.seed)
+        super().__init__(formula, counted, cells.shape, n_resamples, clusters.seed)
         rows = formula.merge(np.eye(4))[:, 2 * np.asarray(truth, int) + np.asarray(decisions, int)]
         self._parts = [clusters.totals(each) for each in rows * (1 if weights is None else weights)]
         whole, totals = sum(self._parts[1:], self._parts[0]), self._sums.sum(axis=0)
@@ -146,7 +146,7 @@ class ClusteredEstimate(CountedEstimate):
         """Give every cell the same weights for the clusters, so that gaps are resampled rightly."""
         few, sums = self._few[stratum], self._sums[:, stratum, None]
         rows = slice(stratum * sums.shape[-1], (stratum + 1) * sums.shape[-1])
-        size = self._parts[0].shape[1], self._n_boot
+        size = self._parts[0].shape[1], self._n_resamples
         weights = np.random.default_rng(self._seed).standard_exponential(size)
         drawn = np.array([(part[rows] @ weights).T for part in self._parts])
         parts = sums * _divide(drawn, sums) ** self._inflation[stratum]
@@ -167,7 +167,7 @@ class CalledEstimate(Estimate):
         metric: Callable[..., Any],
         arrays: Mapping[str, np.ndarray | None],
         cells: Cells,
-        n_boot: int | None,
+        n_resamples: int | None,
         seed: int,
         clusters: Clusters | None = None,
     ) -> None:
@@ -190,16 +190,18 @@ class CalledEstimate(Estimate):
             (numbers if all(map(is_number, values)) else values).reshape(shape),
             np.reshape([len(rows) for rows in row_sets], shape),
         )
-        draws = np.full((2, n_boot or 1, len(row_sets)), np.nan)
-        self.has_intervals = n_boot is not None
-        if n_boot is not None:
+        draws = np.full((2, n_resamples or 1, len(row_sets)), np.nan)
+        self.has_intervals = n_resamples is not None
+        if n_resamples is not None:
             rng, corners = np.random.default_rng(seed), _corners(arrays)
             if clusters is not None:  # How often each cluster is taken, alike for every cell.
-                counts = rng.poisson(size=(n_boot, clusters.codes.max() + 1))
+                counts = rng.poisson(size=(n_resamples, clusters.codes.max() + 1))
             for position in np.flatnonzero(~np.isnan(numbers)).tolist():
                 rows = row_sets[position]
                 if clusters is None:
-                    samples = (rng.integers(len(rows) + 1, size=len(rows)) for _ in range(n_boot))
+                    samples = (
+                        rng.integers(len(rows) + 1, size=len(rows)) for _ in range(n_resamples)
+                    )
                 else:
                     codes, places = clusters.codes[rows], np.arange(len(rows) + 1)
                     samples = (places.repeat(np.r_[each[codes], rng.poisson()]) for each in counts)

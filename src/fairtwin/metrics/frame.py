@@ -33,10 +33,11 @@ _RESAMPLES = 2000
 class MetricFrame:
     """Evaluate metrics for each group, and measure the gaps between the groups.
 
-    The arguments and results are those of fairlearn's class of the same name. The rates of this
-    package, and scikit-learn's accuracy, precision, recall, F-scores, balanced accuracy, Jaccard
-    score and Matthews correlation, come from the confusion counts. Any other function is called
-    once for each cell (a group within a stratum), with numpy arrays.
+    The arguments and results are those of fairlearn's class of the same name, except that its
+    ``n_boot`` is ``n_resamples``. The rates of this package, and scikit-learn's accuracy,
+    precision, recall, F-scores, balanced accuracy, Jaccard score and Matthews correlation, come
+    from the confusion counts. Any other function is called once for each cell (a group within a
+    stratum), with numpy arrays.
 
     A cell with no rows is NaN, and gaps ignore it. A metric that is undefined for a cell that has
     rows is NaN with a warning, and so is every gap that depends on it.
@@ -58,7 +59,7 @@ class MetricFrame:
     clusters : array-like, optional
         A label shared by rows that were sampled together, such as one person's applications.
         Intervals then resample whole clusters. A cell with fewer than five has none.
-    n_boot : int, optional
+    n_resamples : int, optional
         The number of resamples behind intervals. Metrics of the confusion counts use 2,000 unless
         told otherwise; other functions have intervals only if it is given.
     ci_quantiles : list of float, optional
@@ -100,14 +101,14 @@ class MetricFrame:
         control_features: Features | None = None,
         sample_params: Mapping[Any, Any] | None = None,
         clusters: Vector | None = None,
-        n_boot: int | None = None,
+        n_resamples: int | None = None,
         ci_quantiles: Sequence[float] | None = None,
         random_state: Any = 0,
         pos_label: Label = None,
         min_size: int = 30,
     ) -> None:
         named = name_metrics(metrics)
-        self._configure(metrics, n_boot, ci_quantiles, random_state, min_size)
+        self._configure(metrics, n_resamples, ci_quantiles, random_state, min_size)
         params = split_params(sample_params, named, self._single)
         check_rows(
             y_true=y_true,
@@ -138,7 +139,7 @@ class MetricFrame:
                         truth,
                         decisions,
                         as_weights(weights),
-                        n_boot or _RESAMPLES,
+                        n_resamples or _RESAMPLES,
                     )
                     continue
                 key = (formula.reads, formula.pos_label, id(weights))
@@ -148,14 +149,14 @@ class MetricFrame:
                         cells.codes, len(cells.index), truth, decisions, as_weights(weights)
                     )
                 self._estimates[name] = CountedEstimate(
-                    formula, tallies[key], cells.shape, n_boot or _RESAMPLES, self._seed
+                    formula, tallies[key], cells.shape, n_resamples or _RESAMPLES, self._seed
                 )
             else:
                 inputs = {"y_true": y_true, "y_pred": y_pred, **params[name]}
                 arrays = {k: None if v is None else as_array(v, k) for k, v in inputs.items()}
                 metric = with_pos_label(metric, pos_label)
                 self._estimates[name] = CalledEstimate(
-                    metric, arrays, cells, n_boot, self._seed, self._clusters
+                    metric, arrays, cells, n_resamples, self._seed, self._clusters
                 )
         self._warn_of_undefined_cells()
 
@@ -166,7 +167,7 @@ class MetricFrame:
         *,
         metrics: Metrics,
         control_levels: Hashable | Sequence[Hashable] = None,
-        n_boot: int | None = None,
+        n_resamples: int | None = None,
         ci_quantiles: Sequence[float] | None = None,
         random_state: Any = 0,
         min_size: int = 30,
@@ -181,7 +182,7 @@ class MetricFrame:
             Functions of the confusion counts. The positive label is the one they were counted with.
         control_levels : str or list of str, optional
             The levels of the index that are control features. The others are sensitive.
-        n_boot, ci_quantiles, random_state, min_size
+        n_resamples, ci_quantiles, random_state, min_size
             As for the class.
 
         Examples
@@ -194,7 +195,7 @@ class MetricFrame:
         """
         self = cls.__new__(cls)
         named = name_metrics(metrics)
-        self._configure(metrics, n_boot, ci_quantiles, random_state, min_size)
+        self._configure(metrics, n_resamples, ci_quantiles, random_state, min_size)
         cells, counted = read_counts(counts, control_levels)
         self._lay_out(cells, counted.rows)
         for name, metric in named.items():
@@ -207,7 +208,7 @@ class MetricFrame:
                         "have no labels. Pass it to confusion_counts instead."
                     )
                 self._estimates[name] = CountedEstimate(
-                    formula, counted, cells.shape, n_boot or _RESAMPLES, self._seed
+                    formula, counted, cells.shape, n_resamples or _RESAMPLES, self._seed
                 )
             else:
                 raise ValueError(
@@ -350,10 +351,15 @@ class MetricFrame:
         return f"MetricFrame of {self._rows.sum():,} rows\n{self.by_group!r}"
 
     def _configure(
-        self, metrics: Metrics, n_boot: Any, ci_quantiles: Any, random_state: Any, min_size: int
+        self,
+        metrics: Metrics,
+        n_resamples: Any,
+        ci_quantiles: Any,
+        random_state: Any,
+        min_size: int,
     ) -> None:
-        self.n_boot, self.ci_quantiles, self.min_size = n_boot, ci_quantiles, min_size
-        self._quantiles = check_resampling(n_boot, ci_quantiles) or [0.025, 0.975]
+        self.n_resamples, self.ci_quantiles, self.min_size = n_resamples, ci_quantiles, min_size
+        self._quantiles = check_resampling(n_resamples, ci_quantiles) or [0.025, 0.975]
         if isinstance(random_state, np.random.RandomState):  # As fairlearn takes.
             random_state = random_state.randint(2**31)
         self._seed = int(np.random.default_rng(random_state).integers(2**63))
@@ -421,7 +427,7 @@ class MetricFrame:
         if lacking := [name for name, e in self._estimates.items() if not e.has_intervals]:
             warn_undefined(
                 f"The limits of {listing(lacking)} are NaN. Intervals for a function of the rows "
-                "need it to be called many times: ask for that with MetricFrame(..., n_boot=1000)."
+                "need it to be called many times: ask for that with n_resamples=1000."
             )
         if (
             self._clusters

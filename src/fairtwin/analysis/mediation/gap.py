@@ -41,7 +41,7 @@ def decompose_gap(
     pos_label: Label = None,
     blocks: Blocks | None = None,
     split_tiers: bool = False,
-    weights: Hashable | Vector = None,
+    sample_weight: Hashable | Vector = None,
     clusters: Hashable | Vector = None,
     kinds: Mapping[Hashable, Kind] | None = None,
     linear: bool = False,
@@ -91,7 +91,7 @@ def decompose_gap(
     split_tiers : bool
         Whether each mediator of a tier is a path of its own. That assumes that they cause each
         other in the order listed, or not at all, and share no unrecorded cause.
-    weights : str or array-like, optional
+    sample_weight : str or array-like, optional
         The rows' sampling weights, or their column.
     clusters : str or array-like, optional
         A label shared by rows that were sampled together, such as one employee's years, or its
@@ -141,7 +141,7 @@ def decompose_gap(
         raise ValueError("Set outcome to the column whose gap is to be split, or pass a model.")
     require_count("n_repeats", n_repeats, 1)
     frame, learners = as_frame(data), Learners(regressor, classifier, linear)
-    counts = as_weights(column_or_values(frame, weights, "weights"), "weights")
+    counts = as_weights(column_or_values(frame, sample_weight, "sample_weight"))
     counts = np.ones(len(frame)) if counts is None else counts
     labels = column_or_values(frame, clusters, "clusters")
     keys = None if labels is None else cluster_keys(labels)[counts > 0]
