@@ -1,20 +1,21 @@
-"""Check and tidy the metrics and settings that a MetricFrame is given."""
+"""Check and tidy the metrics that a MetricFrame is given, and their arguments."""
 
 import inspect
 from collections.abc import Callable, Mapping
 from functools import partial
-from numbers import Real
 from typing import Any
 
-import numpy as np
-
-from fairtwin._core.checks import require_count, suggest
+from fairtwin._core.checks import suggest
 from fairtwin._core.types import Label, Metrics
 
 
 def name_metrics(metrics: Metrics) -> dict[Any, Callable[..., Any]]:
     """Read one function, or a dictionary of them, as a dictionary."""
-    named = dict(metrics) if isinstance(metrics, Mapping) else {_name(metrics): metrics}
+    function: Any = metrics
+    while isinstance(function, partial):
+        function = function.func
+    name = getattr(function, "__name__", "metric")
+    named = dict(metrics) if isinstance(metrics, Mapping) else {name: metrics}
     if not named:
         raise ValueError("metrics is empty. Pass a function, or a dictionary of functions.")
     for metric in named.values():
@@ -23,16 +24,6 @@ def name_metrics(metrics: Metrics) -> dict[Any, Callable[..., Any]]:
                 f"metrics must be a function or a dictionary of functions, but has {metric!r}."
             )
     return named
-
-
-def check_resampling(n_resamples: Any, ci_quantiles: Any) -> list[float]:
-    """Check the settings of the intervals, and give the quantiles as a list."""
-    if n_resamples is not None:
-        require_count("n_resamples", n_resamples)
-    quantiles = [] if ci_quantiles is None else list(np.ravel(ci_quantiles))
-    if not all(isinstance(q, Real) and 0 < float(q) < 1 for q in quantiles):
-        raise ValueError(f"ci_quantiles must lie between 0 and 1, not be {ci_quantiles!r}.")
-    return quantiles
 
 
 def with_pos_label(metric: Callable[..., Any], pos_label: Label) -> Callable[..., Any]:
@@ -58,9 +49,3 @@ def split_params(given: Any, metrics: dict[Any, Any], single: bool) -> dict[Any,
         name: {key: values for key, values in nested.get(name, {}).items() if values is not None}
         for name in metrics
     }
-
-
-def _name(metric: Any) -> str:
-    while isinstance(metric, partial):
-        metric = metric.func
-    return getattr(metric, "__name__", "metric")

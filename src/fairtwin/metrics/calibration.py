@@ -1,17 +1,16 @@
 """Calibration by group: whether a score means the same thing in every group."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from fairtwin._core.checks import listing, require_count
+from fairtwin._core.groups import Cells
 from fairtwin._core.types import Features, Label, Vector
 from fairtwin._core.undefined import warn_undefined
 from fairtwin.metrics.counts import tally
-from fairtwin.metrics.curves import read_scores
-from fairtwin.metrics.frame import MetricFrame
-from fairtwin.metrics.rates import selection_rate
+from fairtwin.metrics.curves import Scored, index_by_group
+from fairtwin.metrics.estimates import MIN_SIZE, CountedEstimate, Resampling, is_small
+from fairtwin.metrics.formulas import FORMULAS
 
 
 def calibration_curves(
@@ -51,21 +50,21 @@ def calibration_curves(
     >>> curves[["score", "outcome_rate"]].to_numpy()
     array([[0.5, 0.5]])
     """
-    groups, keys, scores, truth, weights = _bin(
-        y_true, y_score, sensitive_features, n_bins, sample_weight, pos_label
-    )
-    counted = tally(keys, len(groups) * n_bins, False, truth, weights)
-    used = np.flatnonzero(totals := counted.sums.sum(axis=1))
-    cells = pd.MultiIndex.from_product([range(len(groups)), range(n_bins)], names=["group", "bin"])
-    counts = counted.table(cells, weights is not None)
-    rates = MetricFrame.from_counts(counts, metrics=selection_rate)
-    table = rates.intervals().query("n > 0").rename(columns={"estimate": "outcome_rate"})
-    sums = np.bincount(keys, scores if weights is None else weights * scores)
-    table.insert(0, "score", sums[used] / totals[used])
-    labels = groups[used // n_bins]
-    levels = [labels.get_level_values(level) for level in range(labels.nlevels)]
-    bins = pd.Index(used % n_bins / n_bins, name="bin")
-    return table.set_axis(pd.MultiIndex.from_arrays([*levels, bins]))
+    rows = Scored.read(y_true, y_score, sensitive_features, sample_weight, pos_label)
+    bins, groups, weights = _bins(rows, n_bins), rows.cells.index, rows.weights
+    counted = tally(bins, len(groups) * n_bins, False, rows.truth, weights)
+    rows.cells.require_groups(counted.rows)
+    resampling = Resampling(Cells(bins, pd.RangeIndex(len(counted.rows)), None), None, 0)
+    rates = CountedEstimate(FORMULAS["selection_rate"], counted, resampling)
+    totals = counted.sums.sum(axis=1)
+    scores = np.bincount(bins, rows.scores if weights is None else weights * rows.scores)
+    used = np.flatnonzero(totals)
+    low, high = rates.limits([0.025, 0.975])[:, 0, used]
+    columns = {"score": scores[used] / totals[used], "outcome_rate": rates.values[0, used]}
+    columns |= {"low": low, "high": high, "n": rates.sizes[0, used]}
+    edges = [np.flatnonzero(each) / n_bins for each in totals.reshape(-1, n_bins)]
+    table = pd.DataFrame(columns, index_by_group(groups, edges, "bin"))
+    return table.assign(too_small=is_small(columns["n"], MIN_SIZE))
 
 
 def calibration_difference(
@@ -87,10 +86,9 @@ def calibration_difference(
     >>> calibration_difference([1, 0, 1, 1], [0.1, 0.1, 0.9, 0.9], sensitive_features=list("abab"))
     0.5
     """
-    groups, keys, _, truth, weights = _bin(
-        y_true, y_score, sensitive_features, n_bins, sample_weight, pos_label
-    )
-    counts = np.bincount(2 * keys + truth, weights, 2 * len(groups) * n_bins).reshape(-1, n_bins, 2)
+    rows = Scored.read(y_true, y_score, sensitive_features, sample_weight, pos_label)
+    keys, groups = 2 * _bins(rows, n_bins) + rows.truth, rows.cells.index
+    counts = np.bincount(keys, rows.weights, 2 * len(groups) * n_bins).reshape(-1, n_bins, 2)
     positives, totals = counts[..., 1], counts.sum(axis=2)
     shared = (totals > 0).sum(axis=0) > 1
     if not shared.any():
@@ -103,31 +101,21 @@ def calibration_difference(
     return float((np.nanmax(rates, axis=0) - np.nanmin(rates, axis=0)).mean())
 
 
-def _bin(
-    y_true: Vector,
-    y_score: Vector,
-    features: Any,
-    n_bins: int,
-    sample_weight: Vector,
-    pos_label: Label,
-) -> tuple[pd.Index, np.ndarray, np.ndarray, np.ndarray, np.ndarray | None]:
-    """Give the groups, then the group-and-bin number, score, outcome and weight of each row."""
+def _bins(rows: Scored, n_bins: int) -> np.ndarray:
+    """Number each row's bin, counting on from one group's bins to the next's."""
     require_count("n_bins", n_bins)
-    cells, scores, truth, weights = read_scores(y_true, y_score, features, sample_weight, pos_label)
+    scores = rows.scores
     if scores.min() < 0 or scores.max() > 1:
         raise ValueError(
             f"y_score runs from {scores.min():g} to {scores.max():g}. Calibration needs "
             "probabilities, such as those from predict_proba."
         )
+    if rows.weights is not None and not rows.weights.any():
+        raise ValueError("sample_weight is zero for every row. Give some rows a positive weight.")
     # Multiplying finds the nearest edge, and a comparison settles exactly on which side a score is.
     edges = np.rint(scores * n_bins)
-    keys = edges.astype(np.intp)
+    bins = edges.astype(np.intp)
     edges /= n_bins
-    keys -= (scores < edges) | (scores == 1)
-    keys += cells.codes * n_bins
-    if weights is None:
-        return cells.index, keys, scores, truth, None
-    kept = weights > 0
-    if not kept.any():
-        raise ValueError("sample_weight is zero for every row. Give some rows a positive weight.")
-    return cells.index, keys[kept], scores[kept], truth[kept], weights[kept]
+    bins -= (scores < edges) | (scores == 1)
+    bins += rows.cells.codes * n_bins
+    return bins

@@ -5,13 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from fairtwin._core.outcomes import (
-    as_binary,
-    as_scores,
-    as_truth,
-    as_weights,
-    settle_threshold,
-)
+from fairtwin._core.outcomes import as_binary, as_scores, as_truth, as_weights, settle_threshold
 from fairtwin._core.twin_metrics import compare_scores, error_rates, warn_if_undefined
 from fairtwin._core.types import Label, Vector
 from fairtwin._core.vectors import check_rows
@@ -107,10 +101,8 @@ def counterfactual_table(
     check_rows(y_true=y_true, score=score)
     check_rows(**twin_scores)
     rows = next(iter(twin_scores.values())).index
-    if (
-        not (score.index.is_unique and rows.is_unique)
-        or ((moved := score.index.get_indexer(rows)) < 0).any()
-    ):
+    distinct = score.index.is_unique and rows.is_unique
+    if not distinct or ((moved := score.index.get_indexer(rows)) < 0).any():
         raise ValueError("twin_scores must be indexed by distinct labels of the index of score.")
     others = np.delete(np.arange(len(score)), moved)
     if not len(others):
@@ -125,9 +117,8 @@ def counterfactual_table(
     columns = {"factual": rates(moved, own[moved])}
     for name, scores in twin_scores.items():
         twin = as_scores(scores, name)
-        columns[name] = rates(moved, twin) | compare_scores(
-            truth[moved], own[moved], twin, threshold
-        )
+        changes = compare_scores(truth[moved], own[moved], twin, threshold)
+        columns[name] = rates(moved, twin) | changes
     columns["reference"] = rates(others, own[others])
     warn_if_undefined(pd.concat(map(pd.Series, columns.values())))
     return pd.DataFrame(columns)

@@ -1,8 +1,7 @@
 """Confusion counts for every cell (a group within a stratum), from one pass over the rows."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,40 +17,36 @@ OUTCOMES = ["tn", "fp", "fn", "tp"]
 _SQUARES = [f"{outcome}_squares" for outcome in OUTCOMES]
 
 
-@dataclass(frozen=True, eq=False)
-class Tally:
-    """Each cell's sums of weights, and of squared weights, for TN, FP, FN and TP.
+class Tally(NamedTuple):
+    """The confusion counts of every cell.
 
-    ``sums`` and ``squares`` have the shape (cells, 4), and are equal without weights.
+    Attributes
+    ----------
+    sums, squares : ndarray of shape (cells, 4)
+        The sums of weights, and of squared weights, for TN, FP, FN and TP.
+    rows : ndarray of shape (cells,)
+        The numbers of rows.
+    keys, weights : ndarray or None
+        Each row's place in the flattened ``sums``, and its weight, if the rows are at hand.
     """
 
     sums: np.ndarray
     squares: np.ndarray
     rows: np.ndarray
-
-    def table(self, index: pd.Index, weighted: bool) -> pd.DataFrame:
-        """Lay out the cells that have rows, as :func:`confusion_counts` returns them."""
-        table = pd.DataFrame(self.sums, index=index, columns=OUTCOMES)
-        if weighted:
-            table[_SQUARES] = self.squares
-            table["rows"] = self.rows
-        return table[self.rows > 0]
+    keys: Any = None
+    weights: np.ndarray | None = None
 
 
-def tally(
-    codes: Any, n_cells: int, truth: Any, decisions: Any, weights: np.ndarray | None = None
-) -> Tally:
+def tally(codes: Any, n_cells: int, truth: Any, decisions: Any, weights: Any = None) -> Tally:
     """Count boolean outcomes and decisions in the cells numbered by ``codes``."""
-    keys = 4 * codes
-    keys += 2 * np.asarray(truth, dtype=np.uint8) + np.asarray(decisions, dtype=np.uint8)
+    keys = 4 * codes + (2 * np.asarray(truth, np.uint8) + np.asarray(decisions, np.uint8))
 
     def add(values: np.ndarray | None) -> np.ndarray:
         return np.bincount(keys, values, minlength=4 * n_cells).reshape(n_cells, 4)
 
     counts = add(None)
-    if weights is None:
-        return Tally(counts, counts, counts.sum(axis=1))
-    return Tally(add(weights), add(weights**2), counts.sum(axis=1))
+    sums, squares = (counts, counts) if weights is None else (add(weights), add(weights**2))
+    return Tally(sums, squares, counts.sum(axis=1), keys, weights)
 
 
 def confusion_counts(
@@ -103,7 +98,10 @@ def confusion_counts(
     cells = as_cells(sensitive_features, control_features)
     truth, decisions = as_binaries({"y_true": y_true, "y_pred": y_pred}, pos_label)
     counted = tally(cells.codes, len(cells.index), truth, decisions, as_weights(sample_weight))
-    return counted.table(cells.index, sample_weight is not None)
+    table = pd.DataFrame(counted.sums, index=cells.index, columns=OUTCOMES)
+    if sample_weight is not None:
+        table[_SQUARES], table["rows"] = counted.squares, counted.rows
+    return table[counted.rows > 0]
 
 
 def read_counts(
@@ -132,18 +130,19 @@ def read_counts(
             "counts holds a missing, infinite or negative value. Add tables with "
             "a.add(b, fill_value=0) and not a + b, and weight all of them or none."
         )
-    if weighted:
-        # The effective number of rows can never exceed the real one.
-        effective = values[:, :4] ** 2 / values[:, 4:8].clip(min=1e-200)
-        if (effective.sum(axis=1) > values[:, 8] * (1 + 1e-6)).any():
-            raise ValueError(
-                "counts has more weight than its rows can carry. When adding tables, weight all "
-                "of them or none."
-            )
-    if not weighted and (values % 1).any():
+    if not weighted:  # Every weight is 1, and so is its square.
+        values = np.column_stack([values, values, values.sum(axis=1)])
+    sums, squares, rows = np.split(values, [4, 8], axis=1)
+    if not weighted and (sums % 1).any():
         raise ValueError(
             "counts holds fractions. For weights, keep every column of "
             "confusion_counts(..., sample_weight=...)."
+        )
+    # The effective number of rows can never exceed the real one.
+    if ((sums**2 / squares.clip(min=1e-200)).sum(axis=1) > rows[:, 0] * (1 + 1e-6)).any():
+        raise ValueError(
+            "counts has more weight than its rows can carry. When adding tables, weight all of "
+            "them or none."
         )
 
     names = [f"sensitive_feature_{i}" if name is None else name for i, name in enumerate(names)]
@@ -153,9 +152,6 @@ def read_counts(
             raise ValueError(f"counts has no index level {name!r}. {suggest(name, names)}")
     controls = {name: features.pop(name) for name in as_list(control_levels)}
     cells = as_cells(features, controls or None)
-    totals = np.zeros((len(cells.index), len(columns)))
+    totals = np.zeros((len(cells.index), values.shape[1]))
     np.add.at(totals, cells.codes, values)
-    sums = totals[:, :4]
-    if weighted:
-        return cells, Tally(sums, totals[:, 4:8], totals[:, 8].astype(int))
-    return cells, Tally(sums, sums, sums.sum(axis=1).astype(int))
+    return cells, Tally(totals[:, :4], totals[:, 4:8], totals[:, 8].astype(int))

@@ -4,7 +4,7 @@ A decision is positive when the score is strictly above the threshold.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -31,6 +31,26 @@ class Match(NamedTuple):
     threshold: float
     rate: float
     target: float
+
+
+class Scored(NamedTuple):
+    """The checked arguments that all curves share: groups, scores, outcomes and weights."""
+
+    cells: Cells
+    scores: np.ndarray
+    truth: np.ndarray
+    weights: np.ndarray | None
+
+    @classmethod
+    def read(cls, y: Vector, scores: Vector, groups: Features, weights: Any, label: Label) -> Self:
+        """Check and convert them. ``label`` is the positive outcome."""
+        check_rows(y_true=y, y_score=scores, sensitive_features=groups, sample_weight=weights)
+        truth = as_binary(y, "y_true", label)
+        return cls(as_cells(groups), as_scores(scores), truth, as_weights(weights))
+
+    def curve(self, rows: np.ndarray) -> RocCurve:
+        """Trace the ROC curve of the rows at some positions."""
+        return RocCurve.of(rows, self.scores, self.truth, self.weights)
 
 
 def threshold_sweep(
@@ -69,16 +89,11 @@ def threshold_sweep(
     >>> sweep.loc["a", "true_positive_rate"][[0.3, 0.4]].tolist()
     [1.0, 0.5]
     """
-    groups, curves = _curves(y_true, y_score, sensitive_features, sample_weight, pos_label)
+    rows = Scored.read(y_true, y_score, sensitive_features, sample_weight, pos_label)
     if thresholds is None:
-        lowest = min(curve.scores[-1] for curve in curves)
-        highest = max(curve.scores[0] for curve in curves)
-        grid = np.arange(101) / 100
-        if lowest < 0 or highest > 1:
-            grid = np.linspace(lowest, highest, 101)
-    else:
-        grid = np.unique(as_scores(np.atleast_1d(thresholds), "thresholds"))
-    return _tabulate(groups, curves, [curve.above(grid) for curve in curves], [grid] * len(curves))
+        low, high = rows.scores.min(), rows.scores.max()
+        thresholds = np.linspace(low, high, 101) if low < 0 or high > 1 else np.arange(101) / 100
+    return _tabulate(rows, np.unique(as_scores(np.atleast_1d(thresholds), "thresholds")))
 
 
 def roc_curves(
@@ -100,9 +115,7 @@ def roc_curves(
     >>> curves["true_positive_rate"].tolist()
     [1.0, 1.0, 0.5, 0.0]
     """
-    groups, curves = _curves(y_true, y_score, sensitive_features, sample_weight, pos_label)
-    grids = [np.append(-np.inf, curve.scores[::-1]) for curve in curves]
-    return _tabulate(groups, curves, [curve.selected[:, ::-1] for curve in curves], grids)
+    return _tabulate(Scored.read(y_true, y_score, sensitive_features, sample_weight, pos_label))
 
 
 def matching_threshold(
@@ -151,16 +164,15 @@ def matching_threshold(
         )
     if not np.isfinite(threshold):
         raise ValueError(f"threshold must be a finite number, not {threshold!r}.")
-    cells, scores, truth, weights = read_scores(
-        y_true, y_score, sensitive_features, sample_weight, formula.pos_label
-    )
-    counted = tally(cells.codes, len(cells.index), truth, scores > threshold, weights)
+    rows = Scored.read(y_true, y_score, sensitive_features, sample_weight, formula.pos_label)
+    cells, decisions = rows.cells, rows.scores > threshold
+    counted = tally(cells.codes, len(cells.index), rows.truth, decisions, rows.weights)
     codes = {cells.index[code]: code for code in np.flatnonzero(counted.rows)}
     for label in (group, reference):
         if label not in codes:
             raise ValueError(f"There is no group {label!r}. {suggest(label, codes)}")
     unmoved, target = formula(counted.sums[[codes[group], codes[reference]]].T).tolist()
-    curve = RocCurve.of(np.flatnonzero(cells.codes == codes[group]), scores, truth, weights)
+    curve = rows.curve(np.flatnonzero(cells.codes == codes[group]))
     (fp, tp), (tn, fn) = curve.selected, curve.selected[:, -1:] - curve.selected
     rates = formula([tn, fp, fn, tp])
     misses = np.abs(rates - target).round(_DIGITS)
@@ -177,42 +189,23 @@ def matching_threshold(
     return Match(float(cuts[best]), float(rates[closest[best]]), target)
 
 
-def read_scores(
-    y_true: Vector, y_score: Vector, groups: Features, weights: Vector | None, pos_label: Label
-) -> tuple[Cells, np.ndarray, np.ndarray, np.ndarray | None]:
-    """Check the arguments that all curves share, and return cells, scores, outcomes and weights."""
-    check_rows(y_true=y_true, y_score=y_score, sensitive_features=groups, sample_weight=weights)
-    truth = as_binary(y_true, "y_true", pos_label)
-    return as_cells(groups), as_scores(y_score), truth, as_weights(weights)
-
-
-def _curves(*arguments: Any) -> tuple[pd.Index, list[RocCurve]]:
-    """Return the groups that have rows and their curves, given :func:`read_scores`'s arguments."""
-    cells, scores, truth, weights = read_scores(*arguments)
-    members = {code: rows for code, rows in enumerate(cells.members()) if len(rows)}
-    groups = cells.index if len(members) == len(cells.index) else cells.index[list(members)]
-    return groups, [RocCurve.of(rows, scores, truth, weights) for rows in members.values()]
-
-
-def _tabulate(
-    groups: pd.Index, curves: list[RocCurve], selections: list[np.ndarray], grids: list[np.ndarray]
-) -> pd.DataFrame:
-    """Derive a table of all counts and rates from each group's false and true positives."""
-    sizes = [len(grid) for grid in grids]
-    ends = np.cumsum(sizes)
+def _tabulate(rows: Scored, grid: np.ndarray | None = None) -> pd.DataFrame:
+    """Tabulate counts and rates at the thresholds of ``grid``, or else at each group's scores."""
+    members = {code: each for code, each in enumerate(rows.cells.members()) if len(each)}
+    groups, curves = rows.cells.index[list(members)], list(map(rows.curve, members.values()))
+    grids = [np.append(-np.inf, each.scores[::-1]) if grid is None else grid for each in curves]
+    ends = np.cumsum([len(each) for each in grids])
     # The columns are filled in place, because temporary arrays would take most of the time.
-    counts, rates = np.empty((4, ends[-1]), selections[0].dtype), np.empty((4, ends[-1]))
-    for curve, selected, rows in zip(
-        curves, selections, map(slice, ends - sizes, ends), strict=True
-    ):
-        (tn, fp, _, tp), totals = counts[:, rows], curve.selected[:, -1:]
-        counts[1::2, rows] = selected
-        np.subtract(totals, selected, out=counts[::2, rows])
-        np.add(tp, fp, out=rates[0, rows])
-        rates[1, rows], rates[2, rows] = tp, fp
-        np.add(tp, tn, out=rates[3, rows])
+    counts, rates = np.empty((4, ends[-1]), curves[0].selected.dtype), np.empty((4, ends[-1]))
+    for curve, at in zip(curves, map(slice, [0, *ends], ends), strict=True):
+        (tn, fp, _, tp), totals = counts[:, at], curve.selected[:, -1:]
+        counts[1::2, at] = curve.selected[:, ::-1] if grid is None else curve.above(grid)
+        np.subtract(totals, counts[1::2, at], out=counts[::2, at])
+        (negatives, positives), everyone = totals[:, 0], totals.sum()
+        fractions = [(tp + fp, everyone), (tp, positives), (fp, negatives), (tp + tn, everyone)]
         with np.errstate(invalid="ignore"):
-            rates[:, rows] /= np.vstack([totals.sum(), totals[::-1], totals.sum()])
+            for rate, (top, bottom) in zip(rates[:, at], fractions, strict=True):
+                np.divide(top, bottom, out=rate)
     found = [
         f"{name} is undefined for {listing(groups[undefined])}"
         for name, undefined in zip(_RATES, np.isnan(rates[:, ends - 1]), strict=True)
@@ -221,13 +214,15 @@ def _tabulate(
     if found:
         warn_undefined(f"{'; '.join(found)}. It is NaN at every threshold.")
     columns = dict(zip([*OUTCOMES, *_RATES], [*counts, *rates], strict=True))
-    return pd.DataFrame(columns, _index(groups, np.concatenate(grids), sizes), copy=False)
+    return pd.DataFrame(columns, index_by_group(groups, grids, "threshold"), copy=False)
 
 
-def _index(groups: pd.Index, thresholds: np.ndarray, sizes: list[int]) -> pd.MultiIndex:
-    # Each grid is sorted already, so a merge numbers the thresholds faster than hashing would.
-    order = np.argsort(thresholds, kind="stable")
-    ordered = thresholds[order]
+def index_by_group(groups: pd.Index, grids: list[np.ndarray], name: str) -> pd.MultiIndex:
+    """Index a table by group, and then by a level ``name`` that holds each group's sorted grid."""
+    # Each grid is sorted already, so a merge numbers the points faster than hashing would.
+    points, sizes = np.concatenate(grids), [len(grid) for grid in grids]
+    order = np.argsort(points, kind="stable")
+    ordered = points[order]
     first = np.append(True, ordered[1:] != ordered[:-1])
     codes = np.empty(len(order), np.min_scalar_type(-len(order) - 1))
     codes[order] = first.cumsum(dtype=codes.dtype) - 1
@@ -237,6 +232,6 @@ def _index(groups: pd.Index, thresholds: np.ndarray, sizes: list[int]) -> pd.Mul
     return pd.MultiIndex(
         levels=[*levels, ordered.compress(first)],
         codes=[*(each.repeat(sizes) for each in numbers), codes],
-        names=[*groups.names, "threshold"],
+        names=[*groups.names, name],
         verify_integrity=False,
     )

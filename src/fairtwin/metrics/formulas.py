@@ -1,7 +1,7 @@
 """Metrics as formulas on the confusion counts, and how to recognise a function as one of them."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any
@@ -14,16 +14,17 @@ from fairtwin._core.vectors import as_column
 from fairtwin.metrics.counts import OUTCOMES
 
 
-def _share(hits: np.ndarray, misses: np.ndarray) -> np.ndarray:
+def proportion(hits: np.ndarray, misses: np.ndarray) -> np.ndarray:
+    """Compute a plain proportion, the one kind of metric that has an exact interval."""
     return hits / (hits + misses)
 
 
-def _fbeta(tp: np.ndarray, fn: np.ndarray, fp: np.ndarray, *, beta: float) -> np.ndarray:
+def _fbeta(tp: np.ndarray, fn: np.ndarray, fp: np.ndarray, beta: float = 1.0) -> np.ndarray:
     return (1 + beta**2) * tp / ((1 + beta**2) * tp + beta**2 * fn + fp)
 
 
 def _balanced(tn: np.ndarray, fp: np.ndarray, fn: np.ndarray, tp: np.ndarray) -> np.ndarray:
-    return (_share(tp, fn) + _share(tn, fp)) / 2
+    return (proportion(tp, fn) + proportion(tn, fp)) / 2
 
 
 def _matthews(tn: np.ndarray, fp: np.ndarray, fn: np.ndarray, tp: np.ndarray) -> np.ndarray:
@@ -50,23 +51,19 @@ class Formula:
     """
 
     parts: tuple[str, ...]
-    function: Callable[..., np.ndarray] = _share
+    function: Callable[..., np.ndarray] = proportion
     reads: str = "both"
     pos_label: Label = None
     zero_division: float = np.nan
     any_classes: bool = False
 
-    @property
-    def is_share(self) -> bool:
-        """Whether it is a plain proportion, which has an exact interval."""
-        return self.function is _share
-
-    def merge(self, counts: np.ndarray) -> np.ndarray:
-        """Turn counts of shape (..., 4) into the parts, of shape (parts, ...)."""
-        return np.array(list(self._sums(np.moveaxis(counts, -1, 0))), dtype=float)
+    def parts_of(self, counts: Any) -> list[np.ndarray]:
+        """Add up the four counts, each a number or an array, into the :attr:`parts`."""
+        named = dict(zip(OUTCOMES, counts, strict=True))
+        return [reduce(np.add, map(named.get, part.split("+"))) for part in self.parts]
 
     def of_parts(self, parts: Iterable[np.ndarray]) -> np.ndarray:
-        """Evaluate the metric on merged counts."""
+        """Evaluate the metric on the result of :meth:`parts_of`."""
         with np.errstate(invalid="ignore", divide="ignore"):
             values = self.function(*parts)
         if np.isnan(self.zero_division):
@@ -74,12 +71,8 @@ class Formula:
         return np.where(np.isnan(values), self.zero_division, values)
 
     def __call__(self, counts: Any) -> np.ndarray:
-        """Evaluate the metric on the four counts, each a number or an array."""
-        return self.of_parts(self._sums(counts))
-
-    def _sums(self, counts: Any) -> Iterator[np.ndarray]:
-        for part in self.parts:
-            yield reduce(np.add, (counts[OUTCOMES.index(name)] for name in part.split("+")))
+        """Evaluate the metric on the four counts."""
+        return self.of_parts(self.parts_of(counts))
 
     def takes(self, y_true: Vector, y_pred: Vector) -> bool:
         """Say whether the formula applies to these labels. If not, the function is called."""
@@ -113,40 +106,32 @@ def _agreement(y_true: Vector, y_pred: Vector) -> np.ndarray:
     return np.array([position.get(label, -1) for label in answers])[decisions] == truth
 
 
-#: The rates, under the names of their functions here and in fairlearn.
-RATES = {
+#: Formulas, under the names of their functions here and in fairlearn, or in scikit-learn.
+FORMULAS = {
     "selection_rate": Formula(("tp+fp", "tn+fn"), reads="decisions"),
     "true_positive_rate": Formula(("tp", "fn")),
     "false_positive_rate": Formula(("fp", "tn")),
     "true_negative_rate": Formula(("tn", "fp")),
     "false_negative_rate": Formula(("fn", "tp")),
-}
-
-#: scikit-learn's metrics, under their names there.
-SCORES = {
     "accuracy_score": Formula(("tp+tn", "fp+fn"), reads="agreement"),
     "zero_one_loss": Formula(("fp+fn", "tp+tn"), reads="agreement"),
     "precision_score": Formula(("tp", "fp")),
     "recall_score": Formula(("tp", "fn")),
     "jaccard_score": Formula(("tp", "fp+fn")),
-    "f1_score": Formula(("tp", "fn", "fp"), partial(_fbeta, beta=1.0)),
+    "f1_score": Formula(("tp", "fn", "fp"), _fbeta),
     "fbeta_score": Formula(("tp", "fn", "fp"), _fbeta),
     "balanced_accuracy_score": Formula(tuple(OUTCOMES), _balanced, any_classes=True),
     "matthews_corrcoef": Formula(tuple(OUTCOMES), _matthews, any_classes=True),
 }
-
-_RATE_MODULES = ("fairtwin.metrics.rates", "fairlearn.metrics")
+_MODULES = ("fairtwin.metrics.rates", "fairlearn.metrics", "sklearn.metrics")
 _DEFAULTS = {"average": "binary", "normalize": True, "adjusted": False, "zero_division": "warn"}
 
 
-def is_count(metric: Any) -> bool:
-    """Say whether ``metric`` is this package's or fairlearn's count of rows."""
-    return _is_function(metric, "count", *_RATE_MODULES)
-
-
-def _is_function(metric: Any, name: str, *modules: str) -> bool:
-    """Say whether ``metric`` is the function ``name`` of one of ``modules``, importing none."""
-    return any(metric is getattr(sys.modules.get(module), name, None) for module in modules)
+def known_name(metric: Any) -> str | None:
+    """Name a function of this package, fairlearn or scikit-learn, without importing those."""
+    name = getattr(metric, "__name__", "")
+    functions = (getattr(sys.modules.get(module), name, None) for module in _MODULES)
+    return name if any(metric is function for function in functions) else None
 
 
 def recognise(metric: Callable[..., Any], pos_label: Label = None) -> Formula | None:
@@ -157,29 +142,17 @@ def recognise(metric: Callable[..., Any], pos_label: Label = None) -> Formula | 
     options: dict[str, Any] = {}
     while isinstance(metric, partial) and not metric.args:
         options, metric = metric.keywords | options, metric.func
-    name = getattr(metric, "__name__", "")
-    if name in RATES and _is_function(metric, name, *_RATE_MODULES):
-        formula = RATES[name]
-    elif name in SCORES and _is_function(metric, name, "sklearn.metrics"):
-        formula = SCORES[name]
-        options = {
-            key: value
-            for key, value in options.items()
-            if not (key in _DEFAULTS and value == _DEFAULTS[key])
-        }
-        if "zero_division" in options:
-            if options["zero_division"] not in (0, 1) and not _is_nan(options["zero_division"]):
-                return None
-            formula = replace(formula, zero_division=options.pop("zero_division"))
-        if name == "fbeta_score":
-            if not 0 <= options.get("beta", -1) < np.inf:
-                return None
-            formula = replace(formula, function=partial(_fbeta, beta=options.pop("beta")))
-    else:
+    if (name := known_name(metric)) not in FORMULAS:
         return None
-    formula = replace(formula, pos_label=options.pop("pos_label", pos_label))
-    return None if options else formula
-
-
-def _is_nan(value: Any) -> bool:
-    return isinstance(value, float) and np.isnan(value)
+    options = {
+        key: value for key, value in options.items() if (key, value) not in _DEFAULTS.items()
+    }
+    formula = replace(FORMULAS[name], pos_label=options.pop("pos_label", pos_label))
+    fill = options.get("zero_division")
+    if fill in (0, 1) or (isinstance(fill, float) and np.isnan(fill)):
+        formula = replace(formula, zero_division=options.pop("zero_division"))
+    if name == "fbeta_score":
+        if not 0 <= options.get("beta", -1) < np.inf:
+            return None
+        formula = replace(formula, function=partial(_fbeta, beta=options.pop("beta")))
+    return None if options else formula  # Any other option needs the function itself.

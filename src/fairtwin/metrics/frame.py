@@ -1,33 +1,35 @@
 """Any metric, split by group."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from fairtwin._core.checks import listing, require_choice
+from fairtwin._core.checks import as_list, listing, require_choice
 from fairtwin._core.clusters import FEWEST_CLUSTERS
-from fairtwin._core.groups import Cells, as_cells
+from fairtwin._core.groups import as_cells
 from fairtwin._core.outcomes import as_weights
 from fairtwin._core.types import Features, Label, Metrics, Vector
 from fairtwin._core.undefined import warn_undefined
 from fairtwin._core.vectors import as_array, check_rows
-from fairtwin.metrics.arguments import check_resampling, name_metrics, split_params, with_pos_label
-from fairtwin.metrics.clustered import Clusters
+from fairtwin.metrics.arguments import name_metrics, split_params, with_pos_label
 from fairtwin.metrics.counts import Tally, read_counts, tally
 from fairtwin.metrics.estimates import (
+    MIN_SIZE,
     CalledEstimate,
     ClusteredEstimate,
     CountedEstimate,
     Estimate,
-    as_number,
+    Resampling,
+    is_small,
     with_totals,
 )
-from fairtwin.metrics.formulas import is_count, recognise
+from fairtwin.metrics.formulas import known_name, recognise
 from fairtwin.metrics.summaries import GAPS, SUMMARIES, summarise, summary_limit
 
-_RESAMPLES = 2000
+_QUANTILES = [0.025, 0.975]
 
 
 class MetricFrame:
@@ -89,8 +91,6 @@ class MetricFrame:
                    m         0.6  0.15  0.95  5.0       True
     """
 
-    _clusters: Clusters | None = None
-
     def __init__(
         self,
         *,
@@ -105,11 +105,10 @@ class MetricFrame:
         ci_quantiles: Sequence[float] | None = None,
         random_state: Any = 0,
         pos_label: Label = None,
-        min_size: int = 30,
+        min_size: int = MIN_SIZE,
     ) -> None:
         named = name_metrics(metrics)
-        self._configure(metrics, n_resamples, ci_quantiles, random_state, min_size)
-        params = split_params(sample_params, named, self._single)
+        params = split_params(sample_params, named, single=not isinstance(metrics, Mapping))
         check_rows(
             y_true=y_true,
             y_pred=y_pred,
@@ -119,45 +118,26 @@ class MetricFrame:
             **{f"{key} of {name}": params[name][key] for name in named for key in params[name]},
         )
         cells = as_cells(sensitive_features, control_features)
-        self._lay_out(cells, np.bincount(cells.codes, minlength=len(cells.index)))
-        self._clusters = None if clusters is None else Clusters(clusters, cells, self._seed)
+        resampling = Resampling(cells, n_resamples, random_state, clusters)
+        rows = np.bincount(cells.codes, minlength=len(cells.index))
+        self._set_up(metrics, resampling, rows, ci_quantiles, min_size)
+        from_tally = CountedEstimate if clusters is None else ClusteredEstimate
         tallies: dict[Hashable, Tally] = {}
         for name, metric in named.items():
             formula, weights = recognise(metric, pos_label), params[name].get("sample_weight")
-            if is_count(metric) and not params[name]:
-                self._add_count(name)
-            elif (
-                formula is not None
-                and params[name].keys() <= {"sample_weight"}
-                and formula.takes(y_true, y_pred)
-            ):
-                if self._clusters is not None:
-                    truth, decisions = formula.read(y_true, y_pred)
-                    self._estimates[name] = ClusteredEstimate(
-                        formula,
-                        self._clusters,
-                        truth,
-                        decisions,
-                        as_weights(weights),
-                        n_resamples or _RESAMPLES,
-                    )
-                    continue
-                key = (formula.reads, formula.pos_label, id(weights))
-                if key not in tallies:
-                    truth, decisions = formula.read(y_true, y_pred)
-                    tallies[key] = tally(
-                        cells.codes, len(cells.index), truth, decisions, as_weights(weights)
-                    )
-                self._estimates[name] = CountedEstimate(
-                    formula, tallies[key], cells.shape, n_resamples or _RESAMPLES, self._seed
-                )
+            only_weights = params[name].keys() <= {"sample_weight"}
+            if known_name(metric) == "count" and not params[name]:
+                self._estimates[name] = self._row_counts()
+            elif formula is not None and only_weights and formula.takes(y_true, y_pred):
+                if (key := (formula.reads, formula.pos_label, id(weights))) not in tallies:
+                    (truth, decisions), weights = formula.read(y_true, y_pred), as_weights(weights)
+                    tallies[key] = tally(cells.codes, len(rows), truth, decisions, weights)
+                self._estimates[name] = from_tally(formula, tallies[key], resampling)
             else:
                 inputs = {"y_true": y_true, "y_pred": y_pred, **params[name]}
                 arrays = {k: None if v is None else as_array(v, k) for k, v in inputs.items()}
                 metric = with_pos_label(metric, pos_label)
-                self._estimates[name] = CalledEstimate(
-                    metric, arrays, cells, n_resamples, self._seed, self._clusters
-                )
+                self._estimates[name] = CalledEstimate(metric, arrays, resampling)
         self._warn_of_undefined_cells()
 
     @classmethod
@@ -170,7 +150,7 @@ class MetricFrame:
         n_resamples: int | None = None,
         ci_quantiles: Sequence[float] | None = None,
         random_state: Any = 0,
-        min_size: int = 30,
+        min_size: int = MIN_SIZE,
     ) -> Self:
         """Build the frame, intervals included, from confusion counts in place of rows.
 
@@ -194,39 +174,36 @@ class MetricFrame:
         0.5
         """
         self = cls.__new__(cls)
-        named = name_metrics(metrics)
-        self._configure(metrics, n_resamples, ci_quantiles, random_state, min_size)
         cells, counted = read_counts(counts, control_levels)
-        self._lay_out(cells, counted.rows)
-        for name, metric in named.items():
-            if is_count(metric):
-                self._add_count(name)
-            elif (formula := recognise(metric)) is not None:
-                if formula.pos_label is not None:
-                    raise ValueError(
-                        f"The metric {name!r} binds pos_label={formula.pos_label!r}, but counts "
-                        "have no labels. Pass it to confusion_counts instead."
-                    )
-                self._estimates[name] = CountedEstimate(
-                    formula, counted, cells.shape, n_resamples or _RESAMPLES, self._seed
-                )
-            else:
+        resampling = Resampling(cells, n_resamples, random_state)
+        self._set_up(metrics, resampling, counted.rows, ci_quantiles, min_size)
+        for name, metric in name_metrics(metrics).items():
+            if known_name(metric) == "count":
+                self._estimates[name] = self._row_counts()
+            elif (formula := recognise(metric)) is None:
                 raise ValueError(
                     f"The metric {name!r} is not a known function of the confusion counts. "
                     "Build the MetricFrame from the rows instead."
                 )
+            elif formula.pos_label is not None:
+                raise ValueError(
+                    f"The metric {name!r} binds pos_label={formula.pos_label!r}, but counts have "
+                    "no labels. Pass it to confusion_counts instead."
+                )
+            else:
+                self._estimates[name] = CountedEstimate(formula, counted, resampling)
         self._warn_of_undefined_cells()
         return self
 
     @property
     def overall(self) -> Any:
         """The metrics on all rows, or on each stratum if there are control features."""
-        return self._by_stratum({name: e.values[:, -1] for name, e in self._estimates.items()})
+        return self._present("overall", {name: e.values for name, e in self._estimates.items()})
 
     @property
     def by_group(self) -> Any:
         """The metrics for each cell."""
-        return self._by_cell({name: e.values for name, e in self._estimates.items()})
+        return self._present("by_group", {name: e.values for name, e in self._estimates.items()})
 
     @property
     def sizes(self) -> pd.Series:
@@ -240,7 +217,8 @@ class MetricFrame:
         What counts is the metric's own denominator: for a true positive rate, the positive
         outcomes. With weights it is the effective number of rows.
         """
-        return self._by_cell({name: self._is_small(e.sizes) for name, e in self._estimates.items()})
+        small = {name: is_small(e.sizes, self.min_size) for name, e in self._estimates.items()}
+        return self._present("by_group", small)
 
     @property
     def sensitive_levels(self) -> list[Hashable]:
@@ -257,19 +235,19 @@ class MetricFrame:
 
         A metric that does not return numbers is an error, or NaN with ``errors="coerce"``.
         """
-        return self._by_stratum(self._summary("group_min", "between_groups", errors))
+        return self._present("group_min", self._summary("group_min", "between_groups", errors))
 
     def group_max(self, errors: str = "raise") -> Any:
         """Find the largest value among the groups. ``errors`` is as for :meth:`group_min`."""
-        return self._by_stratum(self._summary("group_max", "between_groups", errors))
+        return self._present("group_max", self._summary("group_max", "between_groups", errors))
 
     def difference(self, method: str = "between_groups", errors: str = "coerce") -> Any:
         """Find the largest gap between groups, or (``"to_overall"``) from the overall value."""
-        return self._by_stratum(self._summary("difference", method, errors))
+        return self._present("difference", self._summary("difference", method, errors))
 
     def ratio(self, method: str = "between_groups", errors: str = "coerce") -> Any:
         """Find the smallest ratio between groups, or (``"to_overall"``) with the overall value."""
-        return self._by_stratum(self._summary("ratio", method, errors))
+        return self._present("ratio", self._summary("ratio", method, errors))
 
     def intervals(
         self, of: str = "by_group", method: str = "between_groups", confidence: float | None = None
@@ -303,21 +281,16 @@ class MetricFrame:
                 raise ValueError(f"confidence must lie between 0 and 1, not be {confidence!r}.")
             quantiles = [(1 - confidence) / 2, (1 + confidence) / 2]
         elif not quantiles[0] < 0.5 < quantiles[1]:
-            quantiles = [0.025, 0.975]
-        low, estimate, high = self._limits(of, method, [quantiles[0], 0.5, quantiles[1]])
-        index = self._index if of == "by_group" else self._strata
-        tables = {}
-        for name, result in self._estimates.items():
-            columns = {"estimate": estimate[name], "low": low[name], "high": high[name]}
-            if of == "by_group":
-                columns = {key: cells[:, :-1].ravel() for key, cells in columns.items()}
-                sizes = result.sizes[:, :-1].ravel()
-            elif of == "overall":
-                sizes = result.sizes[:, -1]
-            else:
-                sizes = summarise(result.sizes * 1.0, self._rows > 0, "group_min", False)
-            columns |= {"n": np.nan_to_num(sizes * 1.0), "too_small": self._is_small(sizes)}
-            tables[name] = pd.DataFrame(columns, index=index)
+            quantiles = _QUANTILES
+        index, tables = self._index if of == "by_group" else self._strata, {}
+        for name, limits in self._limits(of, method, [0.5, *quantiles]).items():
+            sizes = self._estimates[name].sizes * 1.0
+            if of in SUMMARIES:
+                sizes = summarise(sizes, self._rows > 0, "group_min", False)
+            estimate, low, high, sizes = (_select(of, each) for each in (*limits, sizes))
+            columns = {"estimate": estimate, "low": low, "high": high, "n": np.nan_to_num(sizes)}
+            columns["too_small"] = is_small(sizes, self.min_size)
+            tables[name] = pd.DataFrame(columns, index)
         table = pd.concat(tables, names=["metric"])
         return table.droplevel(-1) if index is None else table
 
@@ -350,32 +323,24 @@ class MetricFrame:
     def __repr__(self) -> str:
         return f"MetricFrame of {self._rows.sum():,} rows\n{self.by_group!r}"
 
-    def _configure(
-        self,
-        metrics: Metrics,
-        n_resamples: Any,
-        ci_quantiles: Any,
-        random_state: Any,
-        min_size: int,
+    def _set_up(
+        self, metrics: Metrics, resampling: Resampling, rows: np.ndarray, quantiles: Any, size: int
     ) -> None:
-        self.n_resamples, self.ci_quantiles, self.min_size = n_resamples, ci_quantiles, min_size
-        self._quantiles = check_resampling(n_resamples, ci_quantiles) or [0.025, 0.975]
-        if isinstance(random_state, np.random.RandomState):  # As fairlearn takes.
-            random_state = random_state.randint(2**31)
-        self._seed = int(np.random.default_rng(random_state).integers(2**63))
-        self._single = not isinstance(metrics, Mapping)
-
-    def _lay_out(self, cells: Cells, rows: np.ndarray) -> None:
+        """Check and store what both constructors are given. ``rows`` counts each cell's rows."""
+        self.n_resamples, self.ci_quantiles, self.min_size = resampling.n_resamples, quantiles, size
+        self._quantiles = as_list(quantiles) or _QUANTILES
+        if not all(isinstance(q, Real) and 0 < float(q) < 1 for q in self._quantiles):
+            raise ValueError(f"ci_quantiles must lie between 0 and 1, not be {quantiles!r}.")
+        cells = resampling.cells
         cells.require_groups(rows)
         self._index, self._strata, self._rows = cells.index, cells.strata, rows.reshape(cells.shape)
+        self._too_few_clusters = _select("by_group", resampling.too_few) & (rows > 0)
+        self._single = not isinstance(metrics, Mapping)
         self._estimates: dict[Any, Estimate] = {}
 
-    def _add_count(self, name: Any) -> None:
+    def _row_counts(self) -> Estimate:
         rows = with_totals(self._rows)
-        self._estimates[name] = Estimate(rows if rows.all() else np.where(rows, rows, np.nan), rows)
-
-    def _is_small(self, sizes: np.ndarray) -> np.ndarray:
-        return ~(sizes.round(6) >= self.min_size)
+        return Estimate(rows if rows.all() else np.where(rows, rows, np.nan), rows)
 
     def _warn_of_undefined_cells(self) -> None:
         found = []
@@ -389,18 +354,8 @@ class MetricFrame:
                 "any gap that depends on it. Merge small groups, or evaluate on more rows."
             )
 
-    def _numbers(self, name: Any, errors: str = "coerce") -> np.ndarray:
-        values = self._estimates[name].values
-        if values.dtype != object:
-            return values.astype(float)
-        if errors == "raise":
-            raise ValueError(
-                f"The metric {name!r} does not return one number, so groups cannot be ranked by "
-                "it. Leave it out, or pass errors='coerce' to get NaN."
-            )
-        return np.vectorize(as_number, otypes=[float])(values)
-
     def _summary(self, kind: str, method: str, errors: str) -> dict[Any, np.ndarray]:
+        """Give one of ``SUMMARIES`` for each metric and stratum, and warn where it is NaN."""
         require_choice("method", method, ["between_groups", "to_overall"])
         require_choice("errors", errors, ["raise", "coerce"])
         occupied, results, notes = self._rows > 0, {}, []
@@ -409,10 +364,14 @@ class MetricFrame:
         if kind in GAPS and alone.any():
             groups = self._index[(occupied & alone[:, None]).ravel()]
             notes.append(f"there is no other group to compare with {listing(groups)}")
-        for name in self._estimates:
-            values = self._numbers(name, errors)
-            results[name] = summarise(values, occupied, kind, method == "to_overall")
-            zero = compared & ((values[:, :-1] == 0) | ~occupied).all(axis=1)
+        for name, estimate in self._estimates.items():
+            if errors == "raise" and estimate.values.dtype == object:
+                raise ValueError(
+                    f"The metric {name!r} does not return one number, so groups cannot be ranked "
+                    "by it. Leave it out, or pass errors='coerce' to get NaN."
+                )
+            results[name] = summarise(estimate.numbers, occupied, kind, method == "to_overall")
+            zero = compared & ((estimate.numbers[:, :-1] == 0) | ~occupied).all(axis=1)
             if kind == "ratio" and zero.any():
                 where = "" if self._strata is None else f" of {listing(self._strata[zero])}"
                 notes.append(f"{name} is zero for every group{where}")
@@ -420,57 +379,51 @@ class MetricFrame:
             warn_undefined(f"The {kind} is NaN where {'; '.join(notes)}.")
         return results
 
-    def _limits(self, of: str, method: str, quantiles: Sequence[float]) -> list[dict[Any, Any]]:
-        """Give each metric's limits at each quantile."""
+    def _limits(self, of: str, method: str, quantiles: Sequence[float]) -> dict[Any, np.ndarray]:
+        """Give each metric's limits, by quantile and stratum. The quantile 0.5 is the estimate."""
         summaries = self._summary(of, method, "coerce") if of in SUMMARIES else {}
-        results: list[dict[Any, Any]] = [{} for _ in quantiles]
         if lacking := [name for name, e in self._estimates.items() if not e.has_intervals]:
             warn_undefined(
                 f"The limits of {listing(lacking)} are NaN. Intervals for a function of the rows "
                 "need it to be called many times: ask for that with n_resamples=1000."
             )
-        if (
-            self._clusters
-            and (few := (self._clusters.few[:, :-1] & (self._rows > 0)).ravel()).any()
-        ):
+        if len(few := self._index[self._too_few_clusters]):
             warn_undefined(
-                f"Limits that rest on {listing(self._index[few])} are NaN: an interval needs "
+                f"Limits that rest on {listing(few)} are NaN: an interval needs "
                 f"{FEWEST_CLUSTERS} clusters. Merge small groups, or evaluate on more clusters."
             )
+        results, to_overall = {}, method == "to_overall"
         for name, estimate in self._estimates.items():
             if of in SUMMARIES:
                 values = summaries[name]
                 limits = np.full((len(quantiles), len(values)), np.nan)
-                for stratum in np.flatnonzero(~np.isnan(values)):
-                    kept = np.append(self._rows[stratum] > 0, True)
-                    low, high = (draws[:, kept] for draws in estimate.draws(int(stratum)))
-                    for position, quantile in enumerate(quantiles):
-                        if quantile != 0.5:
-                            limits[position, stratum] = summary_limit(
-                                low, high, of, method == "to_overall", quantile
-                            )
+                for at in np.flatnonzero(~np.isnan(values)).tolist():
+                    kept = np.append(self._rows[at] > 0, True)
+                    low, high = (draws[:, kept] for draws in estimate.draws(at))
+                    limits[:, at] = [summary_limit(low, high, of, to_overall, q) for q in quantiles]
             else:
-                values, limits = self._numbers(name), estimate.limits(quantiles)
-                if of == "overall":
-                    values, limits = values[:, -1], limits[..., -1]
-            for result, quantile, limit in zip(results, quantiles, limits, strict=True):
-                result[name] = (
-                    values if quantile == 0.5 else np.where(np.isnan(values), np.nan, limit)
-                )
+                values, limits = estimate.numbers, estimate.limits(quantiles)
+            limits[np.equal(quantiles, 0.5)] = values
+            results[name] = np.where(np.isnan(values), np.nan, limits)
         return results
 
     def _listed(self, of: str, method: str = "between_groups") -> list[Any]:
-        wrap = self._by_cell if of == "by_group" else self._by_stratum
-        return [wrap(limits) for limits in self._limits(of, method, self._quantiles)]
+        limits = self._limits(of, method, self._quantiles)
+        by_quantile = zip(*limits.values(), strict=True)
+        return [self._present(of, dict(zip(limits, each, strict=True))) for each in by_quantile]
 
-    def _by_cell(self, results: dict[Any, np.ndarray]) -> Any:
-        columns = {name: values[:, :-1].ravel() for name, values in results.items()}
-        table = pd.DataFrame(columns, index=self._index)
-        return table.iloc[:, 0] if self._single else table
-
-    def _by_stratum(self, results: dict[Any, np.ndarray]) -> Any:
-        if self._strata is not None:
-            table = pd.DataFrame(results, index=self._strata)
+    def _present(self, of: str, results: dict[Any, np.ndarray]) -> Any:
+        """Return the metrics' results as fairlearn does: a table, a series or one number."""
+        index = self._index if of == "by_group" else self._strata
+        if index is not None:
+            table = pd.DataFrame({name: _select(of, each) for name, each in results.items()}, index)
             return table.iloc[:, 0] if self._single else table
-        values = {name: result.item() for name, result in results.items()}
+        values = {name: _select(of, each).item() for name, each in results.items()}
         return next(iter(values.values())) if self._single else pd.Series(values)
+
+
+def _select(of: str, values: np.ndarray) -> np.ndarray:
+    """Take the groups' columns of an estimate, or the overall one. A summary is left whole."""
+    if of in SUMMARIES:
+        return values
+    return values[:, :-1].ravel() if of == "by_group" else values[:, -1]

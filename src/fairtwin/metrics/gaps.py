@@ -5,8 +5,6 @@ undefined rate is NaN, with a warning that names the group.
 """
 
 from collections.abc import Callable, Iterable
-from textwrap import dedent, indent
-from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,171 +13,114 @@ from fairtwin._core.types import Features, Label, Vector
 from fairtwin.metrics.frame import MetricFrame
 from fairtwin.metrics.rates import false_positive_rate, selection_rate, true_positive_rate
 
-_Gap = TypeVar("_Gap", bound=Callable[..., float])
+Metric = Callable[..., float]
 
-_ODDS = (true_positive_rate, false_positive_rate)
+_DOCSTRING = """{summary}
 
-_PARAMETERS = """\
 Parameters
 ----------
 y_true, y_pred : array-like
     Outcomes and decisions. Demographic parity does not read ``y_true``, which may be ``None``.
 sensitive_features : column, table or dict of columns
     The groups. Several features give all their intersections.
-method : {"between_groups", "to_overall"}
+method : {{"between_groups", "to_overall"}}
     Whether groups are compared with each other, or with all rows together.
 sample_weight : array-like, optional
     A weight for each row.
 pos_label : optional
     The positive label. It is needed unless labels are booleans, 0 and 1, or -1 and 1.
+
+Examples
+--------
+>>> {name}([1, 0, 1, 1, 0, 0], [1, 1, 1, 0, 1, 0], sensitive_features=list("aabbbb"))
+0.5
 """
 
 
-def _documented(gap: _Gap) -> _Gap:
-    """Insert the parameters that all gaps share before the docstring's examples."""
-    summary, _, body = (gap.__doc__ or "").partition("\n")
-    body = dedent(body).replace("Examples\n", f"{_PARAMETERS}\nExamples\n")
-    gap.__doc__ = f"{summary}\n{indent(body, '    ')}"
+def _gap_in_rate(name: str, rate: Metric, compare: Callable, summary: str) -> Metric:
+    """Make the public function ``name``, which compares the groups on one rate."""
+
+    def gap(
+        y_true: Vector,
+        y_pred: Vector,
+        *,
+        sensitive_features: Features,
+        method: str = "between_groups",
+        sample_weight: Vector | None = None,
+        pos_label: Label = None,
+    ) -> float:
+        frame = _frame([rate], y_true, y_pred, sensitive_features, sample_weight, pos_label)
+        return compare(frame, method).item()
+
+    return _documented(gap, name, summary)
+
+
+def _gap_in_odds(name: str, compare: Callable, worst: Callable, summary: str) -> Metric:
+    """Make the public function ``name``, which compares both true and false positive rates."""
+
+    def gap(
+        y_true: Vector,
+        y_pred: Vector,
+        *,
+        sensitive_features: Features,
+        method: str = "between_groups",
+        sample_weight: Vector | None = None,
+        agg: str = "worst_case",
+        pos_label: Label = None,
+    ) -> float:
+        require_choice("agg", agg, ["worst_case", "mean"])
+        rates = true_positive_rate, false_positive_rate
+        frame = _frame(rates, y_true, y_pred, sensitive_features, sample_weight, pos_label)
+        gaps = compare(frame, method).to_numpy()
+        return float(worst(gaps) if agg == "worst_case" else gaps.mean())
+
+    return _documented(gap, name, f'{summary}\n\nWith ``agg="mean"`` it is the mean of the two.')
+
+
+def _documented(gap: Metric, name: str, summary: str) -> Metric:
+    gap.__name__ = gap.__qualname__ = name
+    gap.__doc__ = _DOCSTRING.format(name=name, summary=summary)
     return gap
 
 
-@_documented
-def demographic_parity_difference(
-    y_true: Vector,
-    y_pred: Vector,
-    *,
-    sensitive_features: Features,
-    method: str = "between_groups",
-    sample_weight: Vector | None = None,
-    pos_label: Label = None,
-) -> float:
-    """Compute the gap in selection rate, which is 0 when all groups are selected equally often.
-
-    Examples
-    --------
-    >>> demographic_parity_difference(None, [1, 1, 1, 0], sensitive_features=list("aabb"))
-    0.5
-    """
-    frame = _frame([selection_rate], y_true, y_pred, sensitive_features, sample_weight, pos_label)
-    return frame.difference(method).item()
-
-
-@_documented
-def demographic_parity_ratio(
-    y_true: Vector,
-    y_pred: Vector,
-    *,
-    sensitive_features: Features,
-    method: str = "between_groups",
-    sample_weight: Vector | None = None,
-    pos_label: Label = None,
-) -> float:
-    """Divide the lowest selection rate by the highest. The four-fifths rule asks for 0.8.
-
-    Examples
-    --------
-    >>> demographic_parity_ratio(None, [1, 1, 1, 0], sensitive_features=list("aabb"))
-    0.5
-    """
-    frame = _frame([selection_rate], y_true, y_pred, sensitive_features, sample_weight, pos_label)
-    return frame.ratio(method).item()
+demographic_parity_difference = _gap_in_rate(
+    "demographic_parity_difference",
+    selection_rate,
+    MetricFrame.difference,
+    "Compute the gap in selection rate, which is 0 when all groups are selected equally often.",
+)
+demographic_parity_ratio = _gap_in_rate(
+    "demographic_parity_ratio",
+    selection_rate,
+    MetricFrame.ratio,
+    "Divide the lowest selection rate by the highest. The four-fifths rule asks for 0.8.",
+)
+equal_opportunity_difference = _gap_in_rate(
+    "equal_opportunity_difference",
+    true_positive_rate,
+    MetricFrame.difference,
+    "Compute the gap in true positive rate.",
+)
+equal_opportunity_ratio = _gap_in_rate(
+    "equal_opportunity_ratio",
+    true_positive_rate,
+    MetricFrame.ratio,
+    "Divide the lowest true positive rate by the highest.",
+)
+equalized_odds_difference = _gap_in_odds(
+    "equalized_odds_difference",
+    MetricFrame.difference,
+    np.max,
+    "Compute the larger of the gaps in true and in false positive rate.",
+)
+equalized_odds_ratio = _gap_in_odds(
+    "equalized_odds_ratio",
+    MetricFrame.ratio,
+    np.min,
+    "Compute the smaller of the ratios of true and of false positive rates.",
+)
 
 
-@_documented
-def equal_opportunity_difference(
-    y_true: Vector,
-    y_pred: Vector,
-    *,
-    sensitive_features: Features,
-    method: str = "between_groups",
-    sample_weight: Vector | None = None,
-    pos_label: Label = None,
-) -> float:
-    """Compute the gap in true positive rate.
-
-    Examples
-    --------
-    >>> equal_opportunity_difference([1, 1, 1], [1, 1, 0], sensitive_features=list("abb"))
-    0.5
-    """
-    frame = _frame(
-        [true_positive_rate], y_true, y_pred, sensitive_features, sample_weight, pos_label
-    )
-    return frame.difference(method).item()
-
-
-@_documented
-def equal_opportunity_ratio(
-    y_true: Vector,
-    y_pred: Vector,
-    *,
-    sensitive_features: Features,
-    method: str = "between_groups",
-    sample_weight: Vector | None = None,
-    pos_label: Label = None,
-) -> float:
-    """Divide the lowest true positive rate by the highest.
-
-    Examples
-    --------
-    >>> equal_opportunity_ratio([1, 1, 1], [1, 1, 0], sensitive_features=list("abb"))
-    0.5
-    """
-    frame = _frame(
-        [true_positive_rate], y_true, y_pred, sensitive_features, sample_weight, pos_label
-    )
-    return frame.ratio(method).item()
-
-
-@_documented
-def equalized_odds_difference(
-    y_true: Vector,
-    y_pred: Vector,
-    *,
-    sensitive_features: Features,
-    method: str = "between_groups",
-    sample_weight: Vector | None = None,
-    agg: str = "worst_case",
-    pos_label: Label = None,
-) -> float:
-    """Compute the larger of the gaps in true and in false positive rate.
-
-    With ``agg="mean"`` it is the mean of the two.
-
-    Examples
-    --------
-    >>> equalized_odds_difference([1, 0, 1, 0], [1, 0, 1, 1], sensitive_features=list("aabb"))
-    1.0
-    """
-    frame = _frame(_ODDS, y_true, y_pred, sensitive_features, sample_weight, pos_label)
-    return _combine(frame.difference(method), agg, np.max)
-
-
-@_documented
-def equalized_odds_ratio(
-    y_true: Vector,
-    y_pred: Vector,
-    *,
-    sensitive_features: Features,
-    method: str = "between_groups",
-    sample_weight: Vector | None = None,
-    agg: str = "worst_case",
-    pos_label: Label = None,
-) -> float:
-    """Compute the smaller of the ratios of true and of false positive rates.
-
-    With ``agg="mean"`` it is the mean of the two.
-
-    Examples
-    --------
-    >>> equalized_odds_ratio([1, 0, 1, 0], [1, 0, 1, 1], sensitive_features=list("aabb"))
-    0.0
-    """
-    frame = _frame(_ODDS, y_true, y_pred, sensitive_features, sample_weight, pos_label)
-    return _combine(frame.ratio(method), agg, np.min)
-
-
-@_documented
 def conditional_demographic_parity_difference(
     y_true: Vector,
     y_pred: Vector,
@@ -194,6 +135,7 @@ def conditional_demographic_parity_difference(
 
     Every stratum that has rows counts equally, whatever its size. Cut a number into bands first,
     with ``pandas.cut``. A stratum that holds only one group has no gap, and makes the result NaN.
+    The other arguments are those of :func:`demographic_parity_difference`.
 
     Examples
     --------
@@ -204,21 +146,14 @@ def conditional_demographic_parity_difference(
     """
     if control_features is None:
         raise ValueError("control_features is None. Pass the strata to compare groups within.")
-    frame = _frame(
-        [selection_rate],
-        y_true,
-        y_pred,
-        sensitive_features,
-        sample_weight,
-        pos_label,
-        control_features,
-    )
+    rates, strata = [selection_rate], control_features
+    frame = _frame(rates, y_true, y_pred, sensitive_features, sample_weight, pos_label, strata)
     occupied = frame.sizes.to_numpy().reshape(len(frame.overall), -1).any(axis=1)
     return float(frame.difference(method).to_numpy()[occupied].mean())
 
 
 def _frame(
-    rates: Iterable[Callable[..., float]],
+    rates: Iterable[Metric],
     y_true: Vector,
     y_pred: Vector,
     sensitive_features: Features,
@@ -236,8 +171,3 @@ def _frame(
         sample_params={name: {"sample_weight": sample_weight} for name in metrics},
         pos_label=pos_label,
     )
-
-
-def _combine(gaps: Any, agg: str, worst: Callable[[np.ndarray], Any]) -> float:
-    require_choice("agg", agg, ["worst_case", "mean"])
-    return float(worst(gaps.to_numpy()) if agg == "worst_case" else gaps.to_numpy().mean())

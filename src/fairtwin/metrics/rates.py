@@ -13,7 +13,7 @@ from fairtwin._core.types import Label, Vector
 from fairtwin._core.undefined import warn_undefined
 from fairtwin._core.vectors import check_rows
 from fairtwin.metrics.counts import tally
-from fairtwin.metrics.formulas import RATES
+from fairtwin.metrics.formulas import FORMULAS
 
 
 def selection_rate(
@@ -113,7 +113,7 @@ def _rate(
     name: str, y_true: Vector, y_pred: Vector, sample_weight: Vector, pos_label: Label
 ) -> float:
     check_rows(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight)
-    formula = replace(RATES[name], pos_label=pos_label)
+    formula = replace(FORMULAS[name], pos_label=pos_label)
     truth, decisions = formula.read(y_true, y_pred)
     counted = tally(np.zeros(len(decisions), int), 1, truth, decisions, as_weights(sample_weight))
     value = float(formula(counted.sums[0]))
