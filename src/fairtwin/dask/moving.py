@@ -74,8 +74,18 @@ def score(
         raise ValueError(
             f"There is already a column {listing(taken)}. Choose two others with names=."
         )
-    add = partial(_score, deepcopy(method), scorer, names)
-    return rows.map_partitions(add, meta=add(rows._meta))
+    method = deepcopy(method)  # The work is lazy, and the caller may fit the method again.
+
+    def add_scores(part: pd.DataFrame) -> pd.DataFrame:
+        people, scored = plain_text(part), part.copy(deep=False)
+        own = scorer(people) if len(part) else np.empty(0)
+        twin = own.copy()
+        if len(part) and (moved := method.moves(people).to_numpy()).any():
+            twin[moved] = scorer(method.transform(people[moved]))
+        scored[names[0]], scored[names[1]] = own, twin
+        return scored
+
+    return rows.map_partitions(add_scores, meta=add_scores(rows._meta))
 
 
 def _checked(method: TwinMethod, rows: dd.DataFrame) -> dd.DataFrame:
@@ -124,16 +134,3 @@ def _move(method: TwinMethod, dtypes: dict[Hashable, Any], part: pd.DataFrame) -
                 f"The twins of {name!r} do not fit its type, {dtype}. Convert it to floats first."
             )
     return twins
-
-
-def _score(
-    method: TwinMethod, model: Scorer, names: tuple[Hashable, Hashable], part: pd.DataFrame
-) -> pd.DataFrame:
-    people = plain_text(part)
-    own = model(people) if len(part) else np.empty(0)
-    twin = own.copy()
-    if len(part) and (moved := method.moves(people).to_numpy()).any():
-        twin[moved] = model(method.transform(people[moved]))
-    scored = part.copy(deep=False)
-    scored[names[0]], scored[names[1]] = own, twin
-    return scored

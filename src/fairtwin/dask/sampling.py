@@ -1,7 +1,6 @@
 """Fit on a sample that holds every group and label, whatever the partitions."""
 
 from collections.abc import Hashable, Sequence
-from functools import partial
 
 import dask.dataframe as dd
 import numpy as np
@@ -58,14 +57,24 @@ def sample(
     require_dask(rows)
     require_columns(rows, [*as_list(sensitive), *as_list(labelled)])
     text = rows._meta.select_dtypes(["object", "string", "category"]).columns
-    keep = partial(
-        _lowest_draws,
-        n_rows=n_rows,
-        sensitive=as_list(sensitive),
-        labelled=[*text, *as_list(labelled)],
-        numbers=list(rows._meta.select_dtypes("number").columns),
-        random_state=random_state,
-    )
+    numbers, groups = rows._meta.select_dtypes("number").columns, as_list(sensitive)
+
+    def keep(part: pd.DataFrame) -> pd.DataFrame:
+        """Keep the rows with the smallest random keys: overall, by group and by category.
+
+        This is bottom-k sampling, so the same function samples a partition and merges the samples.
+        """
+        keys = row_keys([part.index, *(part[name] for name in numbers)])
+        part = part.take(np.argsort(uniform(keys, random_state, "sample"), kind="stable"))
+        kept = np.arange(len(part)) < n_rows
+        if groups:
+            people = part[groups].reset_index(drop=True)
+            places = people.groupby(groups, dropna=False, observed=True).cumcount().to_numpy()
+            kept |= places < min(n_rows, _GROUP_ROWS)
+        for name in [*text, *as_list(labelled)]:
+            kept[np.flatnonzero(~part[name].duplicated())[:MAX_LEVELS]] = True
+        return part[kept]
+
     rows = label_rows(rows)
     return plain_text(rows.reduction(keep, meta=rows._meta, split_every=4).compute())
 
@@ -94,27 +103,3 @@ def fit(
     groups = () if method.is_continuous else method.sensitive
     drawn = sample(rows, n_rows, sensitive=groups, labelled=labelled, random_state=random_state)
     return method.fit(drawn)
-
-
-def _lowest_draws(
-    part: pd.DataFrame,
-    n_rows: int,
-    sensitive: list[Hashable],
-    labelled: list[Hashable],
-    numbers: list[Hashable],
-    random_state: int,
-) -> pd.DataFrame:
-    """Keep the rows with the smallest random keys: overall, by group and by category.
-
-    This is bottom-k sampling, so the same function samples a partition and merges the samples.
-    """
-    keys = row_keys([part.index, *(part[name] for name in numbers)])
-    part = part.take(np.argsort(uniform(keys, random_state, "sample"), kind="stable"))
-    keep = np.arange(len(part)) < n_rows
-    if sensitive:
-        people = part[sensitive].reset_index(drop=True)
-        places = people.groupby(sensitive, dropna=False, observed=True).cumcount().to_numpy()
-        keep |= places < min(n_rows, _GROUP_ROWS)
-    for name in labelled:
-        keep[np.flatnonzero(~part[name].duplicated())[:MAX_LEVELS]] = True
-    return part[keep]

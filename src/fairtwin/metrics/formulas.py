@@ -60,7 +60,7 @@ class Formula:
     def parts_of(self, counts: Any) -> list[np.ndarray]:
         """Add up the four counts, each a number or an array, into the :attr:`parts`."""
         named = dict(zip(OUTCOMES, counts, strict=True))
-        return [reduce(np.add, map(named.get, part.split("+"))) for part in self.parts]
+        return [reduce(np.add, (named[name] for name in part.split("+"))) for part in self.parts]
 
     def of_parts(self, parts: Iterable[np.ndarray]) -> np.ndarray:
         """Evaluate the metric on the result of :meth:`parts_of`."""

@@ -4,6 +4,7 @@ A rate with nothing to divide by is NaN, with a warning. ``pos_label`` is needed
 are booleans, 0 and 1, or -1 and 1. Scores in place of decisions are an error.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -29,56 +30,32 @@ def selection_rate(
     return _rate("selection_rate", y_true, y_pred, sample_weight, pos_label)
 
 
-def true_positive_rate(
-    y_true: Vector, y_pred: Vector, sample_weight: Vector | None = None, pos_label: Label = None
-) -> float:
-    """Compute TP / (TP + FN), the share of positive outcomes that get a positive decision.
+def _rate_by_outcome(name: str, outcome: str, decision: str) -> Callable[..., float]:
+    """Make the public function ``name``: the share of one outcome that gets one decision."""
+
+    def rate(
+        y_true: Vector, y_pred: Vector, sample_weight: Vector | None = None, pos_label: Label = None
+    ) -> float:
+        return _rate(name, y_true, y_pred, sample_weight, pos_label)
+
+    hits, misses = map(str.upper, FORMULAS[name].parts)
+    rate.__name__ = rate.__qualname__ = name
+    rate.__doc__ = f"""Compute the share of {outcome} outcomes that get a {decision} decision.
+
+    That is {hits} / ({hits} + {misses}).
 
     Examples
     --------
-    >>> true_positive_rate([1, 1, 0], [1, 0, 0])
+    >>> {name}([1, 1, 0, 0], [1, 0, 1, 0])
     0.5
     """
-    return _rate("true_positive_rate", y_true, y_pred, sample_weight, pos_label)
+    return rate
 
 
-def false_positive_rate(
-    y_true: Vector, y_pred: Vector, sample_weight: Vector | None = None, pos_label: Label = None
-) -> float:
-    """Compute FP / (FP + TN), the share of negative outcomes that get a positive decision.
-
-    Examples
-    --------
-    >>> false_positive_rate([0, 0, 1], [1, 0, 1], sample_weight=[1, 3, 1])
-    0.25
-    """
-    return _rate("false_positive_rate", y_true, y_pred, sample_weight, pos_label)
-
-
-def true_negative_rate(
-    y_true: Vector, y_pred: Vector, sample_weight: Vector | None = None, pos_label: Label = None
-) -> float:
-    """Compute TN / (FP + TN), the share of negative outcomes that get a negative decision.
-
-    Examples
-    --------
-    >>> true_negative_rate([0, 0, 1], [0, 0, 0])
-    1.0
-    """
-    return _rate("true_negative_rate", y_true, y_pred, sample_weight, pos_label)
-
-
-def false_negative_rate(
-    y_true: Vector, y_pred: Vector, sample_weight: Vector | None = None, pos_label: Label = None
-) -> float:
-    """Compute FN / (TP + FN), the share of positive outcomes that get a negative decision.
-
-    Examples
-    --------
-    >>> false_negative_rate([1, 1, 0], [1, 0, 0])
-    0.5
-    """
-    return _rate("false_negative_rate", y_true, y_pred, sample_weight, pos_label)
+true_positive_rate = _rate_by_outcome("true_positive_rate", "positive", decision="positive")
+false_positive_rate = _rate_by_outcome("false_positive_rate", "negative", decision="positive")
+true_negative_rate = _rate_by_outcome("true_negative_rate", "negative", decision="negative")
+false_negative_rate = _rate_by_outcome("false_negative_rate", "positive", decision="negative")
 
 
 def count(y_true: Vector, y_pred: Vector) -> int:
