@@ -400,7 +400,7 @@ claim(
 noise = np.random.default_rng(seed + 1).normal(size=n_rows)
 with_car = people.assign(car=people["wealth"] + 3 * noise)
 reassured = split(with_car, "group, car < job < pay")
-twice_the_car = reassured.benchmark("car", times=2)
+twice_the_car = reassured.benchmark("car", times=2, direct_only=True)
 bounds = reassured.bounds(**twice_the_car).loc["direct"]
 
 # %% tags=["remove-input"]

@@ -31,7 +31,7 @@ def test_the_paper_reports_what_it_finds_and_saves_its_exhibits(run):
     assert found["gap"].paths["estimate"].abs().idxmax() == "priors_count"
 
     by_sex = found["bounds"].loc["indirect"]
-    by_age = found["gap"].bounds(**found["gap"].benchmark("age", effect="indirect")).loc["indirect"]
+    by_age = found["gap"].bounds(**found["gap"].benchmark("age")).loc["indirect"]
     assert by_sex["high"] < 0
     assert by_age["high"] - by_age["low"] > 2 * (by_sex["high"] - by_sex["low"])
 

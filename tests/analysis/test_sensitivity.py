@@ -52,7 +52,8 @@ def test_it_agrees_with_doubleml(own_learners):
     assert robustness["robustness_value"] == pytest.approx(found["rv"][0], abs=0.006)
     assert robustness["robustness_value_interval"] == pytest.approx(found["rva"][0], abs=0.006)
     benchmark = theirs.sensitivity_benchmark(["z"]).iloc[0]
-    assert list(ours.benchmark("z")) == pytest.approx(list(benchmark[["cf_y", "cf_d"]]), abs=0.02)
+    strength = ours.benchmark("z", direct_only=True)
+    assert list(strength) == pytest.approx(list(benchmark[["cf_y", "cf_d"]]), abs=0.02)
 
 
 def test_the_scale_has_its_closed_form():
@@ -72,7 +73,7 @@ def test_chance_in_the_tails_does_not_pass_for_a_strong_benchmark():
         s, (w, y) = 1 * (s < expit(0.6 * z)), rng.normal(size=(2, 2000))
         w += 0.6 * s + 0.4 * z
         found = split(pd.DataFrame({"s": s, "z": z, "w": w, "y": w + z + y}))
-        assert found.benchmark("z")["group_r2"] < 0.25
+        assert found.benchmark("z", direct_only=True)["group_r2"] < 0.25
         # The log odds have a variance of about 2 * 0.6**2, and the residuals one of 1.
         expected = np.sqrt(2 * (1 + np.exp(0.72)))
         assert found.sensitivity.at["direct", "bias_scale"] == pytest.approx(expected, rel=0.12)
@@ -84,7 +85,7 @@ def test_chance_in_the_tails_does_not_pass_for_a_strong_benchmark():
 def test_bounds_hold_the_truth_behind_a_planted_confounder(planted):
     frame = world(20_000, 1, *planted)
     short, long = split(frame), split(frame, "s, z, u < w < y")
-    gains = long.benchmark("u")
+    gains = long.benchmark("u", direct_only=True)
     shares = gains / (1 + gains)  # Of the short models' variance, and of the long weights'.
     bounds, truth = (
         short.bounds(**shares, causes_group=bool(planted[0])),
@@ -134,13 +135,15 @@ def test_the_plots_zero_contour_passes_through_the_robustness_value(gap):
     assert "z" in [text.get_text() for text in ax.texts]
 
 
-def test_a_benchmark_for_the_indirect_effect_covers_a_confounder_as_strong():
+def test_the_default_benchmark_covers_a_confounder_as_strong_in_every_row():
     rng = np.random.default_rng(0)
     z, u, noise, error = rng.normal(size=(4, 8000))
     s = 1 * (rng.random(8000) < expit((z + u) / 2))
     w = s + (z + u) / 2 + noise  # Given w, neither z nor u tells the groups apart.
     found = split(pd.DataFrame({"s": s, "z": z, "w": w, "y": w + 0.3 * (z + u) + error}))
-    bounds = found.bounds(**found.benchmark("z", effect="indirect")).loc["indirect"]
-    assert bounds["least"] < 1 < found.effects.at["indirect", "low"]
-    with pytest.raises(ValueError, match="effect cannot be 'total'"):
-        found.benchmark("z", effect="total")
+    total = found.effects.at["total", "estimate"]
+    truth = pd.Series({"direct": 0, "indirect": 1, "spurious": total - 1})
+    bounds = found.bounds(**found.benchmark("z"))[1:]
+    assert truth.between(bounds["least"], bounds["most"]).all()
+    narrow = found.bounds(**found.benchmark("z", direct_only=True))
+    assert narrow.at["indirect", "low"] > truth["indirect"]

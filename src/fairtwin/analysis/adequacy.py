@@ -10,8 +10,9 @@ from scipy.stats import sem
 from fairtwin._core.clusters import FEWEST_CLUSTERS
 from fairtwin._core.outcomes import effective_size
 
-#: Beyond this skewness of an estimate, samples too often miss the large values altogether.
+#: Beyond this skewness of an estimate, too many samples hold none of the large values.
 _MOST_SKEWNESS = 0.5
+#: The largest share of a group for which an estimate may be extrapolated.
 _MOST_UNMATCHED = 1 / 3
 
 
@@ -29,10 +30,10 @@ def effective_clusters(weights: np.ndarray, clusters: np.ndarray) -> float:
 def skewness(
     values: np.ndarray, sides: list[np.ndarray], weights: np.ndarray, clusters: np.ndarray
 ) -> float:
-    """Pool the skewness of the clusters' means over the ``sides``, which are masks of rows.
+    """Estimate the skewness of the clusters' means, pooled over two groups' masks of rows.
 
-    A small group that happens to hold no large value thus learns of them from the other. If it
-    never varies at all, it may have missed one, which would outweigh the other group's error.
+    Pooling protects a small group that happens to hold no large value. If that group is constant,
+    and one rare event would outweigh the other's standard error, it is taken to have missed one.
     """
     means = []
     for rows in sides:
@@ -41,10 +42,10 @@ def skewness(
     pooled = np.concatenate([each - each.mean() for each in means if len(each)])
     if pooled.std() <= 1e-12 * np.abs(values).max():
         return 0.0
-    few, many = sorted(means, key=len)
-    gaps = np.abs(many - np.median(many))
-    if len(set(few)) == 1 and np.average(gaps, weights=gaps) / len(few) > sem(many):
-        return float(np.sqrt(len(few)))
+    small, large = sorted(means, key=len)
+    events = np.abs(large - np.median(large))
+    if len(set(small)) == 1 and np.average(events, weights=events) / len(small) > sem(large):
+        return float(np.sqrt(len(small)))
     return float(np.mean((pooled / pooled.std()) ** 3))
 
 
@@ -57,7 +58,7 @@ class Adequacy:
     n_clusters : float
         The effective number of independent people, or clusters, in the smaller group.
     skewness : float
-        That of the difference between the groups' means, over repeated samples.
+        The skewness of the sampling distribution of the difference between the groups' means.
     unmatched : float
         The share of the moved group for whom the estimate is extrapolated.
     """

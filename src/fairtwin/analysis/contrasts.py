@@ -19,7 +19,7 @@ from fairtwin.analysis.adequacy import Adequacy, require_confidence
 
 #: A difference below this share of the values is rounding.
 _ROUNDING = 1e-9
-#: A median's limits leave this many people outside them, or would be the extremes themselves.
+#: A median's limits must leave this many people beyond them, or they are just the extremes.
 _FEWEST_BEYOND = 1.5
 
 
@@ -31,7 +31,7 @@ class GroupComparison:
     ----------
     by_group : pandas.DataFrame
         Each group's ``estimate`` with its confidence limits ``low`` and ``high``, its numbers of
-        ``rows`` and of ``clusters``, and ``n``, the number of independent rows that they are worth.
+        ``rows`` and of ``clusters``, and ``n``, its effective sample size.
     pairs : pandas.DataFrame
         For each ``group`` and ``other`` group: the ``difference``, which is the first less the
         second, with ``low`` and ``high``; the ``ratio`` with ``ratio_low`` and ``ratio_high``; and
@@ -104,13 +104,13 @@ def compare_groups(
     kind = "rate" if is_rate else statistic
     groups = {label: _Group(kind, rows) for label, rows in data.groupby(labels, observed=True)}
 
-    # Pooled, so that a small group that happens to hold no large value learns of them.
+    # Skewness is pooled, since a small group may happen to hold none of the large values.
     deviations = np.concatenate([each.influence * len(each.influence) for each in groups.values()])
     varies = deviations.std() > _ROUNDING * np.abs(top).mean()
     skewness = stats.skew(deviations) if varies and statistic == "mean" and not is_rate else 0.0
-    # The size of the event in which a typical unit of the total falls.
-    parts = np.concatenate([each.parts for each in groups.values()])
-    event = np.average(parts, weights=parts) if parts.min() >= 0 < parts.max() else 0.0
+    # The size-weighted mean of the clusters' totals: how large an event a group may have missed.
+    totals = np.concatenate([each.totals for each in groups.values()])
+    event = np.average(totals, weights=totals) if totals.min() >= 0 < totals.max() else 0.0
     by_group = {}
     for label, group in groups.items():
         adequacy = Adequacy(group.n_clusters, abs(skewness) / np.sqrt(group.n_clusters))
@@ -132,7 +132,7 @@ def compare_groups(
 
 
 class _Group:
-    """One group's estimate, and each of its clusters' part in the error of that estimate."""
+    """One group's estimate, with the influence value of each of its clusters."""
 
     def __init__(self, kind: str, rows: pd.DataFrame) -> None:
         values, bottom, weights = (rows[name].to_numpy() for name in ("top", "bottom", "weight"))
@@ -140,18 +140,18 @@ class _Group:
         self.keys = np.unique(rows["key"]) if "key" in rows else None
         codes = as_codes(rows["key"].to_numpy()) if "key" in rows else np.arange(len(rows))
         self.n_clusters = effective_size(np.bincount(codes, weights))
-        # A median is as uncertain as the share of people below it.
+        # Woodruff's interval for a median inverts that for the share of people below it.
         top = 1.0 * (values < self.quantile(0.5)) if kind == "median" else values
         total = weights @ bottom or np.nan
         mean = weights @ top / total
         self.estimate = self.quantile(0.5) if kind == "median" else mean
         self.influence = np.bincount(codes, weights * (top - mean * bottom)) / total
         self.variance, self.size = self.influence @ self.influence, effective_size(weights)
-        self.parts = np.nan_to_num(np.bincount(codes, weights * top) / total * len(self.influence))
+        self.totals = np.nan_to_num(np.bincount(codes, weights * top) / total * len(self.influence))
         if kind != "mean":
-            mixed = np.ptp(top) and self.variance
-            worth = mean * (1 - mean) / self.variance if mixed else self.n_clusters
-            self.size = min(self.size, worth)
+            varies = np.ptp(top) and self.variance
+            effective = mean * (1 - mean) / self.variance if varies else self.n_clusters
+            self.size = min(self.size, effective)
 
     def quantile(self, share: float) -> float:
         """Give a weighted quantile: midway between two values, if it falls between them."""
@@ -170,19 +170,19 @@ class _Group:
             critical *= np.sqrt(self.n_clusters / (self.n_clusters - 1))
             widening = critical / -ndtri(tail)
         if self.kind == "mean":
-            unseen = -np.log(tail) * event * np.mean(self.parts == 0) / len(self.parts)
+            unseen = -np.log(tail) * event * np.mean(self.totals == 0) / len(self.totals)
             return (margin := critical * np.sqrt(self.variance)), max(margin, unseen)
         if self.kind == "median":
-            reach = critical / (2 * np.sqrt(size))
-            if 0.5 - reach < _FEWEST_BEYOND / size:
+            width = critical / (2 * np.sqrt(size))
+            if 0.5 - width < _FEWEST_BEYOND / size:
                 return np.nan, np.nan
-            return estimate - self.quantile(0.5 - reach), self.quantile(0.5 + reach) - estimate
+            return estimate - self.quantile(0.5 - width), self.quantile(0.5 + width) - estimate
         hits, misses = np.array([estimate, 1 - estimate]) * size / widening**2
         low, high = (exact_limit(hits, misses, quantile) for quantile in (tail, 1 - tail))
         return estimate - low, high - estimate
 
     def correlation(self, other: "_Group") -> float:
-        """Give the correlation of two estimates that clusters with members of both bring about."""
+        """Give the correlation of two groups' estimates, from the clusters that they share."""
         if self.keys is None or other.keys is None or not self.variance * other.variance:
             return 0.0
         _, own, theirs = np.intersect1d(self.keys, other.keys, True, return_indices=True)
@@ -225,6 +225,7 @@ def _contrast(one: _Group, other: _Group, skewness: float, event: float, level: 
 
 @cache
 def _tukey_level(confidence: float, n_groups: int) -> float:
+    """Give the confidence level for each pair at which all pairs' intervals hold together."""
     if n_groups < 3:
         return confidence
     critical = stats.studentized_range.ppf(confidence, n_groups, np.inf) / np.sqrt(2)

@@ -20,7 +20,7 @@ from fairtwin.analysis.adequacy import require_confidence
 from fairtwin.analysis.mediation.effects import Mediation
 from fairtwin.analysis.mediation.nuisance import FEWEST_ROWS, Learners
 from fairtwin.analysis.mediation.result import GapDecomposition
-from fairtwin.analysis.mediation.roles import Blocks, Roles
+from fairtwin.analysis.mediation.roles import PLACES, Blocks, Roles
 from fairtwin.analysis.mediation.sample import OUTCOME, RELABELLED, SCORE, CodedRows
 from fairtwin.counterfactuals import Naive
 from fairtwin.graph import CausalGraph, GraphLike
@@ -54,7 +54,7 @@ def decompose_gap(
 ) -> GapDecomposition:
     r"""Split a gap in an outcome, or in a model's scores, by where it comes from.
 
-    Let :math:`Z` be the graph's variables that the group :math:`S` cannot reach, and
+    Let :math:`Z` be the confounders, or variables that the group :math:`S` does not cause, and
     :math:`W_1, \dots, W_K` the mediators in causal order. With 1 for the reference group and
 
     .. math:: t_k = E\big[E(Y \mid S = 1, Z, W_{\le k}) \mid S = 0\big],
@@ -87,7 +87,7 @@ def decompose_gap(
     pos_label : label, optional
         The positive label of the outcome or of the model, where that is not 1.
     blocks : dict, optional
-        Mediators that count as one path, under a name for each set. The others of a tier are one.
+        Mediators that count as one path, under a name for each set. The rest of a tier is one path.
     split_tiers : bool
         Whether each mediator of a tier is a path of its own. That assumes that they cause each
         other in the order listed, or not at all, and share no unrecorded cause.
@@ -102,7 +102,7 @@ def decompose_gap(
         Whether to use plain linear regressions, which gives the Oaxaca-Blinder decomposition.
     regressor, classifier : scikit-learn estimators, optional
         Learners for the outcome's mean and for the group. Copies are fitted to standardised numbers
-        and indicators of labels. By default, ridge regressions select their own terms.
+        and indicators of labels. The default is ridge regression with forward selection.
     n_repeats : int
         How often to repeat the cross-fitting with new folds. Estimates are averaged, and their
         variance is added to the standard errors.
@@ -141,11 +141,11 @@ def decompose_gap(
         raise ValueError("Set outcome to the column whose gap is to be split, or pass a model.")
     require_count("n_repeats", n_repeats, 1)
     frame, learners = as_frame(data), Learners(regressor, classifier, linear)
-    counts = as_weights(column_or_values(frame, sample_weight, "sample_weight"))
-    counts = np.ones(len(frame)) if counts is None else counts
+    weights = as_weights(column_or_values(frame, sample_weight, "sample_weight"))
+    weights = np.ones(len(frame)) if weights is None else weights
     labels = column_or_values(frame, clusters, "clusters")
-    keys = None if labels is None else cluster_keys(labels)[counts > 0]
-    frame, counts = frame[counts > 0], counts[counts > 0]
+    keys = None if labels is None else cluster_keys(labels)[weights > 0]
+    frame, weights = frame[weights > 0], weights[weights > 0]
     if callable(reference) or "continuous" in map((kinds or {}).get, as_list(sensitive)):
         raise ValueError(
             f"decompose_gap needs groups. Cut {sensitive!r} into bands with pandas.cut."
@@ -166,15 +166,15 @@ def decompose_gap(
         target, targets = SCORE, _read_scores(Scorer(model, pos_label), frame, naive, roles.columns)
         with suppress(KeyError, ValueError):  # Only added_by_model needs it, and will say so.
             targets[OUTCOME] = _read_outcome(frame[outcome], pos_label)
-    rows = CodedRows(_read_columns(frame, roles, kinds), targets, groups, counts, keys)
-    fit = Mediation(rows, roles, learners, n_repeats, as_seed(random_state))
-    ends = [roles.confounders, roles.columns]
-    between = [names for steps in fit.steps.values() for step in steps for names in step]
-    distinct = {frozenset(names): names for names in ends + between}
+    rows = CodedRows(_read_columns(frame, roles, kinds), targets, groups, weights, keys)
+    fit = Mediation(rows, roles, target, learners, n_repeats, as_seed(random_state))
+    ends = [roles.confounders, roles.columns]  # Sensitivity needs the variances of these two.
+    between = [names for at in PLACES for step in roles.steps(at).values() for names in step]
+    distinct = {frozenset(names): names for names in between + ends}
     jobs = [(names, group) for names in distinct.values() for group in range(1, len(index))]
     for names, group in with_progress(jobs, "Adjusting", len(jobs), progress):
-        fit.level(target, names, group, variances=names in ends)
-    gap = GapDecomposition(fit, target, index, confidence)
+        fit.adjusted(names, group, variances=names in ends)
+    gap = GapDecomposition(fit, index, confidence)
     fit.release()
     if gap.notes:
         warn_undefined(" ".join(gap.notes))
@@ -192,7 +192,7 @@ def decompose_gap(
 def _read_columns(
     frame: pd.DataFrame, roles: Roles, kinds: Mapping[Hashable, Kind] | None
 ) -> dict[Hashable, tuple[np.ndarray, int]]:
-    """Code each column. A flag is a label, and so is a set of dummies, under its first name."""
+    """Code each column. Binary ones are nominal, as is a set of dummies, under its first name."""
     columns = {}
     for name, column in learn_columns(frame, roles.columns, kinds, gaps=True).items():
         values = column.encode(frame[name])
@@ -217,7 +217,10 @@ def _read_outcome(values: pd.Series, pos_label: Label) -> np.ndarray:
 def _read_scores(
     scorer: Scorer, frame: pd.DataFrame, naive: Naive, names: list[Hashable]
 ) -> dict[str, np.ndarray]:
-    """Return the scores and, if the model reads only the graph, those in the reference group."""
+    """Return the scores and, if the model reads only the graph, those with the group changed.
+
+    It reads only the graph if permuting all other columns leaves its scores as they were.
+    """
     scores, probe = scorer(frame), frame.copy(deep=False)
     for name in frame.columns.difference([*names, *naive.groups_.columns, *naive.mirrors_], False):
         probe[name] = frame[name].array.take(np.roll(np.arange(len(frame)), len(frame) // 3))

@@ -14,12 +14,13 @@ _ROUNDING = 1e-12
 
 @dataclass(frozen=True, eq=False)
 class Linearised:
-    """An estimate, and each cluster's part in its error, for each repeat of the cross-fitting.
+    """An estimate with its influence values, for each repeat of the cross-fitting.
 
     Attributes
     ----------
     values : ndarray of shape (n_repeats,)
     influence : ndarray of shape (n_repeats, n_clusters)
+        Each cluster's contribution to the error of the estimate, to first order.
     """
 
     values: np.ndarray
@@ -47,6 +48,12 @@ class Linearised:
     def __mul__(self, factor: float) -> Self:
         return type(self)(self.values * factor, self.influence * factor)
 
+    def geometric_mean(self, other: Self) -> Self:
+        """Give the square root of the product, with influence values by the delta method."""
+        root = np.sqrt(self.values * other.values)
+        influence = self.influence * other.values[:, None] + other.influence * self.values[:, None]
+        return type(self)(root, influence / (2 * root[:, None] + 1e-300))
+
     @property
     def value(self) -> float:
         """The mean over the repeats. Unlike a median, it keeps the parts summing to the whole."""
@@ -54,11 +61,11 @@ class Linearised:
 
     @property
     def standard_error(self) -> float:
-        """From the repeats' mean variance, plus the variance between them."""
+        """The root of the repeats' mean variance plus the variance between them."""
         return float(np.sqrt(np.square(self.influence).sum(axis=1).mean() + self.values.var()))
 
     @property
-    def freedom(self) -> float:
+    def degrees_of_freedom(self) -> float:
         """Satterthwaite's degrees of freedom, which are few if few clusters carry the error."""
         squares = np.square(self.influence).mean(axis=0)
         unevenness = np.square(squares / (squares.sum() or 1)).sum() - 1 / len(squares)
@@ -66,14 +73,15 @@ class Linearised:
 
     def limits(self, adequacy: Adequacy, confidence: float) -> tuple[float, float]:
         """Give the confidence interval."""
-        margin = adequacy.critical_value(confidence, self.freedom) * self.standard_error
+        margin = adequacy.critical_value(confidence, self.degrees_of_freedom) * self.standard_error
         return self.value - margin, self.value + margin
 
     def ratio_limits(
         self, whole: Self, adequacy: Adequacy, confidence: float
     ) -> tuple[float, float]:
         """Give Fieller's interval for the share of ``whole``: NaN, if that may be zero."""
-        critical = adequacy.critical_value(confidence, min(self.freedom, whole.freedom))
+        freedom = min(self.degrees_of_freedom, whole.degrees_of_freedom)
+        critical = adequacy.critical_value(confidence, freedom)
         own, other = self.standard_error**2, whole.standard_error**2
         covariance = (own + other - (self - whole).standard_error ** 2) / 2
         # The shares r for which self - r * whole may be zero lie between a quadratic's roots.

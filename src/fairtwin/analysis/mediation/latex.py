@@ -22,8 +22,8 @@ def escape(text: object) -> str:
     return re.sub(r"[\s\x00-\x1f\x7f]+", " ", str(text)).translate(_ESCAPES)
 
 
-def figure(value: float, decimals: int) -> str:
-    """Set a number, with a true minus sign. NaN is a dash."""
+def number(value: float, decimals: int) -> str:
+    """Typeset a number, with a true minus sign. NaN is a dash."""
     return "--" if value != value else f"${value:z,.{decimals}f}$".replace(",", "{,}")
 
 

@@ -1,4 +1,4 @@
-"""The cross-fitted models behind an effect: the outcome's mean, the group, and being complete."""
+"""The cross-fitted nuisance models: for the outcome, the group, and whether a row is complete."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -18,10 +18,10 @@ from fairtwin.analysis.mediation.regression import Fit, Terms, cross_fit
 from fairtwin.analysis.mediation.sample import N_FOLDS, CodedRows
 
 FEWEST_ROWS = 10
-#: A column with more labels, or with fewer reference rows for each, is a fixed effect.
-_MOST_LABELS, _ROWS_A_LABEL, _FEW_LABELS = 50, 30, 5
+#: A column is a fixed effect if it has over 50 labels, or over 5 and under 30 reference rows each.
+_MOST_LABELS, _ROWS_PER_LABEL, _FEW_LABELS = 50, 30, 5
 _LEAST_PROBABILITY = 1e-6
-#: No complete row stands for more than this many times as many rows as the average one.
+#: The inverse probability weight of a complete row is capped at this many times the average.
 _MOST_REWEIGHTING = 25
 #: A label's mean is shrunk as if it had this many more rows at the mean of all.
 _PRIOR_ROWS = 2
@@ -29,7 +29,7 @@ _PRIOR_ROWS = 2
 
 @dataclass(frozen=True)
 class Learners:
-    """The user's choice of models: scikit-learn estimators, lines, or else the default."""
+    """The user's choice of models: scikit-learn estimators, linear models, or else the default."""
 
     regressor: "Estimator | None" = None
     classifier: "Estimator | None" = None
@@ -62,7 +62,7 @@ class Nuisances:
     def __init__(self, rows: CodedRows, learners: Learners, folds: np.ndarray) -> None:
         self.rows, self.learners, self._folds = rows, learners, folds
         self.fit = partial(cross_fit, folds=folds, clusters=rows.clusters)
-        most = np.clip(np.sum(rows.groups == 0) // _ROWS_A_LABEL, _FEW_LABELS, _MOST_LABELS)
+        most = np.clip(np.sum(rows.groups == 0) // _ROWS_PER_LABEL, _FEW_LABELS, _MOST_LABELS)
         self.fixed_effects = [name for name, (_, count) in rows.columns.items() if count > most]
         self._terms = {
             name: Terms.of(*column, learners.linear)
@@ -71,7 +71,7 @@ class Nuisances:
         }
         missing = {name: np.isnan(values).sum() for name, (values, _) in rows.columns.items()}
         self._incomplete = sorted(filter(missing.get, missing), key=missing.__getitem__)
-        self._observed: dict[tuple, np.ndarray] = {(): np.ones(len(rows))}
+        self._propensities: dict[tuple, np.ndarray] = {(): np.ones(len(rows))}
 
     def terms(self, names: Sequence[Hashable], more: Sequence[np.ndarray] = ()) -> Terms:
         """Gather the terms of some columns, and of ``more`` values."""
@@ -79,39 +79,40 @@ class Nuisances:
         parts = [terms for name, terms in self._terms.items() if name in wanted]
         return Terms.join([*parts, *map(Terms.of, more)], len(self.rows))
 
-    def means(self, terms: Terms, target: np.ndarray, weights: np.ndarray, theirs: bool) -> Fit:
-        """Predict ``target`` at every row: with ``theirs``, by any learner that the user gave."""
-        if theirs and self.learners.regressor is not None and len(terms.lines) > 1:
-            found = self._theirs(self.learners.regressor, terms, target, weights)
+    def regress(self, terms: Terms, target: np.ndarray, weights: np.ndarray, custom: bool) -> Fit:
+        """Predict ``target`` at every row, with the user's regressor if ``custom``."""
+        if custom and len(terms.linear) > 1:
+            found = self._custom_fit(self.learners.regressor, terms, target, weights)
             return Fit(found, found, [])
-        rich = not self.learners.linear and len(terms.lines) > 1
-        fit = self.fit(terms, target, weights, select=rich, rich=rich)
-        if not rich or len(terms.lines) <= 2:
+        flexible = not self.learners.linear and len(terms.linear) > 1
+        fit = self.fit(terms, target, weights, select=flexible, all_kinds=flexible)
+        if not flexible or len(terms.linear) <= 2:
             return fit
-        # A curve through the fit stands in for a link function, such as the logarithm for pay.
+        # A smooth function of the fit stands in for a link, such as the logarithm for pay.
         link = self.fit(self.terms([], [fit.fitted]), target - fit.held_out, weights)
         return Fit(*map(add, fit, link)) if link.chosen else fit
 
     def density_ratio(
-        self, terms: Terms, own: np.ndarray, reference: np.ndarray
+        self, terms: Terms, moved: np.ndarray, reference: np.ndarray
     ) -> tuple[np.ndarray, list[np.ndarray]]:
-        """Estimate a group's density over the reference group's, given the weights of each."""
-        if len(terms.lines) == 1:
-            return np.ones(len(own)), []
+        """Estimate a group's density over the reference group's, and list the terms selected."""
+        if len(terms.linear) == 1:
+            return np.ones(len(moved)), []
+        in_group, weights = 1 * (moved > 0), moved + reference
         if self.learners.classifier is None:
-            fit = self.fit(terms, 1.0 * (own > 0), own + reference, logistic=True)
-            # A far row's held-out odds can run wild.
+            fit = self.fit(terms, 1.0 * in_group, weights, logistic=True)
+            # An outlier's held-out odds can be extreme, so they are capped by the fitted ones.
             odds, chosen = np.minimum(fit.held_out, fit.fitted), fit.chosen
         else:
-            found = self._theirs(self.learners.classifier, terms, 1 * (own > 0), own + reference)
+            found = self._custom_fit(self.learners.classifier, terms, in_group, weights)
             odds, chosen = logit(found), []
         limit = -logit(_LEAST_PROBABILITY)
-        return np.exp(odds.clip(-limit, limit)) * reference.sum() / own.sum(), chosen
+        return np.exp(odds.clip(-limit, limit)) * reference.sum() / moved.sum(), chosen
 
     def completeness(self, names: Sequence[Hashable]) -> tuple[np.ndarray, np.ndarray]:
         """Tell which rows have all of ``names``, and estimate each one's probability of that.
 
-        It is a product over the incomplete columns, from the fullest on. Each factor may depend on
+        It is a product over the incomplete columns, the least missing first. A factor may depend on
         the group, the outcome, the complete columns and the columns before it.
         """
         rows, complete = self.rows, np.ones(len(self.rows), dtype=bool)
@@ -123,26 +124,26 @@ class Nuisances:
                     f"A group has fewer than {FEWEST_ROWS} rows with a value in all of "
                     f"{listing([name, *before])}. Take the emptiest of these out of the graph."
                 )
-            if (*before, name) not in self._observed:
-                terms = self._always_known(before, 1.0 * known, rows.weights * complete)
-                chance = self._observed[before].copy()
+            if (*before, name) not in self._propensities:
+                terms = self._observed_terms(before, 1.0 * known, rows.weights * complete)
+                propensity = self._propensities[before].copy()
                 for group in np.unique(rows.groups[complete & ~known]):
                     weights = rows.weights_in(group) * complete
                     odds = self.fit(terms, 1.0 * known, weights, logistic=True).held_out
                     least = np.average(known, weights=weights) / _MOST_REWEIGHTING
-                    chance[rows.groups == group] *= expit(odds[rows.groups == group]).clip(least)
-                self._observed[*before, name] = chance
+                    propensity *= np.where(rows.groups == group, expit(odds).clip(least), 1)
+                self._propensities[*before, name] = propensity
             complete, before = known, (*before, name)
-        return complete, self._observed[before]
+        return complete, self._propensities[before]
 
-    def expected(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    def impute(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Predict ``values`` from what every row has: the outcome and the complete columns."""
-        return self.fit(self._always_known((), values, weights), values, weights).held_out
+        return self.fit(self._observed_terms((), values, weights), values, weights).held_out
 
-    def _always_known(
+    def _observed_terms(
         self, more: Sequence[Hashable], values: np.ndarray, weights: np.ndarray
     ) -> Terms:
-        """Gather the terms that predict ``values``. A fixed effect enters by its labels' means."""
+        """Gather terms for the targets, complete columns and ``more``. Fixed effects are means."""
         rows, targets = self.rows, list(self.rows.targets.values())
         names = [name for name in rows.columns if name not in self._incomplete or name in more]
         means = [
@@ -156,7 +157,7 @@ class Nuisances:
     def _label_means(
         self, labels: np.ndarray, values: np.ndarray, weights: np.ndarray
     ) -> np.ndarray:
-        """Give each row its label's shrunken mean in the other folds, less the mean of all."""
+        """Target-encode: give each row its label's shrunken, centred mean in the other folds."""
         codes = as_codes(labels)
         cells = codes * N_FOLDS + self._folds
         if len(np.unique(cells)) == codes.max() + 1:  # The labels are clusters, so split them.
@@ -167,11 +168,11 @@ class Nuisances:
         )
         return sums / (sizes + _PRIOR_ROWS)
 
-    def _theirs(
+    def _custom_fit(
         self, learner: Estimator, terms: Terms, target: np.ndarray, weights: np.ndarray
     ) -> np.ndarray:
         """Cross-fit a scikit-learn estimator on standardised numbers and indicators of labels."""
-        features, predictions = terms.lines[1:].T, np.empty(len(target))
+        features, predictions = terms.linear[1:].T, np.empty(len(target))
         if hasattr(learner, "predict_proba") and len(np.unique(target)) > 2:
             raise ValueError(
                 "regressor can be a classifier only for an outcome of two values. Pass a regressor."
@@ -181,9 +182,8 @@ class Nuisances:
             if not np.ptp(target[train]):  # There is nothing to learn, and many learners refuse.
                 predictions[test] = target[train][0]
                 continue
-            fitted = clone(learner).fit(
-                features[train], target[train], **_weight_argument(learner, weights[train])
-            )
+            weighting = _weight_argument(learner, weights[train])
+            fitted = clone(learner).fit(features[train], target[train], **weighting)
             if hasattr(fitted, "predict_proba"):
                 predictions[test] = fitted.predict_proba(features[test]) @ fitted.classes_
             else:

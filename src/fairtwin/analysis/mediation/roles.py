@@ -15,6 +15,8 @@ from fairtwin.counterfactuals import Naive
 from fairtwin.graph import CausalGraph
 
 Blocks = Mapping[Hashable, Sequence[Hashable]]
+#: Where a path may stand in its tier, under the name of its column in the table of paths.
+PLACES = ("estimate", "if_first", "if_last")
 
 
 @dataclass(frozen=True)
@@ -24,11 +26,11 @@ class Roles:
     Attributes
     ----------
     confounders : list
-        The variables that the group cannot reach.
+        The variables that are not descendants of the group.
     tiers : list of dict
         The mediators from first to last. Each tier maps its paths' names to their columns.
     dummies : list of list
-        The sets of columns that together hold one label.
+        The sets of dummy columns that together encode one nominal variable.
     """
 
     confounders: list[Hashable]
@@ -41,6 +43,20 @@ class Roles:
         blocks = (block for tier in self.tiers for block in tier.values())
         return [*self.confounders, *(name for block in blocks for name in block)]
 
+    def steps(self, place: str = "estimate") -> dict[Hashable, tuple[list, list]]:
+        """Give the columns that are adjusted for before and after each path is added.
+
+        ``place`` puts the path where it is listed in its tier, or ``"if_first"``, or ``"if_last"``.
+        """
+        steps, listed = {}, list(self.confounders)
+        for tier in self.tiers:
+            earlier, mediators = listed, [name for members in tier.values() for name in members]
+            for block, members in tier.items():
+                others = [*earlier, *(name for name in mediators if name not in members)]
+                before = {"estimate": listed, "if_first": earlier, "if_last": others}[place]
+                steps[block], listed = (before, [*before, *members]), [*listed, *members]
+        return steps
+
     @classmethod
     def read(
         cls, frame: pd.DataFrame, graph: CausalGraph, naive: Naive, blocks: Blocks, split: bool
@@ -50,12 +66,13 @@ class Roles:
             if name not in graph:
                 hint = suggest(name, graph.nodes)
                 raise ValueError(f"The sensitive column {name!r} is not in the graph. {hint}")
-        held = [name for name in [*naive.groups_.columns, *naive.mirrors_] if name in graph]
+        sensitive = [name for name in [*naive.groups_.columns, *naive.mirrors_] if name in graph]
         outcome = [name for name in as_list(naive.outcome) if name in graph]
-        graph = graph.around(held).around(outcome)
-        unread, reached = {*held, *outcome, *graph.descendants(*outcome)}, graph.descendants(*held)
-        mediators = [name for name in reached if name not in unread]
-        confounders = [name for name in graph.nodes if name not in unread and name not in reached]
+        graph = graph.around(sensitive).around(outcome)
+        ignored = {*sensitive, *outcome, *graph.descendants(*outcome)}
+        affected = graph.descendants(*sensitive)
+        mediators = [name for name in affected if name not in ignored]
+        confounders = [name for name in graph.nodes if name not in {*ignored, *affected}]
         require_columns(frame, [*confounders, *mediators])
         named = {name for members in blocks.values() for name in as_list(members)}
         dummies = find_dummies(frame, [name for name in mediators if name not in named])
@@ -69,7 +86,7 @@ class Roles:
 
 
 def _in_tiers(blocks: dict[Hashable, list[Hashable]], graph: CausalGraph) -> list[dict]:
-    """Sort the blocks into generations. Arrows within one of the graph's tiers claim no order."""
+    """Sort the blocks topologically. Arrows within one of the graph's tiers imply no order."""
     block_of = {name: block for block, members in blocks.items() for name in members}
     peers = {(a, b) for tier in graph.tiers for a in tier for b in tier}
     order = nx.empty_graph(blocks, nx.DiGraph)
@@ -90,6 +107,7 @@ def _in_tiers(blocks: dict[Hashable, list[Hashable]], graph: CausalGraph) -> lis
 
 
 def _joined(tier: dict[Hashable, list[Hashable]], named: Blocks) -> dict[Hashable, list[Hashable]]:
+    """Make one path of a tier's mediators that are in no ``named`` block."""
     rest = [name for block, members in tier.items() if block not in named for name in members]
     kept = {block: members for block, members in tier.items() if block in named}
     return {**kept, _title(rest): rest} if rest else kept

@@ -10,7 +10,7 @@ from fairtwin._core.draws import row_keys, uniform
 from fairtwin.analysis.mediation.influence import Linearised
 
 N_FOLDS = 5
-#: The targets: the outcome, a model's score, and that score with the group changed.
+#: The targets: the outcome, a model's score, and that score with the group set to the reference.
 OUTCOME, SCORE, RELABELLED = "outcome", "score", "relabelled"
 #: With fewer distinct rows, equal ones are different people who happen to be alike.
 _FEWEST_DISTINCT = 50
@@ -24,12 +24,12 @@ _MOST_COPIES = 10
 
 
 class CodedRows:
-    """A table in an order set by its values, in which copies of a row are merged into one.
+    """A table sorted by its values, so that row order plays no part, with copied rows merged.
 
     Parameters
     ----------
     columns : dict
-        Each column's coded values, and the number of its labels if it is nominal.
+        Each column's coded values, and the number of its labels, which is 0 unless it is nominal.
     targets : dict
         The values whose gap may be split, such as an outcome and a score.
     groups, weights : ndarray
@@ -47,18 +47,11 @@ class CodedRows:
         clusters: np.ndarray | None,
     ) -> None:
         names = sorted(columns, key=str)
-        table = [*(columns[name][0] for name in names), *targets.values()]
-        exact = [pd.factorize(each, use_na_sentinel=False)[0] for each in table]
-        owners = [groups] if clusters is None else [groups, as_codes(clusters)]
-        keys, evidence = row_keys([*owners, *exact]), [*owners, *exact[: len(names)]]
-        # A score follows from the columns, as may pay on a scale. Neither is evidence of copying.
-        n_rows, n_values = len(pd.unique(keys)), max(each.max() + 1 for each in evidence)
-        free = len(pd.unique(row_keys(evidence))) < n_rows or n_values >= _NEARLY_ALL * n_rows
-        if free and OUTCOME in targets:
-            evidence.append(exact[len(names) + list(targets).index(OUTCOME)])
-        merged = _copies(keys, evidence, weights)
-        first = np.unique(merged, return_index=True)[1]
-        totals, keys = np.bincount(merged, weights), row_keys(each[first] for each in table)
+        features = [columns[name][0] for name in names]
+        strata = [groups] if clusters is None else [groups, as_codes(clusters)]
+        people = _people(strata, features, targets, weights)
+        first, totals = np.unique(people, return_index=True)[1], np.bincount(people, weights)
+        keys = row_keys(each[first] for each in [*features, *targets.values()])
         own = np.arange(len(first)) if clusters is None else clusters[first]
         codes = codes_by_content(own, keys + row_keys([groups[first]]))
         order = np.lexsort([totals, codes, keys, groups[first]])
@@ -72,7 +65,7 @@ class CodedRows:
         return len(self.groups)
 
     def folds(self, seed: int, repeat: int) -> np.ndarray:
-        """Deal whole clusters into folds, evenly within each group."""
+        """Assign whole clusters to folds at random, stratified by group."""
         clusters = self.clusters
         fewest = min(len(np.unique(clusters[self.groups == g])) for g in np.unique(self.groups))
         if fewest < FEWEST_CLUSTERS:  # Too few to fill the folds. There will be no interval.
@@ -87,7 +80,7 @@ class CodedRows:
         return self.weights * (self.groups == group)
 
     def shares(self, groups: Sequence[int]) -> np.ndarray:
-        """Give each of some groups' share of their weight."""
+        """Give each of the ``groups`` its share of their total weight."""
         totals = np.bincount(self.groups, self.weights)[list(groups)]
         return totals / totals.sum()
 
@@ -98,25 +91,35 @@ class CodedRows:
         return Linearised.of(mean, shares * (values - mean), self.clusters)
 
 
-def _copies(keys: np.ndarray, columns: list[np.ndarray], weights: np.ndarray) -> np.ndarray:
+def _people(
+    strata: list[np.ndarray], features: list[np.ndarray], targets: Mapping, weights: np.ndarray
+) -> np.ndarray:
     """Number the rows so that copies share a number, and people who are merely alike do not.
 
-    ``columns`` hold whole-number codes. Chance explains equal rows whose values are all common.
+    Equal rows are merely alike if all their values are common, so that chance explains them.
     """
-    codes = as_codes(keys)
-    counts = np.bincount(codes)
+    columns = [*strata, *(pd.factorize(each, use_na_sentinel=False)[0] for each in features)]
+    coded = {name: pd.factorize(values)[0] for name, values in targets.items()}
+    codes = as_codes(row_keys([*columns, *coded.values()]))
+    counts, n_rows = np.bincount(codes), len(codes)
     if len(counts) < _FEWEST_DISTINCT:
-        return np.arange(len(keys))
+        return np.arange(n_rows)
+    # A score follows from the columns, as may pay on a scale. Neither is evidence of copying.
+    follows = len(pd.unique(row_keys(columns))) == len(counts)
+    continuous = max(each.max() + 1 for each in columns) >= _NEARLY_ALL * len(counts)
+    if OUTCOME in coded and (continuous or not follows):
+        columns.append(coded[OUTCOME])
+
     times = np.gcd.reduce(counts)  # How often the whole table was repeated.
     rows, repeats = np.argsort(np.lexsort([weights, codes])) // times, counts[codes] // times
-    expected = np.full(len(keys), len(keys) / times)
+    expected = np.full(n_rows, n_rows / times)
     for column in columns:
-        expected *= np.bincount(column)[column] / len(keys)
+        expected *= np.bincount(column)[column] / n_rows
     few = counts[codes] <= _MOST_COPIES * np.median(counts)
     copies = few & (expected < _BY_CHANCE)
-    # Some rare rows meet by chance. Copies are far more than those, and most of the repeated rows.
+    # Some rare rows agree by chance. Copies are far more than those, and most of the repeated rows.
     copies &= expected[copies].sum() < _BY_CHANCE * np.sum(repeats[copies] - 1)
     copies &= 2 * np.sum(repeats[copies] > 1) > np.sum(repeats[few] > 1)
-    if len(counts) * times >= _NEARLY_ALL * len(keys):
+    if len(counts) * times >= _NEARLY_ALL * n_rows:
         copies |= repeats <= 2
     return as_codes(np.where(copies, -1 - codes, rows))
