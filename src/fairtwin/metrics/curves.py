@@ -52,6 +52,11 @@ class Scored(NamedTuple):
         """Trace the ROC curve of the rows at some positions."""
         return RocCurve.of(rows, self.scores, self.truth, self.weights)
 
+    def curves(self) -> tuple[pd.Index, list[RocCurve]]:
+        """Return the groups that have rows, and their ROC curves."""
+        members = {code: rows for code, rows in enumerate(self.cells.members()) if len(rows)}
+        return self.cells.index[list(members)], list(map(self.curve, members.values()))
+
 
 def threshold_sweep(
     y_true: Vector,
@@ -93,7 +98,7 @@ def threshold_sweep(
     if thresholds is None:
         low, high = rows.scores.min(), rows.scores.max()
         thresholds = np.linspace(low, high, 101) if low < 0 or high > 1 else np.arange(101) / 100
-    return _tabulate(rows, np.unique(as_scores(np.atleast_1d(thresholds), "thresholds")))
+    return _tabulate(*rows.curves(), np.unique(as_scores(np.atleast_1d(thresholds), "thresholds")))
 
 
 def roc_curves(
@@ -115,7 +120,8 @@ def roc_curves(
     >>> curves["true_positive_rate"].tolist()
     [1.0, 1.0, 0.5, 0.0]
     """
-    return _tabulate(Scored.read(y_true, y_score, sensitive_features, sample_weight, pos_label))
+    curves = Scored.read(y_true, y_score, sensitive_features, sample_weight, pos_label).curves()
+    return _tabulate(*curves)
 
 
 def matching_threshold(
@@ -189,23 +195,24 @@ def matching_threshold(
     return Match(float(cuts[best]), float(rates[closest[best]]), target)
 
 
-def _tabulate(rows: Scored, grid: np.ndarray | None = None) -> pd.DataFrame:
+def _tabulate(
+    groups: pd.Index, curves: list[RocCurve], grid: np.ndarray | None = None
+) -> pd.DataFrame:
     """Tabulate counts and rates at the thresholds of ``grid``, or else at each group's scores."""
-    members = {code: each for code, each in enumerate(rows.cells.members()) if len(each)}
-    groups, curves = rows.cells.index[list(members)], list(map(rows.curve, members.values()))
     grids = [np.append(-np.inf, each.scores[::-1]) if grid is None else grid for each in curves]
     ends = np.cumsum([len(each) for each in grids])
     # The columns are filled in place, because temporary arrays would take most of the time.
     counts, rates = np.empty((4, ends[-1]), curves[0].selected.dtype), np.empty((4, ends[-1]))
     for curve, at in zip(curves, map(slice, [0, *ends], ends), strict=True):
         (tn, fp, _, tp), totals = counts[:, at], curve.selected[:, -1:]
-        counts[1::2, at] = curve.selected[:, ::-1] if grid is None else curve.above(grid)
-        np.subtract(totals, counts[1::2, at], out=counts[::2, at])
-        (negatives, positives), everyone = totals[:, 0], totals.sum()
-        fractions = [(tp + fp, everyone), (tp, positives), (fp, negatives), (tp + tn, everyone)]
+        selected = curve.selected[:, ::-1] if grid is None else curve.above(grid)
+        counts[1::2, at] = selected
+        np.subtract(totals, selected, out=counts[::2, at])
+        np.add(tp, fp, out=rates[0, at])
+        rates[1, at], rates[2, at] = tp, fp
+        np.add(tp, tn, out=rates[3, at])
         with np.errstate(invalid="ignore"):
-            for rate, (top, bottom) in zip(rates[:, at], fractions, strict=True):
-                np.divide(top, bottom, out=rate)
+            rates[:, at] /= np.vstack([totals.sum(), totals[::-1], totals.sum()])
     found = [
         f"{name} is undefined for {listing(groups[undefined])}"
         for name, undefined in zip(_RATES, np.isnan(rates[:, ends - 1]), strict=True)
