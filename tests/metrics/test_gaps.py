@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -70,3 +72,9 @@ def test_bad_aggregation():
         metrics.equalized_odds_difference(
             [0, 1] * 2, [0, 1] * 2, sensitive_features=list("aabb"), agg="max"
         )
+
+
+@pytest.mark.parametrize("name", metrics.__all__)
+def test_a_public_name_can_be_pickled_as_a_saved_search_needs(name):
+    function = getattr(metrics, name)
+    assert function.__name__ == name and pickle.loads(pickle.dumps(function)) is function

@@ -192,13 +192,11 @@ class Adjustment:
         self._label_penalties = np.r_[self._label_penalties, added]
 
     def _calibrated(self, ratio: np.ndarray, linear: np.ndarray, *chosen: np.ndarray) -> np.ndarray:
-        """Change the density ratio as little as balances the terms (Deville and Särndal, 1992)."""
+        """Calibrate the density ratio to balance the terms (Deville and Särndal, 1992)."""
         reference = self._reference
         ratio = ratio / np.average(ratio, weights=reference)
         dense = np.vstack([linear, *chosen])
-        penalties = np.where(
-            np.arange(len(dense)) < len(linear), _LINEAR_PENALTY, _NONLINEAR_PENALTY
-        )
+        penalties = np.repeat([_LINEAR_PENALTY, _NONLINEAR_PENALTY], [len(linear), len(chosen)])
         shortfall = self._moved * reference.sum() / self._moved.sum() - reference * ratio
         penalty = _NEGLIGIBLE if self._linear else penalties
         ratio = ratio * (1 + sum(self._solve(dense, reference * ratio, penalty, shortfall)))

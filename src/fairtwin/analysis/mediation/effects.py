@@ -106,7 +106,7 @@ class Mediation:
         skew = skewness(rows.targets[self.target], sides, rows.weights, rows.clusters)
 
         def unmatched(names: list[Hashable]) -> float:
-            if self.learners.linear or self.is_known(names):  # These are meant to extrapolate.
+            if self.learners.linear or self.is_known(names):  # Neither relies on overlap.
                 return 0.0
             return rows.shares(groups) @ [self.adjusted(names, group).unmatched for group in groups]
 

@@ -18,7 +18,8 @@ from fairtwin.analysis.mediation.regression import Fit, Terms, cross_fit
 from fairtwin.analysis.mediation.sample import N_FOLDS, CodedRows
 
 FEWEST_ROWS = 10
-#: A column is a fixed effect if it has over 50 labels, or over 5 and under 30 reference rows each.
+#: A column is a fixed effect if it has too many labels, or too few reference rows for each.
+#: One with only a few labels never is.
 _MOST_LABELS, _ROWS_PER_LABEL, _FEW_LABELS = 50, 30, 5
 _LEAST_PROBABILITY = 1e-6
 #: The inverse probability weight of a complete row is capped at this many times the average.
@@ -56,7 +57,7 @@ class Nuisances:
         The default learner, on these folds.
     fixed_effects : list
         The columns with too many labels to cross-fit. Only the models for missing values see
-        them, through each label's means.
+        them, by target encoding.
     """
 
     def __init__(self, rows: CodedRows, learners: Learners, folds: np.ndarray) -> None:
@@ -143,7 +144,7 @@ class Nuisances:
     def _observed_terms(
         self, more: Sequence[Hashable], values: np.ndarray, weights: np.ndarray
     ) -> Terms:
-        """Gather terms for the targets, complete columns and ``more``. Fixed effects are means."""
+        """Gather terms for the targets, the complete columns and the columns ``more``."""
         rows, targets = self.rows, list(self.rows.targets.values())
         names = [name for name in rows.columns if name not in self._incomplete or name in more]
         means = [

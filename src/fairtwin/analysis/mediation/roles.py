@@ -72,7 +72,7 @@ class Roles:
         ignored = {*sensitive, *outcome, *graph.descendants(*outcome)}
         affected = graph.descendants(*sensitive)
         mediators = [name for name in affected if name not in ignored]
-        confounders = [name for name in graph.nodes if name not in {*ignored, *affected}]
+        confounders = [name for name in graph.nodes if name not in {*ignored, *mediators}]
         require_columns(frame, [*confounders, *mediators])
         named = {name for members in blocks.values() for name in as_list(members)}
         dummies = find_dummies(frame, [name for name in mediators if name not in named])
