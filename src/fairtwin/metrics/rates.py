@@ -4,6 +4,7 @@ A rate with nothing to divide by is NaN, with a warning. ``pos_label`` is needed
 are booleans, 0 and 1, or -1 and 1. Scores in place of decisions are an error.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from fairtwin._core.types import Label, Vector
 from fairtwin._core.undefined import warn_undefined
 from fairtwin._core.vectors import check_rows
 from fairtwin.metrics.counts import tally
-from fairtwin.metrics.formulas import RATES
+from fairtwin.metrics.formulas import FORMULAS
 
 
 def selection_rate(
@@ -29,56 +30,32 @@ def selection_rate(
     return _rate("selection_rate", y_true, y_pred, sample_weight, pos_label)
 
 
-def true_positive_rate(
-    y_true: Vector, y_pred: Vector, sample_weight: Vector | None = None, pos_label: Label = None
-) -> float:
-    """Compute TP / (TP + FN), the share of positive outcomes that get a positive decision.
+def _rate_by_outcome(name: str, outcome: str, decision: str) -> Callable[..., float]:
+    """Make the public function ``name``: the share of one outcome that gets one decision."""
+
+    def rate(
+        y_true: Vector, y_pred: Vector, sample_weight: Vector | None = None, pos_label: Label = None
+    ) -> float:
+        return _rate(name, y_true, y_pred, sample_weight, pos_label)
+
+    hits, misses = map(str.upper, FORMULAS[name].parts)
+    rate.__name__ = rate.__qualname__ = name
+    rate.__doc__ = f"""Compute the share of {outcome} outcomes that get a {decision} decision.
+
+    That is {hits} / ({hits} + {misses}).
 
     Examples
     --------
-    >>> true_positive_rate([1, 1, 0], [1, 0, 0])
+    >>> {name}([1, 1, 0, 0], [1, 0, 1, 0])
     0.5
     """
-    return _rate("true_positive_rate", y_true, y_pred, sample_weight, pos_label)
+    return rate
 
 
-def false_positive_rate(
-    y_true: Vector, y_pred: Vector, sample_weight: Vector | None = None, pos_label: Label = None
-) -> float:
-    """Compute FP / (FP + TN), the share of negative outcomes that get a positive decision.
-
-    Examples
-    --------
-    >>> false_positive_rate([0, 0, 1], [1, 0, 1], sample_weight=[1, 3, 1])
-    0.25
-    """
-    return _rate("false_positive_rate", y_true, y_pred, sample_weight, pos_label)
-
-
-def true_negative_rate(
-    y_true: Vector, y_pred: Vector, sample_weight: Vector | None = None, pos_label: Label = None
-) -> float:
-    """Compute TN / (FP + TN), the share of negative outcomes that get a negative decision.
-
-    Examples
-    --------
-    >>> true_negative_rate([0, 0, 1], [0, 0, 0])
-    1.0
-    """
-    return _rate("true_negative_rate", y_true, y_pred, sample_weight, pos_label)
-
-
-def false_negative_rate(
-    y_true: Vector, y_pred: Vector, sample_weight: Vector | None = None, pos_label: Label = None
-) -> float:
-    """Compute FN / (TP + FN), the share of positive outcomes that get a negative decision.
-
-    Examples
-    --------
-    >>> false_negative_rate([1, 1, 0], [1, 0, 0])
-    0.5
-    """
-    return _rate("false_negative_rate", y_true, y_pred, sample_weight, pos_label)
+true_positive_rate = _rate_by_outcome("true_positive_rate", "positive", decision="positive")
+false_positive_rate = _rate_by_outcome("false_positive_rate", "negative", decision="positive")
+true_negative_rate = _rate_by_outcome("true_negative_rate", "negative", decision="negative")
+false_negative_rate = _rate_by_outcome("false_negative_rate", "positive", decision="negative")
 
 
 def count(y_true: Vector, y_pred: Vector) -> int:
@@ -113,7 +90,7 @@ def _rate(
     name: str, y_true: Vector, y_pred: Vector, sample_weight: Vector, pos_label: Label
 ) -> float:
     check_rows(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight)
-    formula = replace(RATES[name], pos_label=pos_label)
+    formula = replace(FORMULAS[name], pos_label=pos_label)
     truth, decisions = formula.read(y_true, y_pred)
     counted = tally(np.zeros(len(decisions), int), 1, truth, decisions, as_weights(sample_weight))
     value = float(formula(counted.sums[0]))
