@@ -34,13 +34,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OrdinalEncoder, StandardScaler
 
-from fairtwin.chapter import (
-    claim,
-    record,
-    show_figure,
-    show_interactive,
-    show_table,
-)
+from fairtwin.chapter import claim, emit, record, show_figure, show_table
 from fairtwin.classifiers import predict_scores
 from fairtwin.datasets import load_credit, load_published
 from fairtwin.metrics import (
@@ -173,7 +167,9 @@ intervals = with_sex.intervals()
 # %% tags=["hide-input"]
 accuracy = intervals.loc["accuracy_score", ["estimate", "low", "high"]]
 show_table(
-    accuracy, "tab-credit-accuracy", "Accuracy by sex, with 95% intervals."
+    accuracy,
+    "tab-credit-accuracy",
+    "The share of the bank's decisions that are right, by sex, with 95% confidence intervals.",
 )
 
 # %% tags=["remove-input"]
@@ -209,7 +205,8 @@ accuracies = {
 show_table(
     pd.DataFrame(accuracies),
     "tab-credit-unaware",
-    "Accuracy of the two models.",
+    "The share of decisions that are right for each sex, when the model is given sex and when it is "
+    "not.",
 )
 
 # %% tags=["remove-input"]
@@ -298,8 +295,9 @@ checks = pd.DataFrame(
 show_table(
     checks.rename_axis("hidden"),
     "tab-credit-proxy",
-    "Hiding the proxy too. Guessing is scored by the area under the ROC curve: 0.5 is chance, and "
-    "1 is certainty.",
+    "What happens when `Interest` is hidden from the model as well as sex. The first figure says "
+    "how well sex can be guessed from the remaining features, as an area under the ROC curve: 0.5 "
+    "is chance, and 1 is certainty. The others are the accuracy of the bank's model.",
 )
 
 # %% tags=["remove-input"]
@@ -373,7 +371,8 @@ gaps = before.intervals("difference")[["estimate", "low", "high"]]
 show_table(
     gaps,
     "tab-credit-gaps",
-    "Gaps between the sexes at $t = 0.5$, with 95% intervals.",
+    "The size of the gap between women and men in the true positive rate (TPR), the false positive "
+    "rate (FPR) and accuracy, at a threshold of 0.5, with 95% confidence intervals.",
 )
 
 # %% tags=["remove-input"]
@@ -473,8 +472,9 @@ panels[1].get_legend().remove()
 show_figure(
     fig,
     "fig-credit-sweep",
-    "On the test rows, the chosen thresholds (dots) level the true positive rates and leave the "
-    "false positive rates far apart.",
+    "Each sex's true and false positive rates at every threshold, on the test rows. The chosen "
+    "thresholds (dots) make the true positive rates equal, but leave the false positive rates far "
+    "apart.",
     alt="True and false positive rates fall as the threshold rises. In the left panel the dots for "
     "women and men are at the same height. In the right panel the women's dot is much higher.",
 )
@@ -488,7 +488,9 @@ result = {
 show_table(
     pd.DataFrame(result).T.rename_axis("Group"),
     "tab-credit-after",
-    "Rates on the test rows.",
+    "True positive rate (TPR), false positive rate (FPR) and accuracy on the test rows, at the "
+    "threshold that each row names. A lower threshold for women brings their true positive rate up "
+    "to the men's, and raises their false positive rate too.",
 )
 
 # %% tags=["remove-input"]
@@ -603,8 +605,50 @@ def threshold_slider(sweep):
     return slider
 
 
-slider = threshold_slider(sweep)
-show_interactive(slider, "fig-credit-slider")
+# %% tags=["hide-input"]
+# Plotly's sliders take no focus, so the figure does, and passes the arrow keys on.
+KEYBOARD = """
+const plot = document.getElementById("{plot_id}");
+const describe = () => {
+  const { steps, active, currentvalue } = plot.layout.sliders[0];
+  Object.assign(plot, {
+    role: "slider", tabIndex: 0, ariaLabel: currentvalue.prefix, ariaValueMin: 0,
+    ariaValueMax: steps.length - 1, ariaValueNow: active, ariaValueText: steps[active].label,
+  });
+};
+describe();
+plot.on("plotly_sliderchange", describe);
+plot.addEventListener("keydown", (event) => {
+  const { steps, active } = plot.layout.sliders[0];
+  const move = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1 }[event.key];
+  if (!move) return;
+  event.preventDefault();
+  event.stopPropagation();
+  const step = steps[active + move];
+  if (step) Plotly[step.method](plot, ...structuredClone(step.args))
+    .then(() => Plotly.relayout(plot, { "sliders[0].active": active + move })).then(describe);
+});
+"""
+
+
+def show_interactive(figure, name):
+    """Show a plotly figure with a slider, under the anchor ``name``. It works offline."""
+    options = {
+        "full_html": False,
+        "div_id": name,
+        "auto_play": False,
+        "post_script": KEYBOARD,
+        "config": {"displayModeBar": False, "responsive": True},
+    }
+    # The notebook carries plotly's script; the site has one copy for all its pages.
+    for_site = figure.to_html(include_plotlyjs=False, **options)
+    emit(
+        {"text/html": figure.to_html(include_plotlyjs=True, **options)},
+        {"kind": "interactive", "name": name, "html": for_site},
+    )
+
+
+show_interactive(threshold_slider(sweep), "fig-credit-slider")
 
 # %% [markdown]
 # ## What a threshold cannot do
@@ -622,8 +666,9 @@ curves = roc_curves(y, score, sensitive_features=sex)
 show_figure(
     plot_roc_curves(curves, thresholds=thresholds),
     "fig-credit-roc",
-    "A threshold moves a group along its own curve, never on to the other's. Dots mark the chosen "
-    "thresholds, and the diagonal is a coin toss.",
+    "Each sex's ROC curve has one point for each threshold. The women's curve lies below the men's, "
+    "so no useful pair of thresholds makes both rates equal. Dots mark the chosen thresholds, and "
+    "the diagonal is a model that guesses.",
     alt="Two ROC curves. The men's lies above the women's. Their dots are at the same height, with "
     "the women's further to the right.",
 )
@@ -654,8 +699,9 @@ calibration = calibration_curves(y, score, sensitive_features=sex)
 show_figure(
     plot_calibration_curves(calibration),
     "fig-credit-calibration",
-    "A low score means less for a woman than for a man. Bars are 95% intervals. The curves lie "
-    "mostly above the diagonal, because half of the training rows default.",
+    "A woman with a low score is more likely to be a good customer than a man with the same score. "
+    "Bars are 95% confidence intervals. Scores that were true probabilities would follow the "
+    "diagonal. These are mostly too low, because the model learnt from rows of which half default.",
     alt="Calibration curves for women and men. At low scores, women are in good standing much more "
     "often than men. The curves come together at high scores.",
 )
@@ -720,7 +766,9 @@ show_table(
         index=short, columns={"value": "published"}
     ).rename_axis(index={"threshold": "t"}),
     "tab-credit-published",
-    "The activity's figures, ours, and the mean and standard deviation over other seeds.",
+    "The figures published in the activity *Fairness Live*, beside ours from the same recipe. The "
+    "last two columns are the mean and standard deviation of ours over other random splits. The "
+    "column t is the threshold, and TPR and FPR are the true and false positive rates.",
     "{:.4f}",
 )
 

@@ -1,4 +1,4 @@
-"""Find the columns that code one label together, or that repeat another."""
+"""Find dummy variables (the one-hot columns of one category), and copies of the group."""
 
 import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -9,17 +9,18 @@ import pandas as pd
 from fairtwin._core.checks import listing, plain
 from fairtwin._core.types import Label
 
-#: Columns that never meet are one label if independent ones would avoid each other this seldom,
-#: or this seldom where all the columns whose names share a stem do so.
-_BY_CHANCE, _BY_CHANCE_IF_NAMED = 1e-4, 1e-3
-_FIRST_ROWS, _FEWEST_REPEATS = 200, 10
+#: Significance levels at which mutually exclusive 0/1 columns count as dummies and not as
+#: independent flags. The second is for all the columns whose names share a stem.
+_ALPHA, _ALPHA_SAME_STEM = 1e-4, 1e-3
+_FIRST_ROWS = 200  # These are checked first, since they rule out most columns.
+_FEWEST_REPEATS = 10
 
 
 def find_dummies(frame: pd.DataFrame, names: Iterable[Hashable]) -> list[list[Hashable]]:
-    """List the sets among ``names`` of which no row holds more than one.
+    """List the sets of dummies among ``names``: 0/1 columns of which no row has two at 1.
 
-    A set may lack the column of its base label. Rare flags can miss each other by chance, so a set
-    needs evidence: it leaves no row without a label, or independent flags would surely have met.
+    A set may lack the column of its base label. Rare flags can be exclusive by chance, so a set
+    needs evidence: every row has a 1 in it, or independent flags would almost surely overlap.
     The sets do not depend on the order of the columns.
 
     Examples
@@ -29,44 +30,46 @@ def find_dummies(frame: pd.DataFrame, names: Iterable[Hashable]) -> list[list[Ha
     [['job_a', 'job_b', 'job_c']]
     """
     flags = {name: flag for name in names if (flag := _as_flag(frame[name])) is not None}
-    free = sorted(flags, key=lambda name: (-flags[name].sum(), str(name)))
+    unassigned = sorted(flags, key=lambda name: (-flags[name].sum(), str(name)))
     sets = []
-    while free:
-        first = free.pop(0)
-        members, certain, held = [first], [first], flags[first].copy()
-        family = [flag for name, flag in flags.items() if _stem(name) == _stem(first)]
-        named = np.sum(family, axis=0).max() == 1 and _apart(family) < _BY_CHANCE_IF_NAMED
-        for name in sorted(free, key=lambda name: _stem(name) != _stem(first)):
-            if not (held & flags[name]).any():
-                by_chance = _apart([held, flags[name]]) * len(flags)
-                if (named and _stem(name) == _stem(first)) or by_chance < _BY_CHANCE:
-                    certain.append(name)
+    while unassigned:
+        first = unassigned.pop(0)
+        members, significant, covered = [first], [first], flags[first].copy()
+        same_stem = [flag for name, flag in flags.items() if _stem(name) == _stem(first)]
+        stem_is_set = (
+            np.sum(same_stem, axis=0).max() == 1 and _p_exclusive(same_stem) < _ALPHA_SAME_STEM
+        )
+        for name in sorted(unassigned, key=lambda name: _stem(name) != _stem(first)):
+            if not (covered & flags[name]).any():
+                p_value = _p_exclusive([covered, flags[name]]) * len(flags)
+                if (stem_is_set and _stem(name) == _stem(first)) or p_value < _ALPHA:
+                    significant.append(name)
                 members.append(name)
-                held |= flags[name]
-        complete = held.all() or (held | frame[members].isna().any(axis=1)).all()
-        if len(members := members if complete else certain) > 1:
+                covered |= flags[name]
+        complete = covered.all() or (covered | frame[members].isna().any(axis=1)).all()
+        if len(members := members if complete else significant) > 1:
             sets.append(sorted(members, key=str))
-            free = [name for name in free if name not in members]
+            unassigned = [name for name in unassigned if name not in members]
     return sets
 
 
 def dummy_codes(table: np.ndarray, names: Sequence[Hashable], n_labels: int) -> np.ndarray:
     """Return the position of each row's 1, ``len(names)`` for a row of zeros, or NaN if unknown."""
-    flags, unsure = np.nan_to_num(table), np.isnan(table).any(axis=1)
-    held = flags.sum(axis=1)
-    wrong = ~np.isin(flags, [0, 1]).all(axis=1) | (held > 1)
-    wrong |= ~unsure & (held + n_labels <= len(names))
+    flags, missing = np.nan_to_num(table), np.isnan(table).any(axis=1)
+    n_ones = flags.sum(axis=1)
+    wrong = ~np.isin(flags, [0, 1]).all(axis=1) | (n_ones > 1)
+    wrong |= ~missing & (n_ones + n_labels <= len(names))
     if wrong.any():
         raise ValueError(
             f"In fit, the columns {listing(names)} together held one label. A row now has "
             f"{table[wrong.argmax()].tolist()} in them. Correct it, or fit on rows that include it."
         )
-    return np.where(held, flags.argmax(axis=1), np.where(unsure, np.nan, len(names)))
+    return np.where(n_ones, flags.argmax(axis=1), np.where(missing, np.nan, len(names)))
 
 
 def is_function_of(values: pd.Series, codes: np.ndarray) -> bool:
-    """Tell whether a column varies, but never among rows of one code, and not by mere chance."""
-    for rows in (slice(_FIRST_ROWS), slice(None)):  # The first rows rule out most columns.
+    """Tell whether the codes determine a column that varies, with enough repeats to show it."""
+    for rows in (slice(_FIRST_ROWS), slice(None)):
         try:
             own, found = values.array[rows].factorize(use_na_sentinel=False)
         except (TypeError, NotImplementedError):  # Lists and the like are no labels.
@@ -81,9 +84,9 @@ def is_function_of(values: pd.Series, codes: np.ndarray) -> bool:
 def find_mirrors(
     frame: pd.DataFrame, reference: Mapping[Hashable, Label], groups: np.ndarray
 ) -> dict[Hashable, Label]:
-    """Find the columns that hold the group again, and their values in the reference group.
+    """Find the "mirrors", columns that duplicate the group, and their values in the reference.
 
-    Those are the columns that the group fixes, and the other dummies of a sensitive dummy.
+    Those are the columns that the group determines, and the other dummies of a sensitive dummy.
 
     Examples
     --------
@@ -114,8 +117,8 @@ def find_mirrors(
     return mirrors
 
 
-def _apart(flags: list[np.ndarray]) -> float:
-    """Return the probability that no row would hold two of these flags, were they independent."""
+def _p_exclusive(flags: list[np.ndarray]) -> float:
+    """Return the probability that independent flags, as common as these, would never overlap."""
     counts = np.sum(flags, axis=1)
     return float(np.prod((1 - (counts.cumsum() - counts) / len(flags[0])) ** counts))
 
@@ -125,7 +128,7 @@ def _as_flag(values: pd.Series) -> np.ndarray | None:
     if values.dtype.kind not in "biuf":
         return None
     numbers = values.to_numpy(dtype=float, na_value=np.nan)
-    if (numbers[:_FIRST_ROWS] > 1).any():  # The first rows rule out most columns.
+    if (numbers[:_FIRST_ROWS] > 1).any():
         return None
     ones, zeros = numbers == 1, numbers == 0
     return ones if (ones | zeros | np.isnan(numbers)).all() and ones.any() and zeros.any() else None

@@ -14,7 +14,7 @@ from scipy.special import ndtri, stdtrit
 
 from fairtwin._core.checks import require_count
 from fairtwin._core.clusters import FEWEST_CLUSTERS, codes_by_content
-from fairtwin._core.draws import row_keys, told_apart
+from fairtwin._core.draws import make_unique, row_keys
 from fairtwin._core.kinds import replace_rows
 from fairtwin._core.progress import with_progress
 from fairtwin._core.seeds import Seed, as_seed
@@ -59,7 +59,7 @@ class SamplingDesign:
         keys = content_keys(method, training.frame, list(method.columns_))
         weights = np.ones(len(keys)) if training.weights is None else training.weights
         if (clusters := training.clusters) is None:
-            clusters = told_apart(training.index_keys)
+            clusters = make_unique(training.index_keys)
         return cls(keys, training.groups, weights, clusters)
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
@@ -192,7 +192,8 @@ class Bootstrap:
         self._count, self._confidence, self._cohort = n_resamples, confidence, cohort
         self.problems: set[str] = set()
         if cohort is not None:
-            clusters = told_apart(cohort.index_keys) if cohort.clusters is None else cohort.clusters
+            if (clusters := cohort.clusters) is None:
+                clusters = make_unique(cohort.index_keys)
             self._studied = SamplingDesign(cohort.keys, cohort.groups, cohort.counts, clusters)
             self._sources, known = cohort.sources, cohort.method.training_.clusters
             if known is not None and cohort.clusters is not None:

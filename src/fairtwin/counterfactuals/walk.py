@@ -222,7 +222,7 @@ class GraphWalk(TwinMethod):
                     f"The graph has {name!r}, but the table has no such column. "
                     f"{suggest(name, frame.columns)} If it is the outcome, pass outcome={name!r}."
                 )
-        self.columns_ = learn_columns(frame, names, self.kinds, gaps=True)
+        self.columns_ = learn_columns(frame, names, self.kinds, allow_missing=True)
 
     def _step(self, column: Column, parents: list[Hashable], model: Conditional) -> Step:
         """Set up a step with a distribution for each combination of its sensitive parents."""
