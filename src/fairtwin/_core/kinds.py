@@ -4,23 +4,16 @@ import re
 import warnings
 from collections.abc import Container, Hashable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 import pandas as pd
 
-from fairtwin._core.checks import (
-    listing,
-    plain,
-    require_choice,
-    require_columns,
-    require_known,
-    suggest,
-)
+from fairtwin._core.checks import listing, require_choice, require_columns, require_known, suggest
 from fairtwin._core.storage import Storable
 
 Kind = Literal["continuous", "ordinal", "nominal"]
-KINDS = ("continuous", "ordinal", "nominal")
+KINDS = get_args(Kind)
 
 #: The most labels that a column may have. More suggests an identifier or free text.
 MAX_LEVELS = 2000
@@ -34,7 +27,7 @@ def label_limit(rows: int) -> int:
 
 
 def holds_amounts(values: pd.Series) -> bool:
-    """Tell a categorical of floats that are no codes, as ``pandas.read_spss`` makes of salaries."""
+    """Tell whether a categorical holds amounts, not codes, as salaries from ``read_spss`` do."""
     if not isinstance(values.dtype, pd.CategoricalDtype):
         return False
     labels = values.dtype.categories
@@ -85,19 +78,21 @@ class Column(Storable):
         Its kind.
     levels : pandas.Index or None
         Its labels in order, which are coded 0, 1, ...; ``None`` for a column of numbers.
-    gaps : bool
+    allow_missing : bool
         Whether a missing value is coded as NaN. Otherwise it is an error.
     """
 
     name: Hashable
     kind: Kind
     levels: pd.Index | None
-    gaps: bool = False
+    allow_missing: bool = False
 
     @classmethod
-    def learn(cls, values: pd.Series, kind: Kind | None = None, gaps: bool = False) -> "Column":
+    def learn(
+        cls, values: pd.Series, kind: Kind | None = None, allow_missing: bool = False
+    ) -> Self:
         """Describe ``values``, inferring the kind unless it is given."""
-        if gaps and values.hasnans:
+        if allow_missing and values.hasnans:
             values = values.dropna()
             if values.empty:
                 raise ValueError(f"Column {values.name!r} has no values. Leave it out.")
@@ -107,7 +102,7 @@ class Column(Storable):
         require_choice(f"The kind of {values.name!r}", kind, KINDS)
         categorical = values.dtype == "category" and inferred != "continuous"
         if kind != "nominal" and inferred != "nominal" and not categorical:
-            return cls(values.name, kind, None, gaps)
+            return cls(values.name, kind, None, allow_missing)
         if kind != "nominal" and not categorical:
             raise ValueError(
                 f"Column {values.name!r} holds text, which has no order, so it cannot be {kind}. "
@@ -122,7 +117,7 @@ class Column(Storable):
             )
         levels = sorted(seen, key=str) if kind == "nominal" else list(seen.sort_values())
         kind = "nominal" if kind == "nominal" else "ordinal"
-        return cls(values.name, kind, pd.Index(levels), gaps)
+        return cls(values.name, kind, pd.Index(levels), allow_missing)
 
     @property
     def n_labels(self) -> int:
@@ -131,7 +126,7 @@ class Column(Storable):
 
     def encode(self, values: pd.Series) -> np.ndarray:
         """Return the values, or their labels' codes, as floats."""
-        if self.gaps and values.hasnans:
+        if self.allow_missing and values.hasnans:
             known, numbers = values.notna().to_numpy(), np.full(len(values), np.nan)
             numbers[known] = self.encode(values[known])
             return numbers
@@ -143,12 +138,13 @@ class Column(Storable):
                 raise ValueError(
                     f"Column {self.name!r} held numbers in fit, but not now: {error}."
                 ) from None
-        positions, seen = values.array.factorize()
+        positions, distinct = values.array.factorize()
+        seen = distinct.tolist()
         code_of = {label: code for code, label in enumerate(self.levels.tolist())}
         for label in seen:
             if label not in code_of:
                 raise ValueError(
-                    f"Column {self.name!r} has the value {plain(label)!r}, which fit did not see. "
+                    f"Column {self.name!r} has the value {label!r}, which fit did not see. "
                     f"{suggest(label, self.levels)} Otherwise fit on rows that include it."
                 )
         return np.array([code_of[label] for label in seen], dtype=float)[positions]
@@ -164,7 +160,7 @@ def learn_columns(
     frame: pd.DataFrame,
     names: Iterable[Hashable],
     kinds: Mapping[Hashable, Kind] | None = None,
-    gaps: bool = False,
+    allow_missing: bool = False,
 ) -> dict[Hashable, Column]:
     """Describe the columns ``names`` of ``frame``, with ``kinds`` overriding what dtypes say."""
     names, kinds = list(names), dict(kinds or {})
@@ -176,11 +172,14 @@ def learn_columns(
             stacklevel=1,
         )
     kinds |= dict.fromkeys(unordered, "nominal")
-    return {name: Column.learn(frame[name], kinds.get(name), gaps) for name in names}
+    return {name: Column.learn(frame[name], kinds.get(name), allow_missing) for name in names}
 
 
 def _ordered_by_reader(dtypes: pd.Series, declared: Container[Hashable]) -> list[Hashable]:
-    """List the columns of words, if all have an order: even one of two, which needs none."""
+    """List the categoricals of text whose order seems to come from the file's reader.
+
+    The sign is that all are ordered, even a binary one, which nobody would order by hand.
+    """
     words = {
         name: each
         for name, each in dtypes.items()

@@ -10,7 +10,6 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from fairtwin.classifiers import predict_scores
-from fairtwin.datasets import load_published
 from fairtwin.mitigation import Intervention
 from fairtwin.replication import Rows, Study, published_network, published_study
 
@@ -77,12 +76,8 @@ class Experiment:
         """Tabulate each group's rates on the test rows, before and after, with intervals."""
         rows = self.study.test
         stages = {"before": None, "after": model}
-        return pd.concat(
-            {
-                stage: rows.frame(self.decide(each, rows)).intervals()
-                for stage, each in stages.items()
-            }
-        )
+        frames = {stage: rows.frame(self.decide(each, rows)) for stage, each in stages.items()}
+        return pd.concat({stage: frame.intervals() for stage, frame in frames.items()})
 
     def _input(self, model: Intervention, rows: Rows) -> pd.Series | pd.DataFrame:
         return self.scores(rows) if _takes_scores(model) else rows.X
@@ -93,7 +88,7 @@ def _takes_scores(model: Intervention) -> bool:
 
 
 class Rehearsal(dict[str, Experiment]):
-    """Experiments on "adult" and "recruiting" that leave the published test rows alone."""
+    """Experiments on "adult" and "recruiting", scored on validation rows and not on test rows."""
 
     def __init__(self, random_state: int = 0) -> None:
         for name in ("adult", "recruiting"):
@@ -110,30 +105,13 @@ class Rehearsal(dict[str, Experiment]):
         return pd.DataFrame({name: self[name].measure(given.get(name)) for name in self}).T
 
     def rates(self, models: Mapping[str, Intervention]) -> dict[str, pd.DataFrame]:
-        """Tabulate each one's rates, under a title that gives the change in accuracy."""
-        before, after = (self.measure(each)["accuracy"] for each in (None, models))
-        title = "{}: accuracy {:.3f} \N{RIGHTWARDS ARROW} {:.3f}"
-        return {
-            title.format(name.capitalize(), before[name], after[name]): experiment.rates(
-                models[name]
-            )
-            for name, experiment in self.items()
-        }
-
-
-def published_aims() -> pd.DataFrame:
-    """Add to the published rows the ``gap`` to aim for, and the ``loss`` of accuracy to accept.
-
-    They are the printed ones where the method ``helped``. Elsewhere, and where no figure was
-    printed, they are 0.02 and three points, which is how the source describes the method of
-    Hardt et al. The losses of Zemel et al. and Kamishima et al. are halved.
-    """
-    rows = load_published("interventions")
-    rows["helped"] = rows["after"] < rows["before"]
-    rows["gap"] = rows["after"].where(rows["helped"], 0.02)
-    loss = (rows["accuracy_before"] - rows["accuracy_after"]).fillna(0.03)
-    rows["loss"] = loss.mask(rows["intervention"].isin(["zemel", "kamishima"]), loss / 2)
-    return rows
+        """Tabulate each data set's rates, under a title that gives the change in accuracy."""
+        tables = {}
+        for name, experiment in self.items():
+            before, after = (experiment.measure(each)["accuracy"] for each in (None, models[name]))
+            title = f"{name.capitalize()}: accuracy {before:.3f} \N{RIGHTWARDS ARROW} {after:.3f}"
+            tables[title] = experiment.rates(models[name])
+        return tables
 
 
 def small_booster(random_state: int = 0) -> Pipeline:
