@@ -543,6 +543,20 @@ def a_column_that_never_changes_counts_each_person_once():
     return moved(panel)[1]["income"].isin(frame["income"]).sum()
 
 
+@needs(0.3, parents___CONFOUNDED=(1, 1))
+def the_effect_of_many_small_firms_is_not_taken_for_the_groups():
+    """Firms that pay more employ more of the reference group, which has no effect itself."""
+    moves = []
+    for seed in range(4):
+        rng = np.random.default_rng(10 + seed)
+        firm = rng.integers(400, size=2000)
+        level = rng.normal(size=400)[firm]
+        s, pay = rng.logistic(1.5 * level) > 0, rng.normal(50 + 6 * level, 3)
+        people, twins = moved({"firm": firm.astype(str), "s": 1 * s, "pay": pay})
+        moves.append((twins["pay"] - people["pay"]).mean())
+    return abs(np.mean(moves))
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_the_heuristic_is_needed(name, monkeypatch):
     case, limit, switches = CASES[name]

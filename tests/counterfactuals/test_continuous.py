@@ -257,3 +257,64 @@ def test_a_missing_attribute_and_a_curve_over_groups_are_errors(method, people):
     grouped = SequentialTransport(graph=GRAPH, sensitive="s", reference=True).fit(rows)
     with pytest.raises(ValueError, match="needs a continuous attribute"):
         score_curve(grouped, model, rows, [0, 1])
+
+
+def by_age(rows, graph, reference, **fitting):
+    settings = {"sensitive": "age", "reference": reference, "kinds": {"age": "continuous"}}
+    return SequentialTransport(graph=graph, **settings).fit(rows, **fitting)
+
+
+def test_a_missing_mediator_still_passes_on_the_effect():
+    rng = np.random.default_rng(1)
+    age = rng.integers(20, 70, 2000)
+    x = age / 5 + rng.normal(size=2000)
+    rows = pd.DataFrame({"age": age, "x": x, "y": 2 * x + rng.normal(size=2000)})
+    rows.loc[::4, "x"] = np.nan
+    method = by_age(rows, [("age", "x"), ("x", "y")], lambda each: each["age"] + 5)
+    lacking = rows[::4].query("age < 60")
+    assert (method.transform(lacking)["y"] - lacking["y"]).mean() == pytest.approx(2, abs=0.2)
+
+
+def test_everyone_retires_at_the_threshold_and_nobody_before():
+    rng = np.random.default_rng(1)
+    age = rng.integers(18, 80, 2000)
+    hours = np.where(age < 65, rng.normal(40, 5, 2000).round(), 0)
+    status = np.where(age < 65, rng.choice(["work", "study"], 2000), "retired")
+    rows = pd.DataFrame({"age": age, "hours": hours, "status": status})
+    method = by_age(rows, [("age", "hours"), ("age", "status")], 65)
+    for value, retired in [(64, 0), (65, 1)]:
+        twins = method.with_reference(value).transform(rows)
+        assert (twins["hours"] == 0).mean() == pytest.approx(retired, abs=0.005)
+        assert (twins["status"] == "retired").mean() == pytest.approx(retired, abs=0.005)
+
+
+def test_a_jump_is_found_and_a_smooth_curve_has_none():
+    rng = np.random.default_rng(1)
+    age, noise = rng.integers(20, 80, 2000), rng.normal(size=2000)
+    rows = pd.DataFrame({"age": age, "jump": noise + (age >= 65), "smooth": noise + np.log(age)})
+    method = by_age(rows, [("age", "jump"), ("age", "smooth")], 65)
+    moves = method.transform(rows) - method.with_reference(64).transform(rows)
+    assert moves["jump"].mean() == pytest.approx(1, abs=0.2)
+    assert not method.steps_["smooth"].thresholds
+
+
+def test_a_curve_over_many_equal_rows_has_enough_draws():
+    """Given her own y, a twin's probability of 1 follows from the two fitted ones."""
+    rng = np.random.default_rng(1)
+    age = rng.integers(20, 70, 3000)
+    rows = pd.DataFrame({"age": age, "y": 1 * (rng.random(3000) < (age - 10) / 80)})
+    method = by_age(rows, [("age", "y")], 65)
+    own, new = (1 - method.law("y", rows.assign(age=at)).cdf(np.zeros(3000)) for at in (age, 65))
+    exact = np.where(rows["y"], np.minimum(1, new / own), np.maximum(0, (new - own) / (1 - own)))
+    curve = score_curve(method, lambda each: each["y"], rows, [65])
+    assert curve.at[65, "twin_score"] == pytest.approx(exact.mean(), abs=0.005)
+
+
+def test_an_attribute_that_clusters_share_passes_unless_the_graph_is_wrong():
+    rng, firm = np.random.default_rng(1), np.arange(300).repeat(10)
+    age = rng.normal(45, 10, 300)[firm]
+    y = age / 5 + rng.normal(size=300)[firm] + rng.normal(size=3000)
+    rows = pd.DataFrame({"age": age, "y": y, "w": y + rng.normal(size=3000)})
+    right, wrong = ([("age", "y"), (cause, "w")] for cause in ("y", "age"))
+    assert diagnose(by_age(rows, right, 45, clusters=firm), rows).table["passed"].all()
+    assert not diagnose(by_age(rows, wrong, 45, clusters=firm), rows).table["passed"].all()

@@ -96,8 +96,8 @@ def diagnose(
 
     A continuous attribute has no reference group. Half of the people then get a new value, drawn
     from its conditional distribution, and their twins should resemble the other half. ``outside
-    support`` is then the share of people whom the method's ``outside_support`` flags. If the rows of
-    a cluster share their value of the attribute, one row of each cluster is tested.
+    support`` is then the share of people whom the method's ``outside_support`` flags. If the rows
+    of a cluster share their value of the attribute, one row of each cluster is tested.
 
     Parameters
     ----------
@@ -175,7 +175,7 @@ def _independent_counts(cohort: Cohort, seed: int) -> np.ndarray:
     clusters = None if cohort.method.training_.clusters is None else cohort.clusters
     if clusters is None or attribute.groupby(clusters).nunique().max() > 1:
         return cohort.counts
-    draws = pd.Series(uniform(told_apart(cohort.keys), seed, "row")).groupby(clusters)
+    draws = pd.Series(uniform(make_unique(cohort.keys), seed, "row")).groupby(clusters)
     totals = pd.Series(cohort.counts).groupby(clusters).transform("sum")
     return np.where(draws.rank(method="first") == 1, totals, 0)
 

@@ -17,7 +17,7 @@ from fairtwin._core.outcomes import require_threshold
 from fairtwin._core.seeds import Seed
 from fairtwin._core.types import Frame, Label, Model, Vector
 from fairtwin._core.wording import number, percent, quoted
-from fairtwin.analysis.cohort import Cohort, moved_rows
+from fairtwin.analysis.cohort import Cohort, content_keys, moved_rows
 from fairtwin.analysis.decomposition import Decomposition, decompose
 from fairtwin.analysis.resampling import Bootstrap, Refit, Refitter, quietly
 from fairtwin.counterfactuals import GraphWalk, TwinMethod
@@ -29,8 +29,8 @@ Verdict = Literal["changes", "stays", "cannot tell"]
 _CORRELATIONS = np.r_[100, 99, 97, 95:-1:-5] / 100
 #: The most cells of twins that are held at once, whatever the width of the table.
 CELLS_AT_ONCE = 2_000_000
-#: At each point of a score curve, the people share this many draws, and each has at least one.
-_CURVE_DRAWS = 500
+#: At each point of a score curve, distinct people share this many draws, and each has at least one.
+_CURVE_DRAWS = 2000
 
 
 def flip_probabilities(
@@ -172,18 +172,21 @@ def score_curve(
     settings = [method.with_reference(value) for value in index]
     cohort = Cohort(method, X, sample_weight)
     # Equal rows get equal draws, so only the distinct ones reduce the Monte Carlo error.
-    people, n_draws = cohort.people, max(_CURVE_DRAWS // len(np.unique(cohort.keys)), 1)
+    n_draws = max(_CURVE_DRAWS // len(np.unique(cohort.keys)), 1)
+    keys = content_keys(method, cohort.people, list(cohort.people))
+    _, first, which = np.unique(keys, return_index=True, return_inverse=True)
+    people, counts = cohort.people.take(first), np.bincount(which, cohort.counts)
 
     def measure(fitted: TwinMethod) -> np.ndarray:
         each = map(cast(GraphWalk, fitted).with_reference, index)
         scores = [_twin_scores(one, scorer, people, n_draws).mean(axis=1) for one in each]
-        return np.average(scores, 1, cohort.counts)
+        return np.average(scores, 1, counts)
 
     curve = pd.DataFrame({"twin_score": measure(method)}, index)
     naive = [scorer(each.relabel(people)) for each in settings]
-    curve["naive_score"] = np.average(naive, 1, cohort.counts)
+    curve["naive_score"] = np.average(naive, 1, counts)
     outside = [each.outside_support(people) for each in settings]
-    curve["outside_support"] = np.average(outside, 1, cohort.counts)
+    curve["outside_support"] = np.average(outside, 1, counts)
     if n_resamples:
         bootstrap = Bootstrap(Refitter(method, random_state, n_jobs), n_resamples, confidence)
         draws = bootstrap.run(lambda refit: measure(refit.method))
