@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairtwin.auditing.features import why_no_feature
+from fairtwin.auditing.columns import why_no_feature
 
 ROWS = np.arange(1000)
 

@@ -70,7 +70,7 @@ def test_applicants_all_count_though_only_the_hired_have_an_outcome():
     table["stayed"] = np.where(table["hired"] == "yes", rng.integers(2, size=1000), np.nan)
     rates = table["hired"].eq("yes").groupby(table["sex"]).mean().to_dict()
     for outcome in (None, "stayed"):
-        found = audit(table, **WHO, scores="hired", positive="yes", outcome=outcome)
+        found = audit(table, **WHO, scores="hired", pos_label="yes", outcome=outcome)
         assert found.impact["rate"].xs("scores").to_dict() == pytest.approx(rates)
     errors = found.comparisons.xs("true_positive_rate")
     assert errors["value"].isna().all() and "missing more often" in errors["reason"].iloc[0]
@@ -81,8 +81,8 @@ def test_applicants_all_count_though_only_the_hired_have_an_outcome():
     [
         ("claims", "rate", "exposure"),
         ("claims", "total", "exposure"),
-        ("claims", "rate", "weights"),
-        ("frequency", "rate", "weights"),
+        ("claims", "rate", "sample_weight"),
+        ("frequency", "rate", "sample_weight"),
     ],
 )
 def test_counts_with_their_exposure_however_they_are_given(outcome, predicts, option):
@@ -171,9 +171,9 @@ def test_one_persons_many_rows_are_not_five_people(payroll):
 
 def test_two_codes_are_decisions_and_the_positive_one_is_asked_for(payroll):
     coded = payroll.assign(hired=1 + (payroll["job"] == "junior"))
-    with pytest.raises(ValueError, match=r"holds 1, 2\. Set `positive`"):
+    with pytest.raises(ValueError, match=r"holds 1, 2\. Set `pos_label`"):
         audit(coded, **WHO, scores="hired")
-    assert "“F” group is worse off" in repr(audit(coded, **WHO, scores="hired", positive=1))
+    assert "“F” group is worse off" in repr(audit(coded, **WHO, scores="hired", pos_label=1))
 
 
 @pytest.mark.parametrize(("column", "by"), [("job", "job"), ("job_code", None)])

@@ -66,7 +66,7 @@ def test_dropped_rows_are_reported_by_group(ask, staff):
 
 def test_weights_give_the_rates_of_repeated_rows_and_honest_intervals(ask, staff):
     weights = staff.index % 3 * (1 + 4 * (staff["skill"] > 1))
-    weighted = ask(staff.assign(w=weights), weights="w", n_resamples=10)
+    weighted = ask(staff.assign(w=weights), sample_weight="w", n_resamples=10)
     repeated = staff.loc[staff.index.repeat(weights)]
     repeated = ask(repeated.assign(id=range(len(repeated))), clusters="id", n_resamples=10)
     for name in ("groups", "gaps", "impact"):
@@ -76,7 +76,9 @@ def test_weights_give_the_rates_of_repeated_rows_and_honest_intervals(ask, staff
         ours, theirs = table(weighted), table(repeated)
         assert ours["low"] < theirs["estimate"] < ours["high"]
         assert ours["high"] - ours["low"] > 1.5 * (theirs["high"] - theirs["low"])
-    assert "w" not in ask(staff.assign(w=weights), weights="w", graph=None).settings["features"]
+    assert (
+        "w" not in ask(staff.assign(w=weights), sample_weight="w", graph=None).settings["features"]
+    )
 
 
 @pytest.mark.parametrize("reference", ["under 40", "<40", 25])
@@ -150,9 +152,9 @@ def test_a_failed_check_names_the_missing_arrow(ask):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"weights": "skill", "graph": None}, "'skill' is negative in row"),
-        ({"weights": "team", "graph": None}, "must be numbers"),
-        ({"weights": [1, 2]}, "name of a column"),
+        ({"sample_weight": "skill", "graph": None}, "'skill' is negative in row"),
+        ({"sample_weight": "team", "graph": None}, "must be numbers"),
+        ({"sample_weight": [1, 2]}, "name of a column"),
         ({"bands": {"age": 40}}, "'age' is none"),
         ({"bands": {"sex": 40}}, "holds no numbers"),
         ({"sensitive": "age", "bands": {"age": 90}}, "Nobody's 'age' is 90 and over"),

@@ -12,7 +12,7 @@ from sklearn.svm import LinearSVC
 
 from fairtwin import SequentialTransport
 from fairtwin.analysis import flip_probabilities
-from fairtwin.auditing import methods
+from fairtwin.auditing.twins import FIT_ROWS
 
 NAIVE = {"methods": ["naive"]}
 
@@ -93,7 +93,7 @@ def test_scores_alone_give_group_metrics_and_no_twins(ask, staff):
     found = ask(scored, model=None, scores="score")
     assert found.method is None and found.twins == {} and not found.calibration.empty
     worded = scored.assign(hired=np.where(staff["hired"], "y", "n"))
-    decisions = ask(worded, model=None, scores="said", positive="y")
+    decisions = ask(worded, model=None, scores="said", pos_label="y")
     pd.testing.assert_frame_equal(*(f.gaps.drop("mean_score", level=1) for f in (decisions, found)))
     assert decisions.calibration.empty
 
@@ -109,7 +109,7 @@ def test_without_a_graph_transport_runs_only_when_asked_for(ask):
 
 
 def test_samples_are_stated_and_everyone_keeps_a_twin(ask, staff, monkeypatch):
-    monkeypatch.setitem(methods.FIT_ROWS, "optimal_transport", 200)
+    monkeypatch.setitem(FIT_ROWS, "optimal_transport", 200)
     found = ask(graph=None, methods=["optimal_transport"], n_resamples=10)
     assert len(found.twins["optimal_transport"]) == (staff["sex"] == "F").sum()
     assert sum("To save time" in note for note in found.notes) == 1
@@ -123,7 +123,7 @@ def test_a_classifier_is_asked_for_the_positive_outcome(ask, staff, labels):
     keep = make_column_transformer(("passthrough", ["skill"]))
     for last in (LogisticRegression(), LinearSVC()):
         model = make_pipeline(keep, last).fit(data.drop(columns="hired"), data["hired"])
-        means = ask(data, model=model, positive=labels[1], **NAIVE).means["score"].xs("model")
+        means = ask(data, model=model, pos_label=labels[1], **NAIVE).means["score"].xs("model")
         assert means["M"] > means["F"] + 0.1
 
 
@@ -168,7 +168,7 @@ def test_rows_that_the_model_cannot_score_are_counted_or_dropped_and_stated(ask,
 @pytest.mark.parametrize(
     ("changes", "note"),
     [
-        ({"positive": 0}, "score lower on average"),
+        ({"pos_label": 0}, "score lower on average"),
         ({"graph": [("skill", "sex")]}, "No arrow leaves 'sex'"),
         ({"threshold": 0.1}, "everyone gets the same decision"),
         ({"graph": [("sex", "team")]}, "model reads “skill”, which the graph leaves out"),
@@ -184,8 +184,8 @@ def test_likely_slips_are_noted(ask, changes, note):
         ({"sensitive": "Sex"}, "Did you mean 'sex'"),
         ({"reference": "Man"}, "'Man' is not in column 'sex'"),
         ({"reference": ["M", "F"]}, "one value for each"),
-        ({"outcome": "age", "positive": 30, "graph": None}, "needs two values but has 40"),
-        ({"outcome": "team"}, "Set `positive`"),
+        ({"outcome": "age", "pos_label": 30, "graph": None}, "needs two values but has 40"),
+        ({"outcome": "team"}, "Set `pos_label`"),
         ({"outcome": "sex"}, "both `outcome` and `sensitive`"),
         ({"features": ["skill", "hired"]}, "may not read it"),
         ({"sensitive": "age", "reference": 30}, "40 groups .* limit is 20"),
@@ -200,13 +200,13 @@ def test_likely_slips_are_noted(ask, changes, note):
         ({"scores": "skill"}, "not both"),
         ({"model": "skill"}, "set `scores`"),
         ({"model": None, "scores": "skill"}, "Set `threshold`"),
-        ({"model": None, "scores": "team"}, "Set `positive`"),
+        ({"model": None, "scores": "team"}, "Set `pos_label`"),
         ({"model": None, "scores": "hired"}, "both `outcome` and `scores`"),
         ({"model": lambda rows: rows["hired"]}, "model failed .* KeyError: 'hired'"),
         ({"model": LogisticRegression()}, "not fitted"),
         ({"n_resamples": 5}, "10 or more"),
         ({"model": None, "outcome": None}, "nothing to audit"),
-        ({"weights": "age", "exposure": "age"}, "not both"),
+        ({"sample_weight": "age", "exposure": "age"}, "not both"),
     ],
 )
 def test_mistakes_are_named(ask, changes, message):

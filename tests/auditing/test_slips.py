@@ -16,8 +16,8 @@ def test_a_model_whose_codes_differ_from_the_outcomes_is_questioned(ask, staff):
     rejected = LogisticRegression().fit(staff[["skill"]], 1 - staff["hired"])
     coded = staff.assign(hired=2 - staff["hired"])
     with pytest.raises(ValueError, match="Which of the model's classes means 1"):
-        ask(coded, model=rejected, positive=1, **NAIVE)
-    means = ask(coded, model=rejected, positive=2, **NAIVE).means.xs("model")
+        ask(coded, model=rejected, pos_label=1, **NAIVE)
+    means = ask(coded, model=rejected, pos_label=2, **NAIVE).means.xs("model")
     np.testing.assert_allclose(means["score"], means["outcome_rate"], atol=0.03)
 
 

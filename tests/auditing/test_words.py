@@ -46,7 +46,7 @@ def draw(seed, n_groups, tiny, kind, job, welcome, highest_is_reference):
         return table, table["pay"], {"outcome": "pay"}
     if job == "decisions":
         table["chosen"] = np.where(noisy > 0, "yes", "no")
-        return table, 100 * (noisy > 0), {"scores": "chosen", "positive": "yes"}
+        return table, 100 * (noisy > 0), {"scores": "chosen", "pos_label": "yes"}
     return table, 100 * (index(table) > 0), {"model": index, "threshold": 0, "methods": ["naive"]}
 
 

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import skops.io
+from click.testing import CliRunner
 from sklearn.linear_model import LogisticRegression
-from typer.testing import CliRunner
 
 from fairtwin import SequentialTransport
 from fairtwin.auditing.rows import order_rows
@@ -226,7 +226,7 @@ def test_help_loads_no_scientific_library():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "Exit codes" in done.stdout
     loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
-    assert "typer" in loaded and not loaded & {"numpy", "pandas", "rich"}
+    assert "click" in loaded and not loaded & {"numpy", "pandas", "rich"}
 
 
 def test_twins_that_fail_a_check_are_reported_even_when_quiet():

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 import xgboost
 from catboost import CatBoostClassifier
+from click.testing import CliRunner
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from scipy.special import expit
@@ -20,7 +21,6 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
-from typer.testing import CliRunner
 
 from fairtwin.cli import app
 

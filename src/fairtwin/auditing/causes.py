@@ -1,6 +1,5 @@
 """Where the gap between two groups comes from."""
 
-import re
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,17 +9,15 @@ import numpy as np
 import pandas as pd
 
 from fairtwin._core.association import as_bins, correlation_ratio
-from fairtwin.analysis import decompose_gap
-from fairtwin.auditing.comparisons import SAME_DECISION, Comparison, Verdict, differs
+from fairtwin.analysis import GapDecomposition, decompose_gap
+from fairtwin.auditing.adapter import BATCH, ModelError
+from fairtwin.auditing.columns import name_suggests
+from fairtwin.auditing.comparisons import SAME_DECISION, Comparison, Verdict, share_differs
 from fairtwin.auditing.description import MIN_SHOWN, Description
-from fairtwin.auditing.feed import ModelError
 from fairtwin.auditing.scoring import Scoring
 from fairtwin.graph import CausalGraph
 
 _AUDITED, _PREDICTED = "figure under audit", "outcome under audit"
-_TRIED_ROWS = 200
-#: Numbers in a column of such a name are labels.
-_CODE = re.compile(r"(?i:[\W_](id|code))$|[a-z](Id|ID|Code)$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,11 +30,9 @@ class Split:
         The ``estimate``, ``low``, ``high``, ``share`` and ``robustness_value`` of those among the
         direct, indirect and spurious parts that the graph allows. Where there is an outcome, its
         own part is ``outcome``, and ``added`` is the rest, with ``added_low`` and ``added_high``.
-        The first row is the ``total``.
+        The first row is the ``total``. Without a graph, "indirect" is what the features explain.
     paths : pandas.DataFrame
         The parts of the indirect one.
-    causal : bool
-        Whether a graph was given. If not, the indirect part is merely what the features explain.
     notes : list of str
         Why there are no parts, or what weakens them.
     """
@@ -45,55 +40,103 @@ class Split:
     pair: Comparison
     parts: pd.DataFrame = field(default_factory=pd.DataFrame)
     paths: pd.DataFrame = field(default_factory=pd.DataFrame)
-    causal: bool = True
     notes: list[str] = field(default_factory=list)
 
 
-def split_gap(
-    study: Description, scoring: Scoring, pair: Comparison, confidence: float, random_state: int
-) -> Split:
-    """Split the gap in decisions, or else in amounts, of the two groups of ``pair``."""
-    rows = study.frame.index[study.groups.isin([pair.group, pair.other])]
-    model, predicted = (
-        scoring.model,
-        scoring.outcome if scoring.threshold is None else scoring.truth,
-    )
-    frame = scoring.frame.assign(**{_AUDITED: scoring.audited(), _PREDICTED: predicted}).loc[rows]
-    graph, design, blanks = _graph(study), study.design(rows), []
-    for name in study.described if model else ():
-        if name in graph and differs(frame[name].isna(), study.groups[rows]):
-            frame, graph = _with_blanks_as_values(frame, graph, name)
-            blanks.append(name)
+class Causes:
+    """Mediation analyses of the figures under audit.
 
-    def figure(people: pd.DataFrame) -> pd.Series:
-        if model is None:
-            return people[_AUDITED]
-        as_given = people.copy(deep=False)
-        as_given[blanks] = scoring.frame.loc[people.index, blanks]
-        return scoring.audited(model(as_given))
+    Attributes
+    ----------
+    graph : CausalGraph
+        The user's graph up to the outcome or, without one, all the features as one tier.
+    confounders : list
+        Its variables that the group cannot affect.
+    omitted : list
+        The columns that the model reads, and the user's graph lacks.
+    """
 
-    # The split depends on which group is the baseline, so that must not depend on who is worse off.
-    baseline, moved = sorted([pair.group, pair.other], key=study.group_names.index)
-    codes = [name for name in graph.nodes if name == study.by or _CODE.search(str(name))]
-    kinds: dict[Hashable, Any] = dict.fromkeys(codes, "nominal") | dict(study.kinds)
-    try:
-        gap = decompose_gap(
-            frame.drop(columns=[study.outcome, study.scores], errors="ignore"),
+    def __init__(self, study: Description, scoring: Scoring, random_state: int) -> None:
+        self._study, self._scoring, self._seed = study, scoring, random_state
+        self.graph = _graph_before_outcome(study)
+        affected = [*self.graph.descendants(*study.sensitive), *study.mirrors]
+        self.confounders = [n for n in study.described if n in self.graph and n not in affected]
+        self.omitted = _omitted_columns(study, scoring)
+
+    def split(self, pair: Comparison, confidence: float) -> Split:
+        """Split the gap in decisions, or else in amounts, of the two groups of ``pair``."""
+        study, scoring, model = self._study, self._scoring, self._scoring.model
+        predicted = scoring.outcome if scoring.threshold is None else scoring.truth
+        frame = scoring.frame.drop(columns=[study.outcome, study.scores], errors="ignore")
+        frame = frame.assign(**{_AUDITED: scoring.audited(), _PREDICTED: predicted})
+        frame, graph, blanks = frame[study.groups.isin([pair.group, pair.other])], self.graph, []
+        for name in study.described if model else ():
+            if name in graph and share_differs(frame[name].isna(), study.groups[frame.index]):
+                frame, graph = _with_missing_indicator(frame, graph, name)
+                blanks.append(name)
+
+        def figure(people: pd.DataFrame) -> pd.Series:
+            if model is None:
+                return people[_AUDITED]
+            as_given = people.copy(deep=False)
+            as_given[blanks] = scoring.frame.loc[people.index, blanks]
+            return scoring.audited(model(as_given))
+
+        # The parts depend on the baseline group, so that must not depend on who is worse off.
+        baseline, moved = sorted([pair.group, pair.other], key=study.group_names.index)
+        target: dict[str, Any] = {"outcome": _AUDITED}
+        if model or predicted is not None:
+            target = {"outcome": _PREDICTED, "model": figure}
+        try:
+            gap = self._decompose(frame, graph, baseline, confidence=confidence, **target)
+        except ModelError:
+            raise
+        except ValueError as error:
+            return Split(pair, notes=[str(error)])
+        parts, paths = _signed_parts(gap)
+        absent = ["indirect"] * paths.empty + ["spurious"] * (not self.confounders)
+        notes = list(gap.notes)
+        if gap.overlap["poor"].item():
+            notes.append(
+                f"{gap.overlap['unmatched'].item():.0%} of “{moved}” have next to no counterpart "
+                f"in “{baseline}”, so the split of the gap is partly an extrapolation."
+            )
+        return Split(pair, parts.drop(absent), paths, notes)
+
+    def total_effect(self, group: str) -> pd.Series | None:
+        """Estimate without twins what they estimate: how a group would fare as the reference."""
+        study, names = self._study, [*self.confounders, *self._study.sensitive]
+        frame = study.frame[names].assign(**{_AUDITED: self._scoring.audited()})
+        frame = frame[study.groups.isin([group, study.reference_group])]
+        with suppress(ValueError):  # The two groups cannot be compared.
+            gap = self._decompose(
+                frame, CausalGraph([], names), study.reference_group, outcome=_AUDITED
+            )
+            return gap.effects.loc["direct"]  # With no mediators, that is the whole effect.
+        return None
+
+    def _decompose(
+        self, frame: pd.DataFrame, graph: CausalGraph, baseline: str, **settings: Any
+    ) -> GapDecomposition:
+        """Call :func:`decompose_gap`, with codes such as a job's number taken as labels."""
+        study = self._study
+        codes = [
+            name for name in study.described if name == study.by or name_suggests(name, "code")
+        ]
+        return decompose_gap(
+            frame,
             graph=graph,
             sensitive=study.sensitive,
             reference=study.labels_of(baseline),
-            outcome=_PREDICTED if model or predicted is not None else _AUDITED,
-            model=figure if model or predicted is not None else None,
-            weights=design["sample_weight"],
-            clusters=design["clusters"],
-            kinds={name: kind for name, kind in kinds.items() if name in study.described},
-            confidence=confidence,
-            random_state=random_state,
+            kinds={name: "nominal" for name in codes if name in graph} | study.kinds,
+            random_state=self._seed,
+            **study.design(frame.index),
+            **settings,
         )
-    except ModelError:
-        raise
-    except ValueError as error:
-        return Split(pair, notes=[str(error)])
+
+
+def _signed_parts(gap: GapDecomposition) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Tabulate the effects and the paths with their shares, turned so that the gap is positive."""
     parts, paths = gap.effects[["estimate", "low", "high"]], gap.paths[["estimate", "low", "high"]]
     with suppress(ValueError):  # There is no outcome, or some of it is missing.
         added = gap.added_by_model
@@ -103,36 +146,12 @@ def split_gap(
         ends = {"low": "high", "high": "low", "added_low": "added_high", "added_high": "added_low"}
         parts, paths = ((0 - each).rename(columns=ends)[each.columns] for each in (parts, paths))
     total = parts.at["total", "estimate"] or np.nan
-    parts = parts.assign(
-        share=parts["estimate"] / total, robustness_value=gap.sensitivity["robustness_value"]
-    )
-    absent = ["indirect"] * paths.empty + ["spurious"] * (not confounders(study))
-    notes = list(gap.notes)
-    if gap.overlap["poor"].item():
-        notes.append(
-            f"{gap.overlap['unmatched'].item():.0%} of “{moved}” have next to no counterpart "
-            f"in “{baseline}”, so the split of the gap is partly an extrapolation."
-        )
-    paths = paths.assign(share=paths["estimate"] / total)
-    return Split(pair, parts.drop(absent), paths, study.graph is not None, notes)
+    parts, paths = (each.assign(share=each["estimate"] / total) for each in (parts, paths))
+    return parts.assign(robustness_value=gap.sensitivity["robustness_value"]), paths
 
 
-def beyond_chance(parts: pd.DataFrame) -> pd.DataFrame:
-    """Keep the rows whose interval excludes zero."""
-    return parts[(parts["low"] > 0) | (parts["high"] < 0)]
-
-
-def confounders(study: Description) -> list[Hashable]:
-    """List the graph's variables that the group cannot affect."""
-    graph = _graph(study)
-    reached = graph.descendants(*study.sensitive)
-    return [
-        name for name in study.described if name in graph and name not in [*reached, *study.mirrors]
-    ]
-
-
-def _graph(study: Description) -> CausalGraph:
-    """Give the graph up to the outcome or, without one, treat all features as one step."""
+def _graph_before_outcome(study: Description) -> CausalGraph:
+    """Cut the outcome and what follows it from the graph. With none, the features are a tier."""
     if (graph := study.graph) is None:
         return CausalGraph.from_tiers([study.sensitive, study.features])
     results = [name for name in (study.outcome, study.scores) if name in graph]
@@ -143,7 +162,7 @@ def _graph(study: Description) -> CausalGraph:
     return CausalGraph(edges, [name for name in graph.nodes if name not in later], tiers)
 
 
-def _with_blanks_as_values(
+def _with_missing_indicator(
     frame: pd.DataFrame, graph: CausalGraph, name: Hashable
 ) -> tuple[pd.DataFrame, CausalGraph]:
     """Fill a column's blanks, and flag them: to a model they are values like any other."""
@@ -152,27 +171,6 @@ def _with_blanks_as_values(
     edges = [tuple(flag if end == name else end for end in edge) for edge in graph.edges]
     tiers = [[*tier, flag] if name in tier else tier for tier in graph.tiers]
     return frame, CausalGraph([*graph.edges, *edges], [*graph.nodes, flag], tiers)
-
-
-def total_effect(
-    study: Description, scoring: Scoring, group: str, random_state: int
-) -> pd.Series | None:
-    """Estimate without twins what they estimate: how a group would fare in the reference group."""
-    rows = study.frame.index[study.groups.isin([group, study.reference_group])]
-    names, design = [*confounders(study), *study.sensitive], study.design(rows)
-    with suppress(ValueError):  # The two groups cannot be compared.
-        return decompose_gap(
-            study.frame.loc[rows, names].assign(**{_AUDITED: scoring.audited()}),
-            graph=CausalGraph([], names),
-            sensitive=study.sensitive,
-            reference=study.reference,
-            outcome=_AUDITED,
-            weights=design["sample_weight"],
-            clusters=design["clusters"],
-            kinds={name: kind for name, kind in study.kinds.items() if name in study.described},
-            random_state=random_state,
-        ).effects.loc["direct"]
-    return None
 
 
 def direct_use(study: Description, scoring: Scoring) -> list[Comparison]:
@@ -212,14 +210,14 @@ def _scores_in(study: Description, scoring: Scoring, own: str, other: str) -> pd
     return scores.where(scoring.changed(scores), scoring.scores[people.index])
 
 
-def omitted_columns(study: Description, scoring: Scoring) -> list[Hashable]:
+def _omitted_columns(study: Description, scoring: Scoring) -> list[Hashable]:
     """List the columns outside the graph to which the model reacts, by shuffling them."""
     model, frame = scoring.model, scoring.frame
     if model is None or study.graph is None:
         return []
     held = [*study.graph.nodes, *study.mirrors]
-    if scoring.per_exposure and study.weights is not None:
-        held.append(study.weights.name)
+    if scoring.per_exposure:
+        held.append(study.weights)
     outside = [name for name in study.inputs if name not in held]
 
     def reacts(names: list[Hashable], rows: pd.Index) -> np.ndarray:
@@ -228,7 +226,7 @@ def omitted_columns(study: Description, scoring: Scoring) -> list[Hashable]:
             shuffled[name] = frame[name].array.take(donors)
         return scoring.changed(model(shuffled))
 
-    if not outside or not len(rows := frame.index[reacts(outside, frame.index)][:_TRIED_ROWS]):
+    if not outside or not len(rows := frame.index[reacts(outside, frame.index)][:BATCH]):
         return []
     return [name for name in outside if reacts([name], rows).any()] or outside
 
@@ -236,7 +234,9 @@ def omitted_columns(study: Description, scoring: Scoring) -> list[Hashable]:
 def rank_proxies(study: Description) -> pd.Series:
     """Measure from 0 to 1 how well each feature alone tells some group from the rest."""
     codes = study.groups.cat.codes.to_numpy()
-    weights = np.ones(len(codes)) if study.weights is None else study.weights.to_numpy()
+    weights = (
+        np.ones(len(codes)) if study.weights is None else study.frame[study.weights].to_numpy(float)
+    )
     flags = [1.0 * (codes == code) for code in np.flatnonzero(np.bincount(codes) >= MIN_SHOWN)]
     strengths = {}
     for name in study.features:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from itertools import permutations
 from math import isnan, nan
 from typing import Any, Literal, NamedTuple
@@ -20,7 +21,10 @@ CONFIDENCE = 0.95
 FOUR_FIFTHS = 0.8
 #: A figure that rests on fewer people than this is marked as too small to judge.
 MIN_SOLID = 30
+#: A thinner band of scores would show little but single people's scores and outcomes.
+MIN_BAND = 10
 SAME_DECISION = "everyone gets the same decision"
+#: The confidence at which values are taken to be missing more often in one group than in another.
 _BEYOND_DOUBT = 0.999
 _COUNTS = ["n", "rows", "clusters"]
 
@@ -51,6 +55,13 @@ class Comparison(NamedTuple):
     def ratio_limits(self) -> tuple[float, float]:
         """The confidence limits of the ratio."""
         return self.ratio_low, self.ratio_high
+
+    @property
+    def size(self) -> tuple[float, float, float]:
+        """The difference and its limits, turned so that the difference is positive."""
+        if self.difference < 0:
+            return -self.difference, -self.high, -self.low
+        return self.difference, self.low, self.high
 
     def too_small(self, group: str, fewest: int = MIN_SHOWN) -> "Comparison":
         """Say that there is no figure, because one of the groups is too small."""
@@ -96,8 +107,8 @@ class Measure:
     def lead(self, reference: str, welcome: bool = True) -> Comparison | None:
         """Pick the pair to speak of, with the group that is worse off first.
 
-        Of the gaps beyond chance, one in favour of the reference group comes first, and then the
-        one that is surest to be large. Of the others, that which comes nearest to being clear.
+        Of the significant gaps, one in favour of the reference group comes first, and then the one
+        whose confidence limit is furthest from zero. Of the others, the nearest to significance.
         """
 
         def rank(pair: Comparison) -> tuple:
@@ -123,9 +134,9 @@ class Measure:
 
 
 def measure(
-    name: str, study: Description, values: pd.Series, doubt: str = "", **settings: Any
+    name: str, study: Description, values: pd.Series, caution: str = "", **settings: Any
 ) -> Measure:
-    """Compare the groups on the rows that have ``values``. A ``doubt`` withholds all verdicts."""
+    """Compare the groups on the rows that have ``values``. A ``caution`` withholds all verdicts."""
     values, groups = values.dropna(), study.group_names
     table, found, level = pd.DataFrame(), {}, CONFIDENCE
     if len(values):
@@ -147,7 +158,7 @@ def measure(
             pair = pair._replace(reason=figures.pop("problem"), **figures).judged()
             if settings.get("statistic") != "median":  # A median is one person's own value.
                 pair = pair._replace(value=estimates[group], other_value=estimates[other])
-        pairs[group, other] = pair._replace(verdict="caution", reason=doubt) if doubt else pair
+        pairs[group, other] = pair._replace(verdict="caution", reason=caution) if caution else pair
     return Measure(table, pairs, level)
 
 
@@ -155,27 +166,17 @@ def main_measures(
     study: Description, scoring: Scoring, rows: pd.Index, confidence: float = CONFIDENCE
 ) -> dict[str, Measure]:
     """Measure the decisions, or else the amounts. The first measure is the audit's subject."""
-    if (decisions := scoring.decisions) is not None:
-        doubt = SAME_DECISION if scoring.decides_alike else ""
-        rates = {"selection_rate": decisions[rows], "rejection_rate": 1 - decisions[rows]}
-        return {
-            name: measure(name, study, values, doubt, confidence=confidence)
-            for name, values in rates.items()
-        }
-    scores = scoring.scores[rows]
+    values, caution = scoring.audited()[rows], SAME_DECISION if scoring.decides_alike else ""
+    compare = partial(measure, study=study, caution=caution, confidence=confidence)
+    if scoring.threshold is not None:
+        rates = {"selection_rate": values, "rejection_rate": 1 - values}
+        return {name: compare(name, values=each) for name, each in rates.items()}
     name = "mean_outcome" if scoring.source == "outcome" else "mean_score"
-    found = {name: measure(name, study, scores, confidence=confidence)}
-    if is_payroll(scoring):
-        found["median"] = measure(
-            "median", study, scores, statistic="median", confidence=confidence
-        )
-    return found
-
-
-def is_payroll(scoring: Scoring) -> bool:
-    """Tell whether recorded amounts are under audit, of which most people have some."""
+    found = {name: compare(name, values=values)}
     is_recorded = scoring.model is None and scoring.outcome is None and not scoring.per_exposure
-    return is_recorded and scoring.threshold is None and (scoring.scores != 0).mean() > 0.5
+    if is_recorded and (scoring.scores != 0).mean() > 0.5:  # As in a payroll, most have some.
+        found["median"] = compare("median", values=values, statistic="median")
+    return found
 
 
 def further_measures(study: Description, scoring: Scoring) -> dict[str, Measure]:
@@ -188,10 +189,10 @@ def further_measures(study: Description, scoring: Scoring) -> dict[str, Measure]
         values |= {"mean_error": scores - outcome, "mean_absolute_error": (scores - outcome).abs()}
     found = {name: measure(name, study, each) for name, each in values.items()}
     if decisions is not None and (truth := scoring.truth) is not None:
-        doubt = SAME_DECISION if scoring.decides_alike else ""
+        caution = SAME_DECISION if scoring.decides_alike else ""
         one_sided = decisions[truth.notna()].nunique() == 1  # As when only the hired have one.
-        if not doubt and (one_sided or differs(truth.isna(), decisions)):
-            doubt = "the outcome is missing more often after one decision than after the other"
+        if not caution and (one_sided or share_differs(truth.isna(), decisions)):
+            caution = "the outcome is missing more often after one decision than after the other"
             truth = truth * nan
         values = {
             "true_positive_rate": decisions.where(truth == 1),
@@ -199,7 +200,7 @@ def further_measures(study: Description, scoring: Scoring) -> dict[str, Measure]
             "precision": truth.where(decisions == 1),
             "accuracy": (1.0 * (decisions == truth)).where(truth.notna()),
         }
-        found |= {name: measure(name, study, each, doubt) for name, each in values.items()}
+        found |= {name: measure(name, study, each, caution) for name, each in values.items()}
     in_its_units = scores.mean() > 0 if scoring.positive is None else scores.between(0, 1).all()
     if outcome is not None and outcome.min() >= 0 and scoring.is_graded and in_its_units:
         expected = scores[outcome.notna()]
@@ -207,7 +208,7 @@ def further_measures(study: Description, scoring: Scoring) -> dict[str, Measure]
     return found
 
 
-def differs(flags: pd.Series, groups: pd.Series) -> bool:
+def share_differs(flags: pd.Series, groups: pd.Series) -> bool:
     """Tell whether the share of rows that are flagged differs between groups, beyond doubt."""
     if not flags.any():
         return False
@@ -230,7 +231,7 @@ def quarters(study: Description, amounts: pd.Series) -> pd.DataFrame:
 
     People with equal amounts on a boundary are divided between its two sides in proportion.
     """
-    weights = pd.Series(1.0, amounts.index) if study.weights is None else study.weights
+    weights = pd.Series(study.weights_of(amounts.index), amounts.index, float).fillna(1.0)
     held = weights.groupby([amounts, study.groups], observed=True).sum().unstack(fill_value=0)
     below = np.vstack([np.zeros(held.shape[1]), held.cumsum()]) / weights.sum()
     edges = [np.interp(np.linspace(0, 1, 5), below.sum(axis=1), each) for each in below.T]
@@ -239,7 +240,7 @@ def quarters(study: Description, amounts: pd.Series) -> pd.DataFrame:
 
 
 def widest(measures: Iterable[Measure]) -> dict[str, float]:
-    """Give the largest difference between two groups, with limits that hold whichever it is."""
+    """Give the largest difference between two groups, with simultaneous confidence limits."""
     figures = []
     for each in measures:
         figures += [(pair.difference, pair.low, pair.high) for pair in each.known] or [(nan,) * 3]

@@ -1,42 +1,65 @@
-"""The tables and sentences of an audit."""
+"""An audit's results: as sentences and tables, as JSON, as a page and as text."""
 
+import html
+import json
 from collections.abc import Hashable
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from os import PathLike
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
+from fairtwin._core.checks import plain
 from fairtwin.analysis import Diagnostics, Explanation
 from fairtwin.auditing.causes import rank_proxies
-from fairtwin.auditing.comparisons import Comparison, quarters, widest
-from fairtwin.auditing.findings import Evidence, Finding, find
-from fairtwin.auditing.summary import Summary, summarise
+from fairtwin.auditing.comparisons import MIN_BAND, Comparison, quarters, widest
+from fairtwin.auditing.evidence import Evidence
+from fairtwin.auditing.findings import Finding, Summary, find, summarise
 from fairtwin.auditing.twins import EVERYONE
+from fairtwin.files import atomic_write, require_writable
 from fairtwin.metrics import calibration_curves
 
-#: A thinner band of scores would show little but single people's scores and outcomes.
-MIN_BAND = 10
-#: The measures behind each row of ``gaps``.
-GAPS = {
-    "demographic_parity": ["selection_rate"],
-    "equal_opportunity": ["true_positive_rate"],
-    "false_positive_rate": ["false_positive_rate"],
-    "mean_score": ["mean_score"],
-    "mean_error": ["mean_error"],
-    "equalized_odds": ["true_positive_rate", "false_positive_rate"],
-}
+_TABLES = ["comparisons", "gaps", "calibration", "split", "quarters", "by"]
+_TABLES += ["counterfactual", "counterfactual_by_group", "flip_shares"]
 
 
-class Results:
-    """The tables and sentences. :class:`Audit` adds the ways to show them."""
+class Audit:
+    """What :func:`fairtwin.audit` found.
+
+    Most tables are indexed first by what was audited: ``"model"``, ``"scores"`` or ``"outcome"``.
+    A table that does not apply is empty. Intervals are at 95%, and those of pairs of groups hold
+    for all pairs at once.
+
+    Attributes
+    ----------
+    title : str
+        The report's heading.
+    settings : dict
+        What was asked, of which data.
+    notes : list of str
+        What was left out, tidied or approximated.
+    GAPS : dict
+        For each row of :attr:`gaps`, the measures in :attr:`comparisons` that it is the widest of.
+    """
+
+    GAPS: ClassVar = {
+        "demographic_parity": ["selection_rate"],
+        "equal_opportunity": ["true_positive_rate"],
+        "false_positive_rate": ["false_positive_rate"],
+        "mean_score": ["mean_score"],
+        "mean_error": ["mean_error"],
+        "equalized_odds": ["true_positive_rate", "false_positive_rate"],
+    }
 
     def __init__(
         self, title: str, settings: dict[str, Any], notes: list[str], evidence: Evidence
     ) -> None:
         self.title, self.settings, self.notes, self._found = title, settings, notes, evidence
         self._study, self._scoring, self._twins = evidence.study, evidence.scoring, evidence.twins
+        self._include_rows = True
 
     @cached_property
     def summary(self) -> dict[str, Summary]:
@@ -92,12 +115,18 @@ class Results:
     @property
     def groups(self) -> pd.DataFrame:
         """Each measure in each group: ``estimate``, ``low``, ``high``, ``n`` and ``too_small``."""
-        return self._groups(include_rows=True)
+        return self._of_source(pd.concat(self._by_group(), names=["metric"]))
 
     @property
     def means(self) -> pd.DataFrame:
         """Each group's mean ``score``, and its mean outcome, ``outcome_rate``, with limits."""
-        return self._means(include_rows=True)
+        shown = self._by_group()
+        scores = shown.get("mean_score", shown[self._found.subject])
+        table = shown.get("mean_outcome", scores.assign(estimate=np.nan, low=np.nan, high=np.nan))
+        table = table.rename(columns={"estimate": "outcome_rate"})
+        table.insert(0, "score", scores["estimate"])
+        table = table.assign(people=self._study.groups.value_counts(), score_error=0.0)
+        return self._of_source(table)
 
     @property
     def impact(self) -> pd.DataFrame:
@@ -106,7 +135,18 @@ class Results:
         ``to_highest`` is the impact ratio, as the four-fifths rule takes it. ``estimate`` is the
         ratio to the reference group's rate. Each has its limits.
         """
-        return self._impact(include_rows=True)
+        if (rates := self._found.measures.get(self._found.welcomed)) is None:
+            return pd.DataFrame()
+        shown = self._by_group()[self._found.welcomed]
+        table = shown[["estimate"]].rename(columns={"estimate": "rate"})
+        for other, columns in [
+            (self._study.reference_group, ["estimate", "low", "high"]),
+            (rates.highest, ["to_highest", "to_highest_low", "to_highest_high"]),
+        ]:
+            pairs = [rates.pairs.get((group, other)) for group in table.index]
+            table[columns[0]] = table["rate"] / (table.at[other, "rate"] or np.nan)
+            table[columns[1:]] = [p.ratio_limits if p else (np.nan,) * 2 for p in pairs]
+        return self._of_source(table.assign(too_small=shown["too_small"]))
 
     @property
     def gaps(self) -> pd.DataFrame:
@@ -114,7 +154,7 @@ class Results:
         measures = self._found.measures
         found = {
             gap: widest(measures[name] for name in names)
-            for gap, names in GAPS.items()
+            for gap, names in self.GAPS.items()
             if names[0] in measures
         }
         return self._of_source(pd.DataFrame.from_dict(found, orient="index").rename_axis("gap"))
@@ -122,18 +162,14 @@ class Results:
     @cached_property
     def calibration(self) -> pd.DataFrame:
         """The rate of outcomes by group and band of scores, if the scores are probabilities."""
-        study, scoring = self._study, self._scoring
-        if (
-            scoring.outcome is None
-            or scoring.positive is None
-            or "calibration" not in self._found.measures
-        ):
+        study, scoring, outcome = self._study, self._scoring, self._scoring.outcome
+        if outcome is None or scoring.positive is None or "calibration" not in self._found.measures:
             return pd.DataFrame()
-        rows = scoring.outcome[study.groups.map(study.count_people()).astype(int) >= MIN_BAND]
-        if (rows := rows.dropna().index).empty:
+        in_large_group = study.groups.map(study.count_people()).astype(int) >= MIN_BAND
+        if (rows := outcome[in_large_group].dropna().index).empty:
             return pd.DataFrame()
         bands = calibration_curves(
-            scoring.outcome[rows],
+            outcome[rows],
             scoring.scores[rows],
             sensitive_features=study.groups[rows],
             sample_weight=study.weights_of(rows),
@@ -218,44 +254,93 @@ class Results:
             )
         return self._twins.explain(row, n_resamples)
 
-    def _shown(self, include_rows: bool) -> dict[str, pd.DataFrame]:
-        """Give each measure's table. Where there are decisions, groups go by name."""
-        tables = {name: each.shown(include_rows) for name, each in self._found.measures.items()}
+    def to_dict(self, *, include_rows: bool = False) -> dict[str, Any]:
+        """Gather the results as plain values, with each table as a list of records.
+
+        An undefined number is ``None``. ``flips``, and figures for under five people, are there
+        only with ``include_rows``.
+        """
+        tables = {name: getattr(self, name) for name in _TABLES}
+        shared = copy(self)
+        shared._include_rows = include_rows
+        tables |= {"groups": shared.groups, "means": shared.means, "impact": shared.impact}
+        tables["proxies"] = self.proxies.to_frame()
+        terms = self.decomposition.rename_axis(columns="term")
+        tables["decomposition"] = terms.stack().to_frame("mean") if len(terms) else terms
+        tables["diagnostics"] = self.diagnostics.table if self.diagnostics else pd.DataFrame()
+        if include_rows:
+            tables["flips"] = self.flips
+        records = {name: table.reset_index().to_dict("records") for name, table in tables.items()}
+        findings = [finding._asdict() for finding in self.findings]
+        summary = [{"model": name} | each._asdict() for name, each in self.summary.items()]
+        words = {"title": self.title, "summary": summary, "findings": findings, "notes": self.notes}
+        return _for_json(words | {"method": self.method} | records | {"settings": self.settings})
+
+    def to_json(
+        self, path: str | PathLike[str] | None = None, *, include_rows: bool = False
+    ) -> str:
+        """Return :meth:`to_dict` as JSON, and write it to ``path`` if that is given."""
+        text = json.dumps(self.to_dict(include_rows=include_rows), indent=1, ensure_ascii=False)
+        return _save(text + "\n", path, [".json"])
+
+    def to_html(
+        self, path: str | PathLike[str] | None = None, *, include_rows: bool = False
+    ) -> str:
+        """Return the report as one self-contained page, and write it to ``path`` if that is given.
+
+        It holds no cell of the table but the names of groups and categories, unless
+        ``include_rows`` asks for the people whose decision may flip.
+        """
+        from fairtwin.auditing.report import render  # Loads matplotlib.
+
+        return _save(render(self, self._found, include_rows), path, [".html", ".htm"])
+
+    def _repr_html_(self) -> str:
+        return (
+            f'<iframe title="{html.escape(self.title)}" srcdoc="{html.escape(self.to_html())}" '
+            'style="width: 100%; height: 42rem; border: 1px solid #ccc"></iframe>'
+        )
+
+    def __repr__(self) -> str:
+        (summary,) = self.summary.values()
+        lines, findings = [self.title, "", *summary], []
+        for finding in self.findings[1:]:
+            aside = {"unclear": " (Within chance.)", "caution": f" {finding.detail}"}
+            if finding.headline not in " ".join(summary):
+                findings.append(finding.headline + aside.get(finding.status, ""))
+        for heading, items in [("Further findings", findings), ("Notes", self.notes)]:
+            lines += ["", heading, *(f"- {item}" for item in items)] if items else []
+        return "\n".join(lines)
+
+    def _by_group(self) -> dict[str, pd.DataFrame]:
+        """Give each measure's table. Where there are decisions, groups are sorted by name."""
+        tables = {name: m.shown(self._include_rows) for name, m in self._found.measures.items()}
+        if not self._include_rows:
+            tables.pop("median", None)  # It is one person's own value, and so are its limits.
         if self._scoring.threshold is None:
             return tables
         return {name: table.sort_index() for name, table in tables.items()}
-
-    def _groups(self, include_rows: bool) -> pd.DataFrame:
-        tables = self._shown(include_rows)
-        if not include_rows:
-            tables.pop("median", None)  # It is one person's own value, and so are its limits.
-        return self._of_source(pd.concat(tables, names=["metric"]))
-
-    def _means(self, include_rows: bool) -> pd.DataFrame:
-        shown = self._shown(include_rows)
-        scores = shown.get("mean_score", shown[self._found.subject])
-        table = shown.get("mean_outcome", scores.assign(estimate=np.nan, low=np.nan, high=np.nan))
-        table = table.rename(columns={"estimate": "outcome_rate"})
-        table.insert(0, "score", scores["estimate"])
-        return self._of_source(
-            table.assign(people=self._study.groups.value_counts(), score_error=0.0)
-        )
-
-    def _impact(self, include_rows: bool) -> pd.DataFrame:
-        if (rates := self._found.measures.get(self._found.welcomed)) is None:
-            return pd.DataFrame()
-        shown, reference = rates.shown(include_rows).sort_index(), self._study.reference_group
-        table = shown[["estimate"]].rename(columns={"estimate": "rate"})
-        for other, columns in [
-            (reference, ["estimate", "low", "high"]),
-            (rates.highest, ["to_highest", "to_highest_low", "to_highest_high"]),
-        ]:
-            pairs = [rates.pairs.get((group, other)) for group in table.index]
-            table[columns[0]] = table["rate"] / (table.at[other, "rate"] or np.nan)
-            table[columns[1:]] = [p.ratio_limits if p else (np.nan,) * 2 for p in pairs]
-        return self._of_source(table.assign(too_small=shown["too_small"]))
 
     def _of_source(self, table: pd.DataFrame | None) -> pd.DataFrame:
         if table is None or not len(table.columns):
             return pd.DataFrame()
         return pd.concat({self._scoring.source: table}, names=["model"])
+
+
+def _for_json(value: Any) -> Any:
+    """Reduce a value to what JSON can hold."""
+    if isinstance(value, dict):
+        return {str(key): _for_json(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_for_json(each) for each in value]
+    value = plain(value)
+    if isinstance(value, float):
+        return value if np.isfinite(value) else None
+    return value if value is None or isinstance(value, str | int) else str(value)
+
+
+def _save(text: str, path: str | PathLike[str] | None, suffixes: list[str]) -> str:
+    if path is not None:
+        with atomic_write(require_writable(path, suffixes)) as draft:
+            draft.write_text(text, encoding="utf-8")
+    return text

@@ -1,7 +1,6 @@
 """Choose the rows that an audit can use, order them, and see which belong to one person."""
 
-import re
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,36 +8,33 @@ import pandas as pd
 from fairtwin._core.checks import listing, plain
 from fairtwin._core.draws import row_keys
 from fairtwin._core.spelling import fold
-from fairtwin.auditing.columns import Columns
+from fairtwin.auditing.columns import Columns, name_suggests
 
-#: An identifier has this many values or more. Its repeats change group at most this share as often
-#: as strangers would, and are so many that chance would keep them in their groups only this often.
-_FEWEST_IDENTITIES, _SLIPS, _BY_CHANCE = 20, 0.02, 1e-6
-#: If its name says what it is, they may change more often, as people who grow older cross a band.
-_CROSSINGS = 0.5
-_WHO = "employee|emp|staff|worker|person|subject|patient|applicant|customer|client|student|member"
-_PERSON = rf"p?id|(full\W?_?)?name|({_WHO})[\W_]?(id|no|nr|number|code|name)?"
+#: An identifier has this many values or more.
+_FEWEST_IDENTITIES = 20
+#: It repeats so often that chance would keep all repeats in their groups with this probability.
+_BY_CHANCE = 1e-6
+#: Its repeats change group at most this share as often as strangers would. If its name says what it
+#: is, they may change more often, as people who grow older cross an age band.
+_MOST_CHANGES, _MOST_CHANGES_IF_NAMED = 0.02, 0.5
 _FRACTION = r"-?\d*[.,]\d*[1-9]\d*"
 
 
-def choose_rows(
-    frame: pd.DataFrame,
+def unusable_rows(
     columns: Columns,
     needed: list[Hashable],
     unscorable: Sequence[Hashable],
     weights: Hashable,
     drop_missing: bool,
-    name_groups: Callable[[pd.DataFrame], pd.Series],
-) -> tuple[np.ndarray, dict[str, tuple[int, int]], list[str]]:
-    """Keep the rows that have the values ``needed``, that the model can score and that weigh.
+) -> tuple[pd.Series, list[str]]:
+    """Mark the rows that lack a ``needed`` or ``unscorable`` value, or whose weight is zero.
 
-    Returns their positions, each group's losses with its size, and notes.
+    Also returns the notes that say so.
     """
-    _require_usable(frame, columns, weights)
     blanks = pd.DataFrame(
-        {name: columns.read_anyhow(name).isna() for name in [*needed, *unscorable]}
+        {name: columns.read_leniently(name).isna() for name in [*needed, *unscorable]}
     )
-    lost, losses, notes = blanks.any(axis=1), {}, []
+    lost, notes = blanks.any(axis=1), []
     if lost.any():
         share = f"{lost.sum():,} of {len(lost):,} rows"
         counts = ", ".join(f"{n:,} in {name!r}" for name, n in blanks.sum().items() if n)
@@ -54,20 +50,16 @@ def choose_rows(
                 "to leave those rows out."
             )
         notes.append(f"{share} were left out because a value is missing ({counts}).")
-    if weights is not None and (weightless := ~lost & (frame[weights] == 0)).any():
+    if weights is not None and (weightless := ~lost & (columns.read(weights) == 0)).any():
         notes.append(f"{weightless.sum():,} row(s) have a weight of 0, and play no part.")
         lost |= weightless
     if lost.all():
         raise ValueError(f"Every weight in {weights!r} is 0.")
-    if lost.any():
-        by_group = lost.groupby(name_groups(frame)).agg(["sum", "size"])
-        losses = {str(name): (int(out), int(size)) for name, out, size in by_group.itertuples()}
-        each = ", ".join(f"{out / size:.1%} of {name!r}" for name, (out, size) in losses.items())
-        notes[-1] += f" In all, that is {each}."
-    return np.flatnonzero(~lost), losses, notes
+    return lost, notes
 
 
-def _require_usable(frame: pd.DataFrame, columns: Columns, weights: Hashable) -> None:
+def require_valid(frame: pd.DataFrame, columns: Columns, weights: Hashable) -> None:
+    """Raise at an empty column, an infinite number, or a weight that is negative or no number."""
     for name, values in frame.items():
         if values.isna().all():
             raise ValueError(f"Column {name!r} has no values. Fill it in, or leave it out.")
@@ -87,7 +79,7 @@ def _require_usable(frame: pd.DataFrame, columns: Columns, weights: Hashable) ->
 def find_identifier(columns: Iterable[pd.Series], groups: np.ndarray) -> pd.Series | None:
     """Find a code or a person's name that repeats within one group, as an employee's does.
 
-    Of several, the one with the fewest values holds the others' clusters whole.
+    Of several, it takes the one with the fewest values, whose clusters are the largest.
     """
     same_by_chance, found = np.sum((np.bincount(groups) / len(groups)) ** 2), {}
     for values in columns:
@@ -99,8 +91,9 @@ def find_identifier(columns: Iterable[pd.Series], groups: np.ndarray) -> pd.Seri
         changes = np.mean(first[repeats] != groups[repeats]) / (1 - same_by_chance)
         text = labels[:100].astype(str)
         is_code = text.str.contains(r"\d").all() and not text.str.fullmatch(_FRACTION).any()
-        is_named = re.fullmatch(_PERSON, fold(values.name))
-        if (is_code or is_named) and changes <= (_CROSSINGS if is_named else _SLIPS):
+        is_named = name_suggests(values.name, "person")
+        allowed = _MOST_CHANGES_IF_NAMED if is_named else _MOST_CHANGES
+        if (is_code or is_named) and changes <= allowed:
             # A row without a value is a cluster of its own.
             clusters = np.where(codes >= 0, codes, -1 - values.index)
             found[len(labels)] = pd.Series(clusters, name=values.name)
@@ -110,24 +103,24 @@ def find_identifier(columns: Iterable[pd.Series], groups: np.ndarray) -> pd.Seri
 def order_rows(
     frame: pd.DataFrame, last: list[Hashable], others: Iterable[pd.Series]
 ) -> np.ndarray:
-    """List the rows' positions in an order that looks random, and owes nothing to the file's.
+    """Sort the rows by a hash of their values, so that the file's own order has no effect.
 
-    It is set by the features, whatever their spelling or order. Ties go by the columns ``last``,
+    The hash is of the features, whatever their spelling or order. Ties go by the columns ``last``,
     and then by as many of the ``others`` as it takes, such as an identifier.
     """
-    keys = [_keys(frame, sorted(frame.columns.drop(last), key=fold)), _keys(frame, last)]
+    keys = [_hash_rows(frame, sorted(frame.columns.drop(last), key=fold)), _hash_rows(frame, last)]
     together, others = keys[0] + keys[1], iter(others)
     while not pd.Index(together).is_unique and (values := next(others, None)) is not None:
-        keys.append(_keys(values.to_frame(0), [0]))
+        keys.append(_hash_rows(values.to_frame(0), [0]))
         together = row_keys([together >> np.uint64(11)]) + keys[-1]
     return np.lexsort(keys[::-1])
 
 
-def _keys(frame: pd.DataFrame, names: list[Hashable]) -> np.ndarray:
-    return row_keys([np.zeros(len(frame)), *(_plain(frame[name]) for name in names)])
+def _hash_rows(frame: pd.DataFrame, names: list[Hashable]) -> np.ndarray:
+    return row_keys([np.zeros(len(frame)), *(_as_numbers(frame[name]) for name in names)])
 
 
-def _plain(values: pd.Series) -> np.ndarray:
+def _as_numbers(values: pd.Series) -> np.ndarray:
     if values.dtype.kind in "biuf":
         return values.to_numpy(dtype=float, na_value=np.nan)
     codes, labels = _factorize(values)

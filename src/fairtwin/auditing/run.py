@@ -1,32 +1,22 @@
 """The audit itself."""
 
-import hashlib
 import warnings
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from datetime import date
 from importlib.metadata import version
 from os import PathLike
 from typing import Any
 
-import narwhals as nw
-import pandas as pd
-
-from fairtwin._core.checks import as_list, listing, require_choice, to_backend
-from fairtwin._core.models import Scorer
-from fairtwin._core.outcomes import effective_size
-from fairtwin._core.outliers import OutlierWarning, describe_outliers
-from fairtwin._core.progress import step
+from fairtwin._core.checks import as_list, require_choice
+from fairtwin._core.outliers import OutlierWarning
 from fairtwin._core.types import Frame, Label, Model, Names, Reference
 from fairtwin.analysis import OverlapWarning
-from fairtwin.auditing.causes import direct_use, omitted_columns, split_gap
-from fairtwin.auditing.comparisons import by_category, further_measures, main_measures
-from fairtwin.auditing.description import MIN_SHOWN, Description, describe, require_no_codes
-from fairtwin.auditing.findings import Evidence
-from fairtwin.auditing.methods import MIN_GROUP, choose_methods
-from fairtwin.auditing.question import Question
-from fairtwin.auditing.renderings import Audit
-from fairtwin.auditing.scoring import Scoring, score_rows, unscorable_columns
-from fairtwin.auditing.twins import Twins, usable_rows
+from fairtwin.auditing.adapter import as_scorer, unscorable_columns
+from fairtwin.auditing.description import Description, Question
+from fairtwin.auditing.evidence import Evidence
+from fairtwin.auditing.results import Audit
+from fairtwin.auditing.scoring import Scoring
+from fairtwin.auditing.twins import choose_methods
 from fairtwin.files import Table, read_table
 from fairtwin.graph import GraphLike
 from fairtwin.metrics import UndefinedMetricWarning
@@ -38,7 +28,7 @@ def audit(
     sensitive: Names,
     reference: Reference,
     outcome: Hashable = None,
-    positive: Label = None,
+    pos_label: Label = None,
     model: Model | None = None,
     scores: Hashable = None,
     threshold: float | None = None,
@@ -49,7 +39,7 @@ def audit(
     resolving: Sequence[Hashable] = (),
     kinds: Mapping[Hashable, Any] | None = None,
     bands: Mapping[Hashable, float | Sequence[float]] | None = None,
-    weights: Hashable = None,
+    sample_weight: Hashable = None,
     exposure: Hashable = None,
     clusters: Hashable = None,
     by: Hashable = None,
@@ -77,7 +67,7 @@ def audit(
     outcome : str, optional
         The column of what really happened: one of two labels, or an amount such as pay or a count.
         Beside a model or scores it may be left out, or be missing for some people.
-    positive : value, optional
+    pos_label : value, optional
         The label of a positive decision, or of the outcome that a high score predicts. It is needed
         unless that is 1 or ``True``.
     model : estimator, pipeline or function, optional
@@ -108,8 +98,8 @@ def audit(
         highest.
     bands : dict, optional
         Where to cut a numeric sensitive column into groups. ``{"age": 40}`` gives ``"under 40"``
-        and ``"40 and over"``. A twin takes the same place in the reference band as in their own.
-    weights : str, optional
+        and ``"40 and over"``. A twin keeps the person's quantile within the band.
+    sample_weight : str, optional
         A column of sampling weights.
     exposure : str, optional
         In place of weights, a column of the time at risk over which the outcome was counted.
@@ -126,8 +116,8 @@ def audit(
         Whether to leave out rows that lack the group, the figure under audit, the weight or the
         cluster, or that the model cannot score. Otherwise they are an error.
     n_resamples : int
-        The refits that give the twins' figures intervals and a placebo: 10 or more, or 0 for none.
-        The gap and its parts have intervals without them.
+        The bootstrap refits that give the twins' figures intervals and a placebo: 10 or more, or 0
+        for none. The gap and its parts have intervals without them.
     n_jobs : int, optional
         Processes for those refits. The result does not depend on it.
     progress : bool
@@ -177,158 +167,31 @@ def audit(
         resolving=resolving,
         kinds=kinds,
         bands=bands,
-        weights=weights,
+        sample_weight=sample_weight,
         exposure=exposure,
         clusters=clusters,
         by=by,
-        positive=positive,
+        pos_label=pos_label,
         drop_missing=drop_missing,
     )
     if isinstance(data, str | PathLike):
         data = read_table(data, expect=[*as_list(sensitive), *as_list(outcome)])
-    scorer = None if model is None else _scorer(model, data, question)
-    study = describe(data, question, scorer, needs_outcome=model is None and scores is None)
-    if scorer and (unscorable := unscorable_columns(study, scorer)):
-        study = describe(data, question, scorer, unscorable)
+    scorer = None if model is None else as_scorer(model, data, question)
+    study = Description(data, question, scorer, needs_outcome=model is None and scores is None)
+    if scorer and (unscorable := unscorable_columns(scorer, study)):
+        study = Description(data, question, scorer, unscorable)
     refits = {"n_resamples": n_resamples, "n_jobs": n_jobs, "random_state": random_state}
     with warnings.catch_warnings():
         for said_in_the_report in (UndefinedMetricWarning, OutlierWarning, OverlapWarning):
             warnings.simplefilter("ignore", said_in_the_report)
-        scoring = score_rows(study, question, scorer, threshold)
-        found = _measure(study, scoring, chosen, welcome, refits, progress)
-    settings = _settings(study, scoring, model) | {
-        "methods": chosen if found.twins else [],
-        "welcome": welcome,
-        "drop_missing": drop_missing,
+        scoring = Scoring(study, scorer, threshold)
+        found = Evidence(study, scoring, chosen, welcome, refits, progress)
+    settings = found.settings() | {
+        "model": None if model is None else getattr(model, "__name__", type(model).__name__),
         "n_resamples": n_resamples if found.twins else 0,
         "random_state": random_state,
         "version": version("fairtwin"),
         "date": date.today().isoformat(),
     }
-    title = title or "Fairness audit" + (f" of {study.file.name}" if study.file else "")
-    return Audit(title, settings, [*study.notes, *scoring.notes, *_notes(found)], found)
-
-
-def _measure(
-    study: Description,
-    scoring: Scoring,
-    methods: list[str],
-    welcome: bool | None,
-    refits: dict[str, Any],
-    progress: bool,
-) -> Evidence:
-    sizes = study.count_people()
-    if sizes.iloc[0] < MIN_SHOWN or sizes.iloc[1:].max() < MIN_SHOWN:
-        raise ValueError(
-            f"An audit needs {MIN_SHOWN} or more people, or clusters, in the reference group and "
-            f"in another, but the sizes are {sizes.to_dict()}. Add rows, or merge groups."
-        )
-    measures = main_measures(study, scoring, study.frame.index) | further_measures(study, scoring)
-    by = {} if study.by is None else by_category(study, scoring)
-    subject, split, twins = next(iter(measures.values())), None, None
-    pair = subject.lead(study.reference_group, welcome is not False)
-    if (
-        pair
-        and pair.verdict != "caution"
-        and study.described
-        and (study.graph or not scoring.model)
-    ):
-        require_no_codes(study.frame, [] if study.graph else study.features, study.kinds)
-        with step("Splitting the gap", progress):
-            split = split_gap(study, scoring, pair, subject.level, refits["random_state"])
-    direct = direct_use(study, scoring) if scoring.model else []
-    omitted = omitted_columns(study, scoring)
-    if scoring.model and len(usable_rows(study)):
-        with step("Building twins", progress):
-            twins = Twins(study, scoring, methods, omitted, refits)
-    return Evidence(study, scoring, measures, by, split, direct, omitted, twins, welcome)
-
-
-def _notes(found: Evidence) -> Iterator[str]:
-    """Note what was left out, and what a user may have got wrong."""
-    study, scoring, twins = found.study, found.scoring, found.twins
-    sizes, outcome, scores = study.count_people(), scoring.outcome, scoring.scores
-    if len(small := sizes.index[sizes < MIN_SHOWN]):
-        yield (
-            f"There are fewer than {MIN_SHOWN} people in {listing(small)}. Figures would say too "
-            "much about them, so they are in no comparison."
-        )
-    if scoring.model and len(small := sizes.index[sizes < MIN_GROUP]):
-        yield f"Twins need {MIN_GROUP} people in each group, which {listing(small)} lacks."
-    if study.weights is not None and not scoring.per_exposure:
-        yield (
-            f"Rows are weighted by {study.weights.name!r}. They are as precise as "
-            f"{effective_size(study.weights.to_numpy()):,.0f} equal rows would be."
-        )
-    if outcome is not None and outcome.hasnans:
-        yield (
-            f"{outcome.isna().sum():,} of {len(outcome):,} people have no {study.outcome!r}. They "
-            "count in the decisions and scores, but not where those are set against the outcome."
-        )
-    if scoring.positive is not None and scores.corr(outcome) < 0:
-        yield (
-            f"People whose outcome is {scoring.positive!r} score lower on average than the rest. "
-            "Check that this is the outcome that a high score predicts."
-        )
-    if study.by is not None and (rest := ~study.frame[study.by].astype(str).isin(found.by)).any():
-        yield (
-            f"The comparisons within {study.by!r} leave out {rest.sum():,} of the rows, whose "
-            f"category is unknown or does not have {MIN_SHOWN} people in each of two groups."
-        )
-    for name in [study.outcome, study.scores, *(study.described if found.split else [])]:
-        if name is not None and study.frame[name].dtype.kind in "iuf" and name not in study.kinds:
-            yield from filter(
-                None, [describe_outliers(name, study.frame[name].dropna().to_numpy(float))]
-            )
-    yield from found.split.notes if found.split else []
-    yield from twins.notes if twins else []
-
-
-def _scorer(model: Model, data: Any, question: Question) -> Scorer:
-    """Adapt the model. A function gets the kind of table that the user passed."""
-    try:
-        positive = question.positive if question.outcome is None else None
-        scorer = Scorer(model, positive, features=as_list(question.features))
-    except TypeError as error:
-        raise ValueError(f"{error} For a column of scores, set `scores`.") from None
-    if scorer.width or isinstance(data, Table | pd.DataFrame):
-        return scorer
-    backend = nw.get_native_namespace(data).__name__
-    ask = getattr(model, scorer.method or "__call__")
-    return Scorer(lambda rows: ask(to_backend(rows, backend)))
-
-
-def _settings(study: Description, scoring: Scoring, model: Model | None) -> dict[str, Any]:
-    if study.file:
-        with study.file.open("rb") as file:
-            checksum = hashlib.file_digest(file, "sha256")
-    else:
-        checksum = hashlib.sha256(repr(list(study.frame.columns)).encode())
-        checksum.update(pd.util.hash_pandas_object(study.frame, index=False).to_numpy().tobytes())
-    weights = None if study.weights is None else study.weights.name
-    return {
-        "file": study.file.name if study.file else None,
-        "sha256": checksum.hexdigest(),
-        "rows_read": study.n_read,
-        "rows_left_out": {name: {"left_out": a, "of": b} for name, (a, b) in study.losses.items()},
-        "rows_used": len(study.frame),
-        "rows_judged": len(study.frame),
-        "sensitive": study.sensitive,
-        "reference": study.reference,
-        "reference_group": study.reference_group,
-        "outcome": study.outcome,
-        "positive": scoring.recorded if scoring.positive is None else scoring.positive,
-        "model": None if model is None else getattr(model, "__name__", type(model).__name__),
-        "scores": study.scores,
-        "threshold": scoring.threshold,
-        "features": study.features,
-        "graph": study.graph.edges if study.graph else None,
-        "tiers": study.graph.tiers if study.graph else [],
-        "bands": {str(each.name): each.edges.tolist() for each in study.bands},
-        "weights": None if scoring.per_exposure else weights,
-        "exposure": weights if scoring.per_exposure else None,
-        "clusters": None if study.clusters is None else study.clusters.name,
-        "by": study.by,
-        "resolving": study.resolving,
-        "kinds": {str(name): kind for name, kind in study.kinds.items()},
-    }
+    title = title or "Fairness audit" + (f" of {settings['file']}" if settings["file"] else "")
+    return Audit(title, settings, list(found.notes()), found)

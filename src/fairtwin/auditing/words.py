@@ -7,11 +7,11 @@ from math import floor, isinf, isnan, log10
 import pandas as pd
 
 from fairtwin._core.wording import quoted
-from fairtwin.auditing.comparisons import FOUR_FIFTHS, Comparison
+from fairtwin.auditing.comparisons import FOUR_FIFTHS
 from fairtwin.auditing.description import Description
 from fairtwin.auditing.scoring import Scoring
 
-Spell = Callable[[float], str]
+Format = Callable[[float], str]
 
 #: How the names of the measures that are shares of people end.
 _RATES = ("_rate", "_flips", "precision", "accuracy")
@@ -55,14 +55,14 @@ def whole_percents(shares: pd.Series) -> pd.Series:
     return floors + ((100 * shares - floors).rank(method="first", ascending=False) <= short)
 
 
-def span(low: float, high: float, spell: Spell) -> str:
+def span(low: float, high: float, write: Format) -> str:
     """Write the limits of an interval."""
-    return f"{spell(low)} to {spell(high)}"
+    return f"{write(low)} to {write(high)}"
 
 
-def with_interval(value: float, low: float, high: float, spell: Spell, unit: str = "") -> str:
+def with_interval(value: float, low: float, high: float, write: Format, unit: str = "") -> str:
     """Write an estimate, and its interval if it has one."""
-    return spell(value) + unit + ("" if isnan(low) else f" (95% interval {span(low, high, spell)})")
+    return write(value) + unit + ("" if isnan(low) else f" (95% interval {span(low, high, write)})")
 
 
 def the_group(label: str) -> str:
@@ -72,9 +72,9 @@ def the_group(label: str) -> str:
     return f"the {quoted(label)} group"
 
 
-def names(labels: Sequence[Hashable], spell: Callable[..., str] = quoted) -> str:
+def names(labels: Sequence[Hashable], write: Callable[..., str] = quoted) -> str:
     """List a few names, and count the rest."""
-    shown = [spell(each) for each in labels]
+    shown = [write(each) for each in labels]
     if len(shown) > _MOST_NAMES + 1:
         shown = [*shown[:_MOST_NAMES], f"{len(shown) - _MOST_NAMES} more"]
     return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
@@ -83,13 +83,6 @@ def names(labels: Sequence[Hashable], spell: Callable[..., str] = quoted) -> str
 def capital(text: str) -> str:
     """Start a sentence."""
     return text[:1].upper() + text[1:]
-
-
-def size_of(pair: Comparison) -> tuple[float, float, float]:
-    """Give a difference and its limits, turned so that it is positive."""
-    if pair.difference < 0:
-        return -pair.difference, -pair.high, -pair.low
-    return pair.difference, pair.low, pair.high
 
 
 class Words:
@@ -112,7 +105,7 @@ class Words:
     def __init__(self, study: Description, scoring: Scoring) -> None:
         self._scoring, self.sensitive = scoring, names(study.sensitive)
         column = quoted(study.outcome if study.scores is None else study.scores)
-        unit = f" per unit of {quoted(getattr(study.weights, 'name', ''))}" * scoring.per_exposure
+        unit = f" per unit of {quoted(study.weights)}" if scoring.per_exposure else ""
         self.has_ratios = bool(scoring.scores.quantile(0.05) >= 0)
         self._size = scoring.scores.abs().mean()
         above = f"above {scoring.threshold or 0:,.12g}"
@@ -139,7 +132,7 @@ class Words:
             measure == "mean_outcome" and self._scoring.positive is not None
         )
 
-    def value(self, measure: str) -> Spell:
+    def value(self, measure: str) -> Format:
         """Give the way to write a measure: amounts get three or four digits of their usual size."""
         if self.is_rate(measure):
             return percent
@@ -150,7 +143,7 @@ class Words:
         decimals = max((3 if size >= 1 else 2) - floor(log10(size)), 0)
         return lambda value: figure(value, decimals)
 
-    def gap(self, measure: str) -> tuple[Spell, str]:
+    def gap(self, measure: str) -> tuple[Format, str]:
         """Give the way to write a difference in a measure, and its unit."""
         return (
             (points, " percentage points") if self.is_rate(measure) else (self.value(measure), "")

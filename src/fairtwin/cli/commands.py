@@ -2,95 +2,56 @@
 
 import atexit
 import gc
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from fairtwin.cli import options as o
-from fairtwin.cli.messages import GAP_TOO_LARGE, one_line, plain_errors, say
-
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
+from fairtwin.cli.messages import GAP_TOO_LARGE, plain_errors, say, show
 
 _EXIT_CODES = (
     "Exit codes: 0 done; 1 a fault in fairtwin; 2 a mistake in the command or its files, with "
     "nothing written; 3 a limit of --fail-above or --fail-below broken, with the report written."
 )
+_HELP = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+_REPORTS = [".html", ".htm", ".json"]
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
-        from importlib.metadata import version
+@click.group(epilog=_EXIT_CODES, context_settings=_HELP)
+@click.version_option(package_name="fairtwin", message="fairtwin %(version)s")
+def app() -> None:
+    """Check whether pay, decisions or a model treat groups of people differently, and why.
 
-        typer.echo(f"fairtwin {version('fairtwin')}")
-        raise typer.Exit
-
-
-@app.callback(epilog=_EXIT_CODES)
-def main(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
-    ] = False,
-) -> None:
-    """Find what a person's score would be, had they belonged to the other group.
-
-    Start with: fairtwin demo
+    To see a sample report, run: fairtwin demo
     """
     # Searching the imported libraries for garbage, as they load and at exit, takes half a second.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
 
 
-@app.command(epilog=_EXIT_CODES)
+@app.command(
+    epilog=_EXIT_CODES,
+    params=[
+        *o.GROUPS,
+        *o.SUBJECT,
+        *o.COLUMNS,
+        *o.READING,
+        o.out(o.REPORT, default="report.html"),
+        *o.EXTRAS,
+        o.RESAMPLES,
+        o.SEED,
+        o.QUIET,
+    ],
+)
 def audit(
-    file: o.File,
-    sensitive: o.Sensitive,
-    reference: o.Reference,
-    outcome: o.Outcome = None,
-    out: o.Report = Path("report.html"),
-    positive: o.Positive = None,
-    tiers: o.Tiers = None,
-    graph: o.Graph = None,
-    model: o.Model = None,
-    trust: o.Trust = None,
-    scores: o.Scores = None,
-    threshold: o.Threshold = None,
-    welcome: o.Welcome = None,
-    features: o.Features = None,
-    ignore: o.Ignore = None,
-    kinds: o.Kinds = None,
-    resolving: o.Resolving = None,
-    methods: o.Methods = None,
-    bands: o.Bands = None,
-    weights: o.Weights = None,
-    exposure: o.Exposure = None,
-    clusters: o.Clusters = None,
-    by: o.By = None,
-    drop_missing: o.DropMissing = False,
-    encoding: o.Encoding = "utf-8",
-    graph_encoding: o.GraphEncoding = None,
-    sheet: o.Sheet = None,
-    decimal: o.Decimal = None,
-    missing: o.Missing = None,
-    json: o.Json = None,
-    flips: o.Flips = None,
-    include_rows: o.IncludeRows = False,
-    explain: o.Explain = None,
-    fail_above: o.FailAbove = None,
-    fail_below: o.FailBelow = None,
-    resamples: o.Resamples = 0,
-    jobs: o.Jobs = 1,
-    seed: o.Seed = 0,
-    quiet: o.Quiet = False,
+    file: Path, out: Path, json: Path | None, flips: Path | None, quiet: bool, **asked: Any
 ) -> None:
-    """Audit a model, past decisions or a payroll, and write a report.
+    """Report who is worse off in a payroll, past decisions or a model.
+
+    FILE has a row for each person: CSV, Excel, Parquet, Stata, SPSS or SAS. A model is also tried
+    on twins. A person's twin is an estimate of who they would be in the reference group.
 
     \b
     Examples:
@@ -102,92 +63,64 @@ def audit(
     with plain_errors():
         from fairtwin import auditing, files
         from fairtwin.cli.gates import broken_gates, read_gates
-        from fairtwin.cli.outputs import Outputs
 
-        gates = read_gates(o.split(fail_above), o.split(fail_below), has_twins=bool(model))
-        outputs = Outputs.check(out, json, flips, inputs=[file, graph])
-        if (flips or explain is not None) and not model:
+        model, trust, row = asked.pop("model"), o.split(asked.pop("trust")), asked.pop("explain")
+        above, below = o.split(asked.pop("fail_above")), o.split(asked.pop("fail_below"))
+        gates, include_rows = (
+            read_gates(above, below, has_twins=bool(model)),
+            asked.pop("include_rows"),
+        )
+        for path, suffixes in [(out, _REPORTS), (json, [".json"]), (flips, files.FORMATS)]:
+            if path:
+                files.require_writable(path, suffixes, [file, asked["graph"]])
+        if (flips or row is not None) and not model:
             raise ValueError("--flips and --explain need twins, and twins need --model.")
-        sensitive, reference = o.read_groups(sensitive, reference)
-        table = files.read_table(
-            file,
-            expect=[*sensitive, *filter(None, [outcome, scores])],
-            encoding=encoding,
-            sheet=sheet,
-            decimal=decimal,
-            missing=o.split(missing) or (),
-        )
-        result = auditing.audit(
-            table,
-            sensitive=sensitive,
-            reference=reference,
-            outcome=outcome,
-            positive=positive,
-            graph=_read_graph(graph, graph_encoding or encoding, tiers, table.names),
-            model=files.load_model(model, trust=o.split(trust) or ()) if model else None,
-            scores=scores,
-            threshold=threshold,
-            welcome=welcome,
-            features=o.split(features, table.names),
-            ignore=o.split(ignore, table.names) or (),
-            kinds=o.read_kinds(kinds),
-            resolving=o.split(resolving, table.names) or (),
-            methods=o.split(methods),
-            bands=o.read_bands(bands),
-            weights=weights,
-            exposure=exposure,
-            clusters=clusters,
-            by=by,
-            drop_missing=drop_missing,
-            n_resamples=resamples,
-            n_jobs=jobs,
-            progress=not quiet,
-            random_state=seed,
-        )
+        table, settings = o.read_input(file, asked, progress=not quiet)
+        settings["model"] = files.load_model(model, trust=trust) if model else None
+        settings["methods"] = o.split(settings["methods"]) or None
+        result = auditing.audit(table, progress=not quiet, **settings)
         if flips and result.settings["threshold"] is None:
             raise ValueError("--flips needs decisions. Set --threshold to the score that decides.")
         broken = broken_gates(result, gates)
-        person = None if explain is None else result.explain(explain)
-        written = outputs.write(result, table, include_rows)
+        person = None if row is None else result.explain(row)
+        written = list(dict.fromkeys(filter(None, [out, json, flips])))
+        with ExitStack() as stack:  # Every file is put in place, or none is.
+            for path in written:
+                draft = stack.enter_context(files.atomic_write(path))
+                if path == flips:
+                    files.write_table(_flipped_rows(result.flips, table), draft)
+                else:
+                    _write_report(result, draft, include_rows)
     if not quiet:
-        _summarise(result, written)
-    for line in ["", *str(person).splitlines()] if person else ():
-        typer.echo(one_line(line))
+        show(result, written)
+    if person:
+        show(f"\n{person}")
     for line in broken:
         say(line, "Failed: ")
     if broken:
-        raise typer.Exit(GAP_TOO_LARGE)
+        raise SystemExit(GAP_TOO_LARGE)
 
 
-@app.command(epilog=_EXIT_CODES)
+@app.command(
+    epilog=_EXIT_CODES,
+    params=[
+        *o.GROUPS,
+        o.out("Where to write the copy: .csv, .tsv, .xlsx or .parquet.", required=True),
+        *o.COLUMNS,
+        *o.TWINS,
+        *o.READING,
+        o.SEED,
+        o.QUIET,
+    ],
+)
 def twins(
-    file: o.File,
-    sensitive: o.Sensitive,
-    reference: o.Reference,
-    out: o.Twins,
-    tiers: o.Tiers = None,
-    graph: o.Graph = None,
-    method: o.Method = None,
-    outcome: o.FixedOutcome = None,
-    features: o.Features = None,
-    ignore: o.Ignore = None,
-    kinds: o.Kinds = None,
-    resolving: o.Resolving = None,
-    bands: o.Bands = None,
-    weights: o.Weights = None,
-    clusters: o.Clusters = None,
-    drop_missing: o.DropMissing = False,
-    encoding: o.Encoding = "utf-8",
-    graph_encoding: o.GraphEncoding = None,
-    sheet: o.Sheet = None,
-    decimal: o.Decimal = None,
-    missing: o.Missing = None,
-    seed: o.Seed = 0,
-    quiet: o.Quiet = False,
+    file: Path, out: Path, method: str | None, random_state: int, quiet: bool, **asked: Any
 ) -> None:
     """Copy a file, replacing each person by their twin.
 
-    Columns outside the graph are written back as they came.
+    A person's twin is an estimate of who they would be in the reference group: with --tiers
+    "age,sex < job", a woman keeps her age, and gets the job that she might have as a man. Columns
+    that the group cannot affect are copied as they are. FILE has a row for each person.
 
     \b
     Example:
@@ -197,55 +130,35 @@ def twins(
         from fairtwin import auditing, files
         from fairtwin._core.progress import step
 
-        files.require_writable(out, files.FORMATS, [file, graph])
-        sensitive, reference = o.read_groups(sensitive, reference)
-        with step(f"Reading {one_line(file.name)}", not quiet):
-            table = files.read_table(
-                file,
-                expect=sensitive,
-                encoding=encoding,
-                sheet=sheet,
-                decimal=decimal,
-                missing=o.split(missing) or (),
-            )
+        files.require_writable(out, files.FORMATS, [file, asked["graph"]])
+        table, settings = o.read_input(file, asked, progress=not quiet)
         files.require_room(out, len(table.cells))
-        question = auditing.Question(
-            sensitive=sensitive,
-            reference=reference,
-            outcome=outcome,
-            graph=_read_graph(graph, graph_encoding or encoding, tiers, table.names),
-            features=o.split(features, table.names),
-            ignore=o.split(ignore, table.names) or (),
-            kinds=o.read_kinds(kinds),
-            resolving=o.split(resolving, table.names) or (),
-            bands=o.read_bands(bands),
-            weights=weights,
-            clusters=clusters,
-            drop_missing=drop_missing,
-        )
         with step(f"Building twins from {len(table.cells):,} rows", not quiet):
-            result, notes = auditing.twin_table(table, question, method, seed)
-        with step(f"Writing {one_line(out.name)}", not quiet):
+            result, notes = auditing.twin_table(
+                table, auditing.Question(**settings), method, random_state
+            )
+        with step("Writing the twins", not quiet):
             files.write_table(result, out)
     if not quiet:
         for note in [*notes, f"Wrote {out}"]:
             say(note)
 
 
-@app.command(epilog=_EXIT_CODES)
-def demo(
-    out: o.Report = Path("fairtwin-demo.html"),
-    resamples: o.Resamples = 0,
-    quiet: o.Quiet = False,
-) -> None:
-    """Audit a model that never reads race, on the bundled Law School data."""
+@app.command(
+    epilog=_EXIT_CODES, params=[o.out(o.REPORT, default="fairtwin-demo.html"), o.RESAMPLES, o.QUIET]
+)
+def demo(out: Path, n_resamples: int, quiet: bool) -> None:
+    """Write a sample report, from data on law students that comes with fairtwin.
+
+    It audits a model that predicts good grades without being told anyone's race.
+    """
     with plain_errors():
-        from fairtwin import auditing
+        from fairtwin import auditing, files
         from fairtwin.classifiers import fit_baselines
-        from fairtwin.cli.outputs import Outputs
         from fairtwin.datasets import load_law
 
-        outputs, law = Outputs.check(out), load_law()
+        files.require_writable(out, _REPORTS)
+        law = load_law()
         training, judged = law.frame[::2], law.frame[1::2]
         columns = [law.sensitive, *(name for name in law.features if name != law.sensitive)]
         models = fit_baselines(training[columns], training[law.outcome], sensitive=law.sensitive)
@@ -256,32 +169,27 @@ def demo(
             reference=law.reference,
             outcome=law.outcome,
             graph=law.graph,
-            n_resamples=resamples,
+            n_resamples=n_resamples,
             progress=not quiet,
             welcome=True,
             title="Law School demonstration",
         )
-        written = outputs.write(result)
+        _write_report(result, out)
     if not quiet:
-        _summarise(result, written)
+        show(result, [out])
 
 
-def _read_graph(path: Path | None, encoding: str, tiers: str | None, names: list[str]) -> Any:
-    from fairtwin.files import read_graph
-    from fairtwin.graph import CausalGraph
-
-    if tiers is not None:
-        if path:
-            raise ValueError("Give --tiers or --graph, not both.")
-        return CausalGraph.from_tiers(tiers, names)
-    try:
-        return path and read_graph(path, encoding=encoding)
-    except ValueError as error:
-        raise ValueError(str(error).replace("`encoding`", "--graph-encoding")) from error
+def _write_report(result: Any, path: Path, include_rows: bool = False) -> None:
+    write = result.to_json if path.suffix.lower() == ".json" else result.to_html
+    write(path, include_rows=include_rows)
 
 
-def _summarise(result: Any, written: list[Path]) -> None:
-    for line in str(result).splitlines():
-        typer.echo(one_line(line))
-    for path in written:
-        say(f"Wrote {path}")
+def _flipped_rows(flips: Any, table: Any) -> Any:
+    """Copy the rows of those who may flip, each followed by its scores and its twin's values."""
+    if flips.empty:
+        return table.take([])
+    flips = flips.reset_index()
+    added = ["model", "score", "twin_score", "flip_probability", *flips.filter(regex="^twin's ")]
+    names = {name: f"audit {name}" if name in table.names else name for name in added}
+    positions = table.cells.index.get_indexer(flips["row"])
+    return table.take(positions, flips[added].rename(columns=names))

@@ -9,15 +9,9 @@ from fairtwin._core.checks import require_choice
 from fairtwin.auditing import Audit
 
 #: The measures, among an audit's comparisons, that each gap is the largest of.
-GAPS = {
-    "demographic_parity": ["selection_rate"],
-    "equal_opportunity": ["true_positive_rate"],
-    "false_positive_rate": ["false_positive_rate"],
-    "equalized_odds": ["true_positive_rate", "false_positive_rate"],
+GAPS = Audit.GAPS | {
     "twin_score": ["direct_score", "twin_score"],
     "flipped": ["direct_flips", "net_flips"],
-    "mean_score": ["mean_score"],
-    "mean_error": ["mean_error"],
     "mean_gap": ["mean_outcome"],
     "median_gap": ["median"],
 }
@@ -31,7 +25,7 @@ class Gate(NamedTuple):
     limit: float
 
 
-def read_gates(above: list[str] | None, below: list[str] | None, *, has_twins: bool) -> list[Gate]:
+def read_gates(above: list[str], below: list[str], *, has_twins: bool) -> list[Gate]:
     """Read ``0.1`` or ``figure=0.1``.
 
     Examples
@@ -44,7 +38,7 @@ def read_gates(above: list[str] | None, below: list[str] | None, *, has_twins: b
         ("--fail-above", above, [*GAPS], "0.1, for 10 points"),
         ("--fail-below", below, [*RATIOS], "0.8, for four fifths"),
     ]:
-        for value in values or []:
+        for value in values:
             figure, _, text = value.rpartition("=")
             figure = figure.strip().replace("-", "_") or figures[0]
             require_choice(f"The gap in {option}", figure, figures)
@@ -107,8 +101,6 @@ def _failure(table: pd.DataFrame, gate: Gate, measures: list[str]) -> str:
     lacking = values.isna().all() if figure in RATIOS else values.hasnans
     if lacking or not set(measures) <= set(pairs["measure"]):
         reasons.append("this audit has no such figure")
-    return (
-        f"{figure} cannot be measured, and may be {side} {limit:g}: {reasons[0]}."
-        if reasons
-        else ""
-    )
+    if reasons:
+        return f"{figure} cannot be measured, and may be {side} {limit:g}: {reasons[0]}."
+    return ""

@@ -1,34 +1,36 @@
-"""What the command says on standard error, and the codes with which it exits."""
+"""What the command prints, and the codes with which it exits."""
 
 import os
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
-import typer
+import click
 
-MISTAKE = 2
-GAP_TOO_LARGE = 3
-
-# The library's messages name a setting as `drop_missing`; here it is --drop-missing.
-_SETTING = re.compile(
-    r"`(bands|by|clusters|decimal|drop_missing|encoding|exposure|features|graph|ignore|kinds|"
-    r"methods?|missing|model|outcome|positive|reference|resolving|scores|sensitive|sheet|threshold|"
-    r"tiers|trust|weights)`"
-)
+MISTAKE, GAP_TOO_LARGE, INTERRUPTED = 2, 3, 130
 
 
-def one_line(message: object) -> str:
+def _one_line(message: object) -> str:
     """Fit a message on one line, with nothing in it that a terminal would obey."""
     line = " ".join(str(message).split())
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in line)
 
 
 def say(message: object, prefix: str = "") -> None:
-    """Write a message on standard error."""
-    line = _SETTING.sub(lambda found: "--" + found[1].replace("_", "-"), one_line(message))
-    typer.echo(prefix + line, err=True)
+    """Write a message on standard error. The library's `pos_label` is --positive there."""
+    flags = {f"`{each.name}`": each.opts[0] for each in click.get_current_context().command.params}
+    line = re.sub(r"`\w+`", lambda name: flags.get(name[0], name[0]), _one_line(message))
+    click.echo(prefix + line, err=True)
+
+
+def show(result: object, written: Iterable[Path] = ()) -> None:
+    """Write a result on standard output, and say which files were written."""
+    for line in str(result).splitlines():
+        click.echo(_one_line(line))
+    for path in written:
+        say(f"Wrote {path}")
 
 
 def _show_warning(message: object, category: type, *_: object, **__: object) -> None:
@@ -47,4 +49,6 @@ def plain_errors() -> Iterator[None]:
             if os.environ.get("FAIRTWIN_TRACEBACK") or isinstance(error, BrokenPipeError):
                 raise
             say(str(error) or "There is not enough memory. Use a sample of the rows.", "Error: ")
-            raise typer.Exit(MISTAKE) from None
+            raise SystemExit(MISTAKE) from None
+        except KeyboardInterrupt:
+            raise SystemExit(INTERRUPTED) from None

@@ -9,13 +9,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import pandas as pd
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fairtwin import plots
-from fairtwin.auditing.findings import Evidence
-from fairtwin.auditing.results import Results
+from fairtwin.auditing.evidence import Evidence
 from fairtwin.auditing.words import capital
 
 _WIDTH = 4.5
@@ -54,11 +54,11 @@ def of_groups(found: Evidence) -> str:
     return _draw(plot, 1.2 + (0.22 + 0.14 * lines) * len(table))
 
 
-def of_calibration(result: Results, found: Evidence) -> str | None:
+def of_calibration(calibration: pd.DataFrame, found: Evidence) -> str | None:
     """Draw what a score means in each group."""
-    if result.calibration.empty:
+    if calibration.empty:
         return None
-    curves, first = result.calibration.droplevel("model"), found.study.reference_group
+    curves, first = calibration.droplevel("model"), found.study.reference_group
     reference = _wrap(first, 24) if first in curves.index.unique(0) else None
     curves = curves.rename(partial(_wrap, width=24), level=0)
     return _draw(partial(plots.plot_calibration_curves, curves, reference=reference), 3.9)
@@ -66,15 +66,11 @@ def of_calibration(result: Results, found: Evidence) -> str | None:
 
 def of_graph(found: Evidence) -> str | None:
     """Draw the assumed causes, if there are few enough to see. Tiers are listed instead."""
-    study = found.study
-    if (
-        study.graph is None
-        or study.graph.tiers
-        or (size := len(study.graph.nodes)) > _MOST_IN_GRAPH
-    ):
+    study, graph = found.study, found.study.graph
+    if graph is None or graph.tiers or (size := len(graph.nodes)) > _MOST_IN_GRAPH:
         return None
     roles = {name: getattr(study, name) for name in ("sensitive", "outcome", "resolving")}
-    plot = partial(plots.plot_graph, study.graph, **roles)
+    plot = partial(plots.plot_graph, graph, **roles)
     return _draw(plot, 2.9 if size <= 5 else 0.6 + 0.55 * size, width=5.8)
 
 

@@ -7,9 +7,8 @@ import pandas as pd
 
 from fairtwin._core.wording import number, quoted
 from fairtwin.auditing.comparisons import FOUR_FIFTHS, Comparison, Measure
-from fairtwin.auditing.findings import Evidence
-from fairtwin.auditing.results import Results
-from fairtwin.auditing.words import Spell, capital, figure, percent, ratio, span, whole_percents
+from fairtwin.auditing.evidence import Evidence
+from fairtwin.auditing.words import Format, capital, figure, percent, ratio, span, whole_percents
 
 #: The most people that a report lists, when it is asked to.
 MOST_PEOPLE = 200
@@ -47,15 +46,15 @@ def _grid(first: str, columns: dict[str, Any]) -> Grid:
     return Grid([first, *columns], rows)
 
 
-def _cell(value: float, low: float, high: float, spell: Spell, mark: str = "") -> str:
+def _cell(value: float, low: float, high: float, write: Format, mark: str = "") -> str:
     if isnan(value):
         return _DASH
-    return spell(value) + mark + ("" if isnan(low) else f"\n{span(low, high, spell)}")
+    return write(value) + mark + ("" if isnan(low) else f"\n{span(low, high, write)}")
 
 
-def _cells(table: pd.DataFrame, spell: Spell) -> dict[Any, str]:
+def _cells(table: pd.DataFrame, write: Format) -> dict[Any, str]:
     return {
-        name: _cell(row.estimate, row.low, row.high, spell, "*" if row.get("too_small") else "")
+        name: _cell(row.estimate, row.low, row.high, write, "*" if row.get("too_small") else "")
         for name, row in table.iterrows()
     }
 
@@ -69,9 +68,9 @@ def _gap_columns(found: Evidence, measures: dict[str, Measure]) -> dict[str, dic
 
     for name, title in [(found.subject, "Gap"), ("median", "Gap in the median")]:
         if name in measures:
-            pairs, (spell, unit) = measures[name].against(reference), words.gap(name)
+            pairs, (write, unit) = measures[name].against(reference), words.gap(name)
             columns[title + ", points" * bool(unit)] = {
-                group: _cell(pair.difference, pair.low, pair.high, spell)
+                group: _cell(pair.difference, pair.low, pair.high, write)
                 for group, pair in pairs.items()
             }
             if "median" in measures and words.has_ratios:
@@ -85,8 +84,8 @@ def _gap_columns(found: Evidence, measures: dict[str, Measure]) -> dict[str, dic
     return columns
 
 
-def _ratios(pairs: dict[str, Comparison], spell: Spell) -> dict[str, str]:
-    return {name: _cell(p.ratio, p.ratio_low, p.ratio_high, spell) for name, p in pairs.items()}
+def _ratios(pairs: dict[str, Comparison], write: Format) -> dict[str, str]:
+    return {name: _cell(p.ratio, p.ratio_low, p.ratio_high, write) for name, p in pairs.items()}
 
 
 def _four_fifths(pair: Comparison) -> str:
@@ -101,11 +100,9 @@ def of_groups(found: Evidence, measures: dict[str, Measure], include_rows: bool)
     """Give each group a row: its size, its figure, and how that compares."""
     subject, words = measures[found.subject], found.words
     title = "Positive decisions" if words.is_rate(found.subject) else f"Mean {words.amount}"
-    sizes = subject.table["rows"]
+    sizes, counted = subject.table["rows"], "People" if found.study.clusters is None else "Rows"
     columns = {
-        "People" if found.study.clusters is None else "Rows": sizes[sizes > 0].map(
-            "{:,.0f}".format
-        ),
+        counted: sizes[sizes > 0].map("{:,.0f}".format),
         title: _cells(subject.shown(include_rows), words.value(found.subject)),
     }
     return _grid("Group", columns | _gap_columns(found, measures))
@@ -128,7 +125,7 @@ def of_split(found: Evidence) -> Grid | None:
     """Tabulate the parts of the gap, beside the outcome's own."""
     if (split := found.split) is None or split.parts.empty:
         return None
-    spell, unit = found.words.gap(split.pair.measure)
+    write, unit = found.words.gap(split.pair.measure)
     parts, paths = split.parts, split.paths if len(split.paths) > 1 else split.paths[:0]
     shares = pd.concat([whole_percents(parts["share"].drop("total")), 100 * paths["share"]])
     # The whole gap's interval is the summary's.
@@ -136,24 +133,24 @@ def of_split(found: Evidence) -> Grid | None:
     at = parts.index.get_indexer(["indirect"])[0] + 1
     table = pd.concat([parts[:at], paths, parts[at:]])
     titles = {"total": "The whole gap"} | {name: f"… through {name}" for name in paths.index}
-    if not split.causal:
+    if found.study.graph is None:
         titles |= {"indirect": "Explained", "direct": "Unexplained"}
-    columns = {"Size" + ", points" * bool(unit): _cells(table, spell)}
+    columns = {"Size" + ", points" * bool(unit): _cells(table, write)}
     if split.pair.verdict != "unclear" and split.pair.difference:
         columns["Share"] = {name: figure(share, 0, ()) + "%" for name, share in shares.items()}
     if "added" in parts:
-        added = parts[["added", "added_low", "added_high"]].set_axis(
-            ["estimate", "low", "high"], axis=1
+        added = parts.assign(
+            estimate=parts["added"], low=parts["added_low"], high=parts["added_high"]
         )
-        columns[f"In the actual {found.words.outcome}"] = parts["outcome"].map(spell)
-        columns["Added by the predictions"] = _cells(added, spell)
+        columns[f"In the actual {found.words.outcome}"] = parts["outcome"].map(write)
+        columns["Added by the predictions"] = _cells(added, write)
     header, rows = _grid("Part", columns)
     return Grid(header, [[titles.get(name, capital(name)), *cells] for name, *cells in rows])
 
 
-def of_quarters(result: Results) -> Grid | None:
+def of_quarters(shares: pd.DataFrame) -> Grid | None:
     """Tabulate each group's share of each quarter."""
-    if (shares := result.quarters).empty:
+    if shares.empty:
         return None
     return _grid("Group", {capital(str(name)): each.map(percent) for name, each in shares.items()})
 
@@ -177,25 +174,25 @@ def of_twins(found: Evidence) -> Grid | None:
     has_twins = found.twins is not None and found.twins.name != "naive"
     columns: dict[str, dict[str, str]] = {}
     for pair in found.changes:
-        wanted = found.reacts if pair.measure.startswith("direct") else has_twins
+        wanted = found.reads_group if pair.measure.startswith("direct") else has_twins
         if wanted and pair.verdict != "caution" and pair.other == found.study.reference_group:
-            spell = found.words.gap(pair.measure)[0]
-            cell = _cell(-pair.difference, -pair.high, -pair.low, spell)
+            write = found.words.gap(pair.measure)[0]
+            cell = _cell(-pair.difference, -pair.high, -pair.low, write)
             if pair.measure == "direct_flips":
                 cell = percent(pair.difference)
             columns.setdefault(_TWINS[pair.measure], {})[pair.group] = cell
     return _grid("Group", columns) if columns else None
 
 
-def of_proxies(result: Results) -> Grid | None:
+def of_proxies(proxies: pd.Series) -> Grid | None:
     """Rank the columns that stand in for the group."""
-    proxies = result.proxies.head(_MOST_PROXIES)
+    proxies = proxies.head(_MOST_PROXIES)
     return None if proxies.empty else _grid("Column", {"Association": proxies.map("{:.2f}".format)})
 
 
-def of_people(result: Results) -> Grid | None:
+def of_people(flips: pd.DataFrame) -> Grid | None:
     """List the people whose decision may flip."""
-    if (flips := result.flips).empty:
+    if flips.empty:
         return None
     moving = [name.removeprefix("own ") for name in flips if name.startswith("own ")]
     rows = []

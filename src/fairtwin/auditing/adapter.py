@@ -1,23 +1,26 @@
 """Hand a user's model the names, labels and types that it saw in training."""
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from fairtwin._core.checks import listing
+from fairtwin._core.checks import as_list, listing, to_backend
 from fairtwin._core.models import Scorer
 from fairtwin._core.spelling import nearest_spelling
-from fairtwin._core.types import Label
-from fairtwin.auditing.bands import Bands
+from fairtwin._core.types import Label, Model
+from fairtwin.auditing.description import ROW, Description, Question
+from fairtwin.auditing.groups import Bands
+from fairtwin.files import Table
 
 #: For each tidied label, its spellings in the user's data, with the commonest first.
 Spellings = dict[Label, list[Label]]
 
-#: The column in which a row, and any twin or copy of it, carries its label in the user's table.
-ROW = "label of the row"
+#: The rows in a batch on which a model is tried.
+BATCH = 200
 _UNHEARD_OF = "a label that no model knows"
 
 
@@ -26,7 +29,7 @@ class ModelError(ValueError):
 
 
 @dataclass(frozen=True)
-class Feed:
+class ModelAdapter:
     """A model as a function of the audit's tidied rows, which explains in one line when it fails.
 
     Attributes
@@ -47,9 +50,9 @@ class Feed:
 
     scorer: Callable[[pd.DataFrame], Any]
     names: Mapping[Hashable, Hashable]
-    labels: Mapping[Hashable, Mapping[Label, Label]] = field(default_factory=dict)
-    dtypes: Mapping[Hashable, Any] = field(default_factory=dict)
-    markers: Mapping[Hashable, float] = field(default_factory=dict)
+    labels: Mapping[Hashable, Mapping[Label, Label]]
+    dtypes: Mapping[Hashable, Any]
+    markers: Mapping[Hashable, float]
     bands: tuple[Bands, ...] = ()
 
     def __call__(self, frame: pd.DataFrame) -> pd.Series:
@@ -71,68 +74,100 @@ class Feed:
                 f"{type(error).__name__}: {error}"
             ) from error
 
-    def takes(self, frame: pd.DataFrame) -> bool:
-        """Tell whether the model can score these rows."""
-        return _attempt(self, frame) is not None
+    def attempt(self, frame: pd.DataFrame) -> pd.Series | None:
+        """Score each row, or give ``None`` if the model cannot."""
+        try:
+            return self(frame)
+        except ValueError:
+            return None
 
 
-def make_feed(scorer: Scorer, inputs: pd.DataFrame, originals: pd.DataFrame) -> Feed:
-    """Find how to give a model the tidied rows ``inputs``, so that it scores them as its own.
+def as_scorer(model: Model, data: Any, question: Question) -> Scorer:
+    """Wrap the user's model. A function gets the kind of table that the user passed."""
+    try:
+        pos_label = question.pos_label if question.outcome is None else None
+        scorer = Scorer(model, pos_label, features=as_list(question.features))
+    except TypeError as error:
+        raise ValueError(f"{error} For a column of scores, set `scores`.") from None
+    if scorer.width or isinstance(data, Table | pd.DataFrame):
+        return scorer
+    backend = nw.get_native_namespace(data).__name__
+    ask = getattr(model, scorer.method or "__call__")
+    return Scorer(lambda rows: ask(to_backend(rows, backend)))
 
-    Where the model lists its labels, it gets those. Elsewhere it gets the spellings of
-    ``originals`` or the tidied ones, whichever it responds to. Doubt between them is an error.
+
+def adapt(scorer: Scorer, study: Description) -> ModelAdapter:
+    """Find how to give a model the tidied rows, so that it scores them as it would the originals.
+
+    Where the model lists its labels, it gets those. Elsewhere it gets the original spellings or
+    the tidied ones, whichever it responds to. If that cannot be told, it is an error.
     """
+    inputs, table = study.inputs, study.columns.table
+    headers = [table.pandas_names[table.position(name)] if table else name for name in inputs]
     tidy = dict(zip(inputs, scorer.names or inputs, strict=True))
-    own = dict(zip(inputs, scorer.names or originals, strict=True))
-    originals = originals.set_axis(inputs.columns, axis=1)
+    own = dict(zip(inputs, scorer.names or headers, strict=True))
     known = scorer.labels(inputs.rename(columns=tidy)) if scorer.width else {}
-    labels, open_ones, dtypes, markers = {}, {}, {}, {}
+    labels, respelt, dtypes, markers = {}, {}, {}, {}
     for name, values in inputs.items():
+        original = study.columns.original(name).take(study.positions).set_axis(inputs.index)
         if tidy[name] in known:
-            spelling = _as_known(name, _spellings(values, originals[name]), known[tidy[name]])
+            spelling = _as_known(name, _spellings(values, original), known[tidy[name]])
             if any(label != spelt for label, spelt in spelling.items()):
                 labels[name] = spelling
-        elif originals[name].dtype.kind not in "iuf" and not _same(values, originals[name]):
-            open_ones[name] = _spellings(values, originals[name])
-        elif scorer.width and values.dtype == "category" != originals[name].dtype:
-            dtypes[name] = originals[name].dtype
-        elif len(written := originals[name][values.isna()].unique()) == 1 and pd.notna(written[0]):
+        elif original.dtype.kind not in "iuf" and not _same(values, original):
+            respelt[name] = original
+        elif scorer.width and values.dtype == "category" != original.dtype:
+            dtypes[name] = original.dtype
+        elif len(written := original[values.isna()].unique()) == 1 and pd.notna(written[0]):
             markers[name] = written[0]
-    tidied = Feed(scorer, tidy, labels, dtypes, markers)
-    if not open_ones and tidy == own:
+    tidied = ModelAdapter(scorer, tidy, labels, dtypes, markers)
+    if not respelt and tidy == own:
         return tidied
-    commonest = {
-        name: {label: each[0] for label, each in found.items()} for name, found in open_ones.items()
-    }
-    as_written = replace(tidied, names=own, labels=labels | commonest)
-    return _choose(tidied, as_written, inputs, originals[list(open_ones)])
+    return _choose_spelling(tidied, own, inputs, pd.DataFrame(respelt, inputs.index))
 
 
-def _choose(tidied: Feed, as_written: Feed, inputs: pd.DataFrame, originals: pd.DataFrame) -> Feed:
+def unscorable_columns(scorer: Scorer, study: Description) -> list[Hashable]:
+    """List the columns in which the model cannot take the missing values that the table has."""
+    blanks = study.inputs.isna()
+    if not blanks.any(axis=None):
+        return []
+    # Every other blank is filled, so that a failure has one cause.
+    model, filled, failing = adapt(scorer, study), study.inputs.ffill().bfill(), []
+    if model.attempt(filled.head(BATCH)) is None:
+        return []
+    for name in blanks.columns[blanks.any()]:
+        rows = filled[blanks[name]].head(BATCH)
+        rows[name] = study.inputs[name]
+        if model.attempt(pd.concat([rows, filled.head(BATCH)], ignore_index=True)) is None:
+            failing.append(name)
+    return failing
+
+
+def _choose_spelling(
+    tidied: ModelAdapter, headers: dict, inputs: pd.DataFrame, originals: pd.DataFrame
+) -> ModelAdapter:
     """Pick the spelling under which the model runs, and does not take labels for unknown ones."""
-    exact = replace(as_written, labels=tidied.labels)
-    as_is = inputs.drop(columns=originals.columns).join(originals)
-    masked = inputs.drop(columns=originals.columns).join(originals.map(lambda _: _UNHEARD_OF))
-    own, plain = _attempt(exact, as_is), _attempt(tidied, inputs)
+    commonest = {
+        name: {label: each[0] for label, each in _spellings(inputs[name], values).items()}
+        for name, values in originals.items()
+    }
+    exact = replace(tidied, names=headers)
+    as_written = replace(exact, labels={**tidied.labels, **commonest})
+    others = inputs.drop(columns=originals.columns)
+    masked = others.join(originals.map(lambda _: _UNHEARD_OF))
+    own, plain = exact.attempt(others.join(originals)), tidied.attempt(inputs)
     if own is None or _agree(own, plain):
         return tidied  # If it fails too, it says why when it is called.
-    if _agree(own, _attempt(as_written, inputs)):
-        if plain is None or _agree(plain, _attempt(tidied, masked)):
+    if _agree(own, as_written.attempt(inputs)):
+        if plain is None or _agree(plain, tidied.attempt(masked)):
             return as_written
-        if _agree(own, _attempt(exact, masked)):
+        if _agree(own, exact.attempt(masked)):
             return tidied
     raise ValueError(
         f"The model's scores depend on how the labels of {listing(originals.columns)} are spelt, "
         "and the file spells some in several ways or with stray spaces. Give each label one "
         "spelling, in the file and in the model."
     )
-
-
-def _attempt(model: Callable[[pd.DataFrame], pd.Series], rows: pd.DataFrame) -> pd.Series | None:
-    try:
-        return model(rows)
-    except ValueError:
-        return None
 
 
 def _agree(scores: pd.Series, others: pd.Series | None) -> bool:

@@ -1,7 +1,7 @@
-"""Cut a numeric sensitive column into groups, without losing the number that a model reads."""
+"""The groups that an audit compares: labels of the sensitive columns, or bands of numbers."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
@@ -9,19 +9,25 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from fairtwin._core.checks import as_list
+from fairtwin._core.checks import as_list, listing
 from fairtwin._core.draws import row_keys, uniform
+from fairtwin._core.groups import Groups
 from fairtwin._core.spelling import fold
-from fairtwin._core.types import Label
+from fairtwin._core.types import Label, Reference
+from fairtwin.auditing.columns import find_label
+
+#: The most groups that an audit takes.
+MAX_GROUPS = 20
 
 _NUMBER = r"(-?\d+(?:\.\d+)?)"
+_TOTAL = r"\b(sub)?totals?\b"
 
 
 @dataclass(frozen=True, eq=False)
 class Bands:
-    """A number as its band, which is the group, and its place within that band, which stays.
+    """A numeric column as its band, which is the group, and its quantile within that band.
 
-    So a twin gets the number that holds the same place in the reference band.
+    A twin keeps that quantile, or "place", and so gets a number that a model can read.
 
     Attributes
     ----------
@@ -77,7 +83,7 @@ class Bands:
         return spelt
 
     def split(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """Replace the numbers by their bands, and add the places. Equal numbers draw for theirs."""
+        """Replace the numbers by their bands, and add the places. Ties are broken at random."""
         numbers, frame = frame[self.name].to_numpy(), frame.copy(deep=False)
         band = np.searchsorted(self.edges, numbers, "right")
         first, last = (np.searchsorted(self.values, numbers, side) for side in ("left", "right"))
@@ -98,3 +104,58 @@ class Bands:
     @property
     def _ends(self) -> np.ndarray:
         return np.r_[0, np.searchsorted(self.values, self.edges), len(self.values)]
+
+
+def find_groups(
+    labels: pd.DataFrame, reference: Reference, bands: Sequence[Bands]
+) -> tuple[list[Label], pd.Series]:
+    """Return the reference's value in each of the sensitive columns, and each row's group."""
+    sensitive = list(labels)
+    if isinstance(reference, Mapping):
+        reference = [reference[name] for name in sensitive if name in reference]
+    if not sensitive or len(as_list(reference)) != len(sensitive):
+        raise ValueError(
+            f"`reference` needs one value for each sensitive column ({listing(sensitive)}), "
+            f"but is {reference!r}."
+        )
+    if (count := len(labels.drop_duplicates())) > MAX_GROUPS:
+        raise ValueError(
+            f"There are {count:,} groups in {listing(sensitive)}; the limit is {MAX_GROUPS}. "
+            "Merge them, cut numbers with `bands`, or choose another sensitive column."
+        )
+    asked = dict(zip(sensitive, as_list(reference), strict=True))
+    asked |= {each.name: each.label(asked[each.name]) for each in bands}
+    reference = [find_label(asked[name], labels[name], "The reference group") for name in asked]
+    groups, numbers = Groups.with_reference(labels, sensitive, reference)
+    names = [_group_name(sensitive, label) for label in groups.labels]
+    return reference, pd.Series(pd.Categorical.from_codes(numbers, names), name="group")
+
+
+def count_left_out(
+    labels: pd.DataFrame, edges: Mapping, lost: pd.Series
+) -> dict[str, dict[str, int]]:
+    """Count the rows that each group had ``left_out``, and ``of`` how many."""
+    sensitive, known = list(labels), labels.dropna()
+    for name in edges:
+        known = Bands.learn(known[name], edges[name]).split(known)
+    cells = lost[known.index].groupby([known[name] for name in sensitive], observed=True)
+    counts = cells.agg(left_out="sum", of="size").to_dict("index")
+    return {_group_name(sensitive, label): each for label, each in counts.items()}
+
+
+def require_no_totals(labels: pd.Series) -> None:
+    """Raise if a label is a spreadsheet's word for a total, such as "Total" or "Male Total"."""
+    for label in labels.dropna().unique():
+        if isinstance(label, str) and re.search(_TOTAL, fold(label)):
+            raise ValueError(
+                f"Column {labels.name!r} holds {label!r}, which marks a row of totals, not a "
+                "person. Delete such rows. If it is a real label, give the column's kind"
+                " in `kinds`."
+            )
+
+
+def _group_name(sensitive: list[Hashable], label: Label) -> str:
+    pairs = zip(sensitive, as_list(label), strict=True)
+    return " / ".join(
+        value if isinstance(value, str) else f"{name} = {value}" for name, value in pairs
+    )
