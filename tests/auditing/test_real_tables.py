@@ -76,9 +76,8 @@ def test_weights_give_the_rates_of_repeated_rows_and_honest_intervals(ask, staff
         ours, theirs = table(weighted), table(repeated)
         assert ours["low"] < theirs["estimate"] < ours["high"]
         assert ours["high"] - ours["low"] > 1.5 * (theirs["high"] - theirs["low"])
-    assert (
-        "w" not in ask(staff.assign(w=weights), sample_weight="w", graph=None).settings["features"]
-    )
+    without_graph = ask(staff.assign(w=weights), sample_weight="w", graph=None)
+    assert "w" not in without_graph.settings["features"]
 
 
 @pytest.mark.parametrize("reference", ["under 40", "<40", 25])

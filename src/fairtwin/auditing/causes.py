@@ -120,15 +120,14 @@ class Causes:
     ) -> GapDecomposition:
         """Call :func:`decompose_gap`, with codes such as a job's number taken as labels."""
         study = self._study
-        codes = [
-            name for name in study.described if name == study.by or name_suggests(name, "code")
-        ]
+        codes = [name for name in graph.nodes if name == study.by or name_suggests(name, "code")]
+        kinds: dict[Hashable, Any] = {name: "nominal" for name in codes if name in study.described}
         return decompose_gap(
             frame,
             graph=graph,
             sensitive=study.sensitive,
             reference=study.labels_of(baseline),
-            kinds={name: "nominal" for name in codes if name in graph} | study.kinds,
+            kinds=kinds | study.kinds,
             random_state=self._seed,
             **study.design(frame.index),
             **settings,
@@ -153,7 +152,8 @@ def _signed_parts(gap: GapDecomposition) -> tuple[pd.DataFrame, pd.DataFrame]:
 def _graph_before_outcome(study: Description) -> CausalGraph:
     """Cut the outcome and what follows it from the graph. With none, the features are a tier."""
     if (graph := study.graph) is None:
-        return CausalGraph.from_tiers([study.sensitive, study.features])
+        tiers = [study.sensitive, study.features]
+        return CausalGraph.from_tiers(tiers) if study.features else CausalGraph([], study.sensitive)
     results = [name for name in (study.outcome, study.scores) if name in graph]
     graph = graph.around(results)
     later = {*results, *graph.descendants(*results)} - {*study.sensitive, *study.inputs}

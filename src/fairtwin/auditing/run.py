@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import fields
 from datetime import date
 from importlib.metadata import version
 from os import PathLike
@@ -156,24 +157,10 @@ def audit(
         raise ValueError("`methods` builds twins, and only a `model` can score them.")
     require_choice("welcome", welcome, [None, True, False])
     chosen = choose_methods(methods, has_graph=graph is not None)
-    question = Question(
-        sensitive=sensitive,
-        reference=reference,
-        outcome=outcome,
-        scores=scores,
-        graph=graph,
-        features=[] if features is None and graph is None and model is None else features,
-        ignore=ignore,
-        resolving=resolving,
-        kinds=kinds,
-        bands=bands,
-        sample_weight=sample_weight,
-        exposure=exposure,
-        clusters=clusters,
-        by=by,
-        pos_label=pos_label,
-        drop_missing=drop_missing,
-    )
+    if features is None and graph is None and model is None:
+        features = []
+    arguments = locals()
+    question = Question(**{field.name: arguments[field.name] for field in fields(Question)})
     if isinstance(data, str | PathLike):
         data = read_table(data, expect=[*as_list(sensitive), *as_list(outcome)])
     scorer = None if model is None else as_scorer(model, data, question)
