@@ -259,3 +259,34 @@ def test_counts_held_as_categories_keep_their_values(how):
     table = pd.DataFrame({"sex": ["F", "M"] * 60, "claims": [0, 0, 2, 2, 4, 7] * 20, "years": 1})
     found = audit(table.astype({"claims": "category"}), **WHO, outcome="claims", **how)
     assert found.means["score"].xs("outcome").to_dict() == pytest.approx({"F": 2, "M": 3})
+
+
+@pytest.mark.parametrize("how", [{"exposure": "exposure"}, {"sample_weight": "exposure"}])
+def test_claims_with_no_exposure_are_not_dropped_in_silence(how):
+    table = pd.DataFrame({"sex": ["F", "M"] * 60, "claims": [0, 0, 1, 1, 2, 2] * 20, "rate": 1.5})
+    asked = WHO | how | {"outcome": "claims", "scores": "rate"}
+    found = audit(table.assign(exposure=1.0 * (table.index != 0)), **asked)
+    assert found.means.at[("scores", "F"), "outcome_rate"] == pytest.approx(60 / 59)
+    with pytest.raises(ValueError, match=r"1 row\(s\) have some 'claims' .* first in row 4"):
+        audit(table.assign(exposure=1.0 * ~table.index.isin([0, 4])), **asked)
+
+
+@pytest.mark.parametrize("label", ["Total", "GRAND TOTAL:", "F Total", "Subtotal"])
+def test_rows_of_totals_are_no_group_unless_declared_one(payroll, label):
+    table = payroll.assign(sex=payroll["sex"].mask(payroll.index % 400 == 7, label))
+    with pytest.raises(ValueError, match=f"holds '{label}', which marks a row of totals"):
+        audit(table, **WHO, outcome="pay")
+    found = audit(table, **WHO, outcome="pay", kinds={"sex": "nominal"})
+    assert found.means.at[("outcome", label), "n"] == 10
+
+
+def test_the_check_on_twins_takes_numeric_codes_as_labels_as_the_split_does():
+    """The region alone sets the score, so the group has no effect and twins do not move."""
+    rng = np.random.default_rng(0)
+    scale, man = rng.uniform(30, 90, 150), rng.random(3000) < 0.5
+    region = np.argsort(scale)[(rng.beta(2 + man, 2) * 150).astype(int)]
+    table = pd.DataFrame({"sex": np.where(man, "M", "F"), "region_code": region})
+    graph = CausalGraph.from_tiers("region_code < sex")
+    found = audit(table, **WHO, model=lambda rows: scale[rows["region_code"]], graph=graph)
+    twins = found.comparisons.loc["twin_score", "F", "M"]
+    assert (twins["verdict"], twins["difference"]) == ("measured", 0)

@@ -270,3 +270,12 @@ def test_the_demo_audits_a_model_that_does_not_read_the_group():
     done = run("demo")
     assert "The “Black” group is worse off" in done.stdout
     assert "Changing only “race” changes nobody's score" in done.stdout
+
+
+def test_a_message_names_the_option_and_not_the_argument():
+    assert "Set --weights or --exposure" in run(f"{AUDIT} --weights LSAT --exposure UGPA", 2).stderr
+
+
+def test_an_interruption_has_its_own_exit_code():
+    Path("lsat.py").write_text("def score(rows):\n    raise KeyboardInterrupt\n")
+    run(f"{AUDIT} {MODEL}", 130)

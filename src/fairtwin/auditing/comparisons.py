@@ -181,14 +181,14 @@ def main_measures(
 
 def further_measures(study: Description, scoring: Scoring) -> dict[str, Measure]:
     """Measure the scores behind the decisions, and how well they predict the outcome."""
-    scores, outcome, decisions = scoring.scores, scoring.outcome, scoring.decisions
-    values: dict[str, pd.Series] = {"mean_score": scores} if decisions is not None else {}
+    scores, outcome, decisions = scoring.scores, scoring.outcome, scoring.audited()
+    values: dict[str, pd.Series] = {"mean_score": scores} if scoring.threshold is not None else {}
     if outcome is not None:
         values["mean_outcome"] = outcome
     if outcome is not None and scoring.positive is None:
         values |= {"mean_error": scores - outcome, "mean_absolute_error": (scores - outcome).abs()}
     found = {name: measure(name, study, each) for name, each in values.items()}
-    if decisions is not None and (truth := scoring.truth) is not None:
+    if (truth := scoring.truth) is not None:
         caution = SAME_DECISION if scoring.decides_alike else ""
         one_sided = decisions[truth.notna()].nunique() == 1  # As when only the hired have one.
         if not caution and (one_sided or share_differs(truth.isna(), decisions)):

@@ -284,7 +284,7 @@ class Description:
         numbers = [name for name in [*special, *self._nodes] if name not in as_labels]
         columns.require_no_missing_codes(table[numbers])
         rows.require_valid(table, columns, self.weights)
-        for name in _given(*self.sensitive, self.by):
+        for name in self.sensitive:
             if name not in columns.kinds:
                 groups.require_no_totals(table[name])
         outcome = self.outcome if needs_outcome else None

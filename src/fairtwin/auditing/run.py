@@ -159,7 +159,7 @@ def audit(
     chosen = choose_methods(methods, has_graph=graph is not None)
     if features is None and graph is None and model is None:
         features = []
-    arguments = locals()
+    arguments = locals()  # Each field of a question is the argument of that name.
     question = Question(**{field.name: arguments[field.name] for field in fields(Question)})
     if isinstance(data, str | PathLike):
         data = read_table(data, expect=[*as_list(sensitive), *as_list(outcome)])

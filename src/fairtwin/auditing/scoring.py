@@ -75,11 +75,6 @@ class Scoring:
         if study.weights is not None:
             self._divide_by_exposure(study.frame[study.weights].astype(float))
 
-    @property
-    def decisions(self) -> pd.Series | None:
-        """Each row's decision as 0 or 1, if there are decisions."""
-        return None if self.threshold is None else self.audited()
-
     def audited(self, scores: pd.Series | None = None) -> pd.Series:
         """Turn the rows' scores, or others, into decisions if there are any."""
         scores = self.scores if scores is None else scores
@@ -88,7 +83,7 @@ class Scoring:
     @property
     def decides_alike(self) -> bool:
         """Whether there are decisions, and everyone gets the same one."""
-        return self.decisions is not None and self.decisions.nunique() == 1
+        return self.threshold is not None and self.audited().nunique() == 1
 
     @property
     def is_graded(self) -> bool:

@@ -148,7 +148,7 @@ def twins(
     epilog=_EXIT_CODES, params=[o.out(o.REPORT, default="fairtwin-demo.html"), o.RESAMPLES, o.QUIET]
 )
 def demo(out: Path, n_resamples: int, quiet: bool) -> None:
-    """Write a sample report, from data on law students that comes with fairtwin.
+    """Write a sample report, from built-in data on law students.
 
     It audits a model that predicts good grades without being told anyone's race.
     """

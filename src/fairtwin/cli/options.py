@@ -85,7 +85,7 @@ COLUMNS = [
     option(
         "--tiers ORDER",
         "The order in which things are settled in life, as in 'age,sex < job < hours'. Earlier "
-        "columns may affect later ones. This shows where a gap comes from.",
+        "columns may affect later ones. Use it to trace a gap to its causes.",
     ),
     option(
         "--graph FILE",
