@@ -104,7 +104,7 @@ def twin_classifier(c):
 
 def audit(c):
     data = c.table(c.frame.assign(y=np.asarray(c.y)))
-    asked = {"outcome": "y", "positive": c.outcomes[1], "graph": EDGES, "n_resamples": 0}
+    asked = {"outcome": "y", "pos_label": c.outcomes[1], "graph": EDGES, "n_resamples": 0}
     found = fairtwin.audit(data, model=c.model(), **c.who, **asked)
     return np.r_[found.gaps["estimate"], found.counterfactual["estimate"]]
 

@@ -21,7 +21,7 @@ from fairtwin._core.dummies import is_function_of
 from fairtwin._core.kinds import KINDS, MAX_LEVELS, holds_amounts
 from fairtwin._core.outliers import missing_codes
 from fairtwin._core.spelling import fold, is_text, nearest_spelling
-from fairtwin.files import Table, read_money, refuse_stray_words
+from fairtwin.files import Table, read_amounts
 
 _DATE = r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}\b.*|\d{1,2}[ -][A-Za-z]{3,9}[ -]\d{2,4}"
 _WHO = "employee|emp|staff|worker|person|subject|patient|applicant|customer|client|student|member"
@@ -101,10 +101,7 @@ class Columns:
             if not as_labels and holds_amounts(values):
                 values = values.astype(float)
             elif not as_labels and (values.dtype == object or is_text(values)):
-                if (money := read_money(values)) is None:
-                    refuse_stray_words(values)
-                else:
-                    values = money.astype(float)
+                values = read_amounts(values)
         if self.table and is_text(values) and values.eq("?").any():
             self.notes.append(
                 f"In {name!r}, '?' was read as a label. If it means unknown, name it in `missing`."

@@ -156,7 +156,8 @@ class Scoring:
         adapter = replace(adapt(scorer, study), bands=study.bands)
         if self.positive is not None:
             known = study.frame[study.outcome].dropna()
-            scorer = scorer.towards(known, self.positive, lambda: adapter(frame.loc[known.index]))
+            rows = frame.loc[known.index]
+            scorer = scorer.for_outcome(known, self.positive, lambda: adapter(rows))
         elif study.is_amount and scorer.classes:
             raise ValueError(
                 f"The model predicts {listing(scorer.classes)}, but the outcome {study.outcome!r} "

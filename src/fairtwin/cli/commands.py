@@ -70,7 +70,7 @@ def audit(
             read_gates(above, below, has_twins=bool(model)),
             asked.pop("include_rows"),
         )
-        for path, suffixes in [(out, _REPORTS), (json, [".json"]), (flips, files.FORMATS)]:
+        for path, suffixes in [(out, _REPORTS), (json, [".json"]), (flips, None)]:
             if path:
                 files.require_writable(path, suffixes, [file, asked["graph"]])
         if (flips or row is not None) and not model:
@@ -130,9 +130,9 @@ def twins(
         from fairtwin import auditing, files
         from fairtwin._core.progress import step
 
-        files.require_writable(out, files.FORMATS, [file, asked["graph"]])
+        files.require_writable(out, inputs=[file, asked["graph"]])
         table, settings = o.read_input(file, asked, progress=not quiet)
-        files.require_room(out, len(table.cells))
+        files.require_writable(out, rows=len(table.cells))
         with step(f"Building twins from {len(table.cells):,} rows", not quiet):
             result, notes = auditing.twin_table(
                 table, auditing.Question(**settings), method, random_state
