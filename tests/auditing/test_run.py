@@ -184,6 +184,7 @@ def test_likely_slips_are_noted(ask, changes, note):
         ({"sensitive": "Sex"}, "Did you mean 'sex'"),
         ({"reference": "Man"}, "'Man' is not in column 'sex'"),
         ({"reference": ["M", "F"]}, "one value for each"),
+        ({"sensitive": ["sex", "sex"], "reference": ["M", "M"]}, "one value for each"),
         ({"outcome": "age", "pos_label": 30, "graph": None}, "needs two values but has 40"),
         ({"outcome": "team"}, "Set `pos_label`"),
         ({"outcome": "sex"}, "both `outcome` and `sensitive`"),

@@ -27,10 +27,10 @@ _DATE = r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}\b.*|\d{1,2}[ -][A-Za-z]{3,9}[ -]\d{2,4
 _WHO = "employee|emp|staff|worker|person|subject|patient|applicant|customer|client|student|member"
 #: What a column's name can suggest that it holds, as patterns over the name's words.
 _NAME_PATTERNS = {
-    "identifier": r"\b(u*id|identifier)\b|\b(index|key)$|^(unnamed|index level)|^column \d+$",
+    "identifier": r"\b(u*id|identifier)\b|\bkey$|^(row )?index( level|$)|^unnamed|^column \d+$",
     "serial number": r" (no|nr|num|number|code|ref)$",
     "code": r" (id|code)$",
-    "person": rf"^(p?id|(full ?)?name|({_WHO}) ?(id|no|nr|number|code|name)?)$",
+    "person": rf"^(p? ?id|(full ?)?name|({_WHO}) ?(id|no|nr|number|code|name)?)$",
 }
 _MOST_OUTCOME_CODES = 10
 

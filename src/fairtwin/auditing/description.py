@@ -191,13 +191,13 @@ class Description:
             raise ValueError(
                 "Set `sample_weight` or `exposure`, not both: the exposure is the weight."
             )
-        self.sensitive, found = columns.find(question.sensitive), {}
+        self.sensitive, found = _given(*columns.find(question.sensitive)), {}
         weights = "sample_weight" if question.exposure is None else "exposure"
         for role in ["outcome", "scores", weights, "clusters", "by"]:
             if pd.api.types.is_list_like(name := getattr(question, role)):
                 raise ValueError(f"`{role}` is the name of a column. Add its values to the table.")
             found[role] = None if name is None else columns.name(name)
-        roles = [*found.items(), *(("sensitive", name) for name in dict.fromkeys(self.sensitive))]
+        roles = [*found.items(), *(("sensitive", name) for name in self.sensitive)]
         for (role, name), (other_role, other) in combinations(roles, 2):
             if name is not None and name == other and (role, other_role) != ("clusters", "by"):
                 raise ValueError(f"{name!r} cannot be both `{role}` and `{other_role}`.")
