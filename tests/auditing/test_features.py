@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairtwin.auditing.features import why_no_feature
+from fairtwin.auditing.columns import why_no_feature
 
 ROWS = np.arange(1000)
 
@@ -13,6 +13,9 @@ ROWS = np.arange(1000)
         (ROWS + 5000, "n", "identifier"),
         (ROWS // 2 * 97, "customer_id", "identifier"),
         (ROWS // 2 * 97, "paid", None),
+        (ROWS // 2 * 97, "CustomerID", "identifier"),
+        (ROWS // 2 * 97, "__index_level_0__", "identifier"),
+        (ROWS % 30 + 15, "body mass index", None),
         (ROWS * 97, "salary", None),
         (ROWS / 7, "id", None),
         ([f"n{row}" for row in ROWS], "name", "identifier"),

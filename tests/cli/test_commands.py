@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import skops.io
+from click.testing import CliRunner
 from sklearn.linear_model import LogisticRegression
-from typer.testing import CliRunner
 
 from fairtwin import SequentialTransport
 from fairtwin.auditing.rows import order_rows
@@ -226,7 +226,7 @@ def test_help_loads_no_scientific_library():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "Exit codes" in done.stdout
     loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
-    assert "typer" in loaded and not loaded & {"numpy", "pandas", "rich"}
+    assert "click" in loaded and not loaded & {"numpy", "pandas", "rich"}
 
 
 def test_twins_that_fail_a_check_are_reported_even_when_quiet():
@@ -270,3 +270,12 @@ def test_the_demo_audits_a_model_that_does_not_read_the_group():
     done = run("demo")
     assert "The “Black” group is worse off" in done.stdout
     assert "Changing only “race” changes nobody's score" in done.stdout
+
+
+def test_a_message_names_the_option_and_not_the_argument():
+    assert "Set --weights or --exposure" in run(f"{AUDIT} --weights LSAT --exposure UGPA", 2).stderr
+
+
+def test_an_interruption_has_its_own_exit_code():
+    Path("lsat.py").write_text("def score(rows):\n    raise KeyboardInterrupt\n")
+    run(f"{AUDIT} {MODEL}", 130)
