@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 from fairtwin import CausalGraph, audit
+from fairtwin.auditing import Question, twin_table
+from fairtwin.files import read_table
 
 WHO = {"sensitive": "sex", "reference": "M"}
 
@@ -184,6 +186,18 @@ def test_jobs_that_are_coded_as_numbers_are_labels(column, by):
     table = pd.DataFrame({"sex": np.where(man, "M", "F"), column: job, "pay": scale[job]})
     found = audit(table, **WHO, outcome="pay", graph=[("sex", column)], by=by)
     assert abs(found.split.at["direct", "share"]) < 0.02
+
+
+def test_twins_change_a_code_for_as_few_people_as_they_can(tmp_path):
+    """A ninth of women move from job 1 to job 9. Keeping ranks would move nearly everyone."""
+    rng = np.random.default_rng(0)
+    man, job = rng.random(4000) < 0.5, rng.integers(1, 10, 4000)
+    table = pd.DataFrame({"sex": np.where(man, "M", "F"), "job_code": job + 8 * (man & (job == 1))})
+    table.to_csv(tmp_path / "staff.csv", index=False)
+    question = Question(**WHO, graph=[("sex", "job_code")])
+    twins = twin_table(read_table(tmp_path / "staff.csv"), question)[0]
+    changed = twins.read("job_code")[0].to_numpy(int) != table["job_code"]
+    assert changed[~man].mean() == pytest.approx(1 / 9, abs=0.05)
 
 
 @pytest.mark.parametrize("totals", [True, False])

@@ -11,7 +11,6 @@ import pandas as pd
 from fairtwin._core.association import as_bins, correlation_ratio
 from fairtwin.analysis import GapDecomposition, decompose_gap
 from fairtwin.auditing.adapter import BATCH, ModelError
-from fairtwin.auditing.columns import name_suggests
 from fairtwin.auditing.comparisons import SAME_DECISION, Comparison, Verdict, share_differs
 from fairtwin.auditing.description import MIN_SHOWN, Description
 from fairtwin.auditing.scoring import Scoring
@@ -118,16 +117,15 @@ class Causes:
     def _decompose(
         self, frame: pd.DataFrame, graph: CausalGraph, baseline: str, **settings: Any
     ) -> GapDecomposition:
-        """Call :func:`decompose_gap`, with codes such as a job's number taken as labels."""
+        """Call :func:`decompose_gap`, with the audit's groups, kinds and sampling design."""
         study = self._study
-        codes = [name for name in graph.nodes if name == study.by or name_suggests(name, "code")]
-        kinds: dict[Hashable, Any] = {name: "nominal" for name in codes if name in study.described}
+        categories: dict = {study.by: "nominal"} if study.by in graph.nodes else {}
         return decompose_gap(
             frame,
             graph=graph,
             sensitive=study.sensitive,
             reference=study.labels_of(baseline),
-            kinds=kinds | study.kinds,
+            kinds=categories | study.kinds,
             random_state=self._seed,
             **study.design(frame.index),
             **settings,

@@ -16,7 +16,7 @@ from fairtwin._core.models import Scorer
 from fairtwin._core.outcomes import is_amount
 from fairtwin._core.types import Frame, Label, Names, Reference
 from fairtwin.auditing import groups, rows
-from fairtwin.auditing.columns import Columns, repeats_outcome, why_no_feature
+from fairtwin.auditing.columns import Columns, name_suggests, repeats_outcome, why_no_feature
 from fairtwin.files import Table, read_graph
 from fairtwin.graph import CausalGraph, GraphLike
 
@@ -134,8 +134,11 @@ class Description:
 
     @property
     def kinds(self) -> dict[Hashable, Any]:
-        """The kinds that the user declared for those columns."""
-        return {name: kind for name, kind in self.columns.kinds.items() if name in self.described}
+        """The declared kinds of those columns. Otherwise a code, such as a job's, is nominal."""
+        named = self.described
+        codes = [name for name in named if name_suggests(name, "code")]
+        declared = {name: kind for name, kind in self.columns.kinds.items() if name in named}
+        return dict.fromkeys(codes, "nominal") | declared
 
     @property
     def reference_group(self) -> str:
