@@ -22,10 +22,10 @@ def thin(groups: np.ndarray, most: int) -> np.ndarray:
 
 def count_below(edges: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Do as ``np.searchsorted``, several times as fast for many values and few edges."""
-    if len(edges) > _BYTE or len(values) <= _BYTE:
+    if len(edges) > _BYTE or np.size(values) <= _BYTE:
         return np.searchsorted(edges, values)
-    not_below = np.greater_equal.outer(edges, values).view(np.uint8).sum(axis=0, dtype=np.uint8)
-    return len(edges) - not_below.astype(np.intp)
+    not_below = (edges[:, None] >= np.asarray(values)).view(np.uint8)
+    return len(edges) - not_below.sum(axis=0, dtype=np.uint8).astype(np.intp)
 
 
 def bisect(

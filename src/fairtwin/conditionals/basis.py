@@ -14,7 +14,7 @@ from fairtwin.conditionals.base import Sample
 
 #: The terms are set up from at most this many rows, and evaluated for this many at a time.
 _MOST_ROWS, _ROWS_AT_ONCE = 20_000, 4096
-#: A parent gets this many cosines times this power of the rows.
+#: A parent's highest order of cosine is this multiple of this power of the rows.
 _COSINES, _COSINES_POWER = 2.0, 0.21
 #: The cosines of all parents take at most this share of the budget.
 _COSINES_SHARE = 0.6

@@ -33,7 +33,7 @@ _RATIO_DECIMALS, _RATIO_SHARE = 4, 0.03
 _MOSTLY = 0.8
 #: An operation on two parents needs this share, in a variable with more than so many values.
 _OFTEN, _FEW_VALUES = 0.5, 3
-#: Least squares is repeated this often, without errors beyond this many times their median.
+#: Trimmed least squares takes this many fits, and drops errors over this many times their median.
 _TRIMMINGS, _TRIM = 3, 5
 #: It is given up if that median exceeds this share of a standard deviation.
 _LOOSE = 0.3
@@ -43,7 +43,7 @@ _TABLE_ERROR = 0.1
 _TABLE_ROWS = 10
 #: It is interpolated if that errs by under this share of the steps between its entries.
 _SMOOTH = 0.25
-#: A parent is a bound if this many rows would cross it, were they paired with other rows' parents.
+#: A bound, or a table of labels, needs this many rows that would break it with another's parent.
 _CROSSINGS = 20
 #: A trend is sought in this many rows, and then fitted to this many.
 _TREND_SEARCH_ROWS, _TREND_ROWS = 1000, 50_000
@@ -51,7 +51,7 @@ _TREND_SEARCH_ROWS, _TREND_ROWS = 1000, 50_000
 _SLOPE_ERRORS = 3
 #: The relative rounding error of a few operations in single and in double precision.
 _SINGLE, _DOUBLE = 2e-7, 1e-12
-#: A direction in which the parents vary by less than this share counts as constant.
+#: The relative singular value that counts as zero, and the most digits of a rounded coefficient.
 _COLLINEAR, _MOST_DIGITS = 1e-9, 12
 _OPERATIONS = (np.add, np.subtract, np.multiply, np.divide, np.minimum, np.maximum)
 
@@ -146,9 +146,7 @@ def find_formula(sample: Sample) -> Equation | None:
         return None
     grid, best = Rounding(distinct), None
     most = max(_EQUAL_ROWS, _EQUAL_SHARE * len(check.values))
-    for formula in (
-        [] if sample.n_labels else _candidate_formulas(search, grid, _tolerance(sample, grid))
-    ):
+    for formula in [] if sample.n_labels else _candidates(search, grid, _tolerance(sample, grid)):
         if formula.holds(sample).all():
             return formula
         # Programs round halves differently, and a fitted coefficient is never quite exact.
@@ -187,10 +185,9 @@ def find_trend(sample: Sample, most_left: float) -> Equation | None:
         if (trend := _fit_trend(search, label)) is not None:
             shown = label is None or np.isin(check.parents[:, label], search.parents[:, label])
             rows = check.take(np.broadcast_to(shown, len(check.values)))
-            left = rows.values - trend(rows.parents, rows.groups)
-            if len(left) >= _FEWEST_HELD_OUT and robust_sd(left) < most_left * robust_sd(
-                rows.values
-            ):
+            residuals = rows.values - trend(rows.parents, rows.groups)
+            enough = len(residuals) >= _FEWEST_HELD_OUT
+            if enough and robust_sd(residuals) < most_left * robust_sd(rows.values):
                 return _fit_trend(sample.thinned(_TREND_ROWS), label)
     return None
 
@@ -256,7 +253,7 @@ def _exact_matches(formula: Equation, sample: Sample, distinct: np.ndarray) -> i
     return count if count > _OVER_NEAR_MISSES * near_misses else 0
 
 
-def _candidate_formulas(search: Sample, grid: Rounding, tolerance: float) -> Iterator[Equation]:
+def _candidates(search: Sample, grid: Rounding, tolerance: float) -> Iterator[Equation]:
     """Yield the formulas that hold in some rows: a parent, a multiple, a pair, a fitted sum."""
     numeric, values = search.numeric, search.values
     for at in numeric:
@@ -312,9 +309,9 @@ def _fit_sum(sample: Sample, columns: list[int], by_group: bool, logs: bool) -> 
 
 
 def _rounded_slopes(centred: np.ndarray, slack: float) -> tuple[np.ndarray, float]:
-    """Regress the last column on the others, trimming misfits. Also return the median error.
+    """Regress the last column on the others, trimming large errors. Also return the median error.
 
-    Each slope is rounded as far as changes the fit by ``slack`` times that error.
+    Each slope gets the fewest digits that change the fit by at most ``slack`` times that error.
     """
     scale = centred.std(axis=0)
     scale[scale == 0] = 1.0
@@ -354,16 +351,16 @@ def _table(sample: Sample, parent: int) -> _Lookup | None:
     if sample.parent_labels[parent]:
         # A twin's label is always in the table, so it is enough that agreement is no accident.
         agreeing = np.count_nonzero(shared[entry]) - np.count_nonzero(shared)
-        sure = agreeing * (1 - np.sum((counts / len(values)) ** 2)) > _CROSSINGS
-        return _Lookup(parent, keys, entries, between=False) if sure else None
+        confirmed = agreeing * (1 - np.sum((counts / len(values)) ** 2)) > _CROSSINGS
+        return _Lookup(parent, keys, entries, between=False) if confirmed else None
     steps = np.abs(np.diff(entries))
     share = (keys[1:-1] - keys[:-2]) / (keys[2:] - keys[:-2])
     errors = np.abs(entries[:-2] + share * (entries[2:] - entries[:-2]) - entries[1:-1])
     if sample.n_labels or len(keys) < _TABLE_ROWS or not errors.sum() < _SMOOTH * steps.sum():
         differs = np.r_[0, steps > 0, 0]
         error = np.mean(((differs[:-1] + differs[1:]) / 2 * ~shared)[entry])
-        sure = error < _TABLE_ERROR * (1 - counts.max() / len(values))
-        return _Lookup(parent, keys, entries, between=False) if sure else None
+        confirmed = error < _TABLE_ERROR * (1 - counts.max() / len(values))
+        return _Lookup(parent, keys, entries, between=False) if confirmed else None
     x, y = given - given.mean(), values - values.mean()
     line = np.median(np.abs(y - x * (x @ y) / (x @ x)))
     if not np.median(np.where(shared[1:-1], 0, errors)) < _TABLE_ERROR * line:

@@ -27,15 +27,16 @@ _WEIGHT_GRID, _SIGNAL_GRID = 2.0**16, 2.0**20
 _WIDTH, _FIRST_VARIANCE = 32, 0.5
 #: The rows of a batch, which are doubled beyond this many training rows.
 _BATCH, _MANY_ROWS = 256, 30_000
+#: The learning rate, the momentum, and the damping of each factor of the curvature.
 _RATE, _MOMENTUM, _DAMPING = 0.06, 0.8, 0.05
 #: The rate falls in the second half of the steps, to this share of itself.
 _LAST_RATE = 0.05
-#: The largest squared length of a step, in the Fisher metric.
-_LONGEST_STEP = 0.002
+#: The largest squared length of a step in the Fisher metric, and a floor for the gradient's.
+_LONGEST_STEP, _LEAST_LENGTH = 0.002, 1e-12
 _PRIOR_PRECISION = 3.0
 #: Step ``t`` gets a share of ``1 / (1 + t * _AVERAGING)`` in the running average of the weights.
 _AVERAGING = 0.15
-#: The held-out rows are scored after this many steps for each this many of them.
+#: The held-out rows are scored at intervals of this many steps, for each this many such rows.
 _CHECK_EVERY, _CHECK_ROWS = 10, 700
 #: Training stops early at this multiple of its best step so far, plus this many steps.
 _PATIENCE_FACTOR, _PATIENCE = 1.5, 80
@@ -45,17 +46,16 @@ _EARLY_STEPS, _UPDATE_EVERY, _INVERT_EVERY = 3, 5, 10
 _UPDATE_SHARE = 0.3
 #: The curvature of more outputs than this is taken to be diagonal, with this damping.
 _WIDEST_FACTOR, _DIAGONAL_DAMPING = 64, 0.005
-#: Training takes at most this many steps, and this many more for each root of the rows.
+#: Training takes at most this many steps, plus this multiple of the square root of the rows.
 _FIRST_STEPS, _STEPS_A_ROOT = 50, 8
 #: A refit takes this many steps, and this many passes over its rows.
 _FURTHER_STEPS, _FURTHER_PASSES = 10, 3
-_LEAST_LENGTH = 1e-12
 
 
 class Mixture:
     """Turn a network's outputs into a distribution over the values of a support, or over labels.
 
-    The logistic components live on the normal scores of the pooled ranks, where each value has
+    The logistic components are defined on the normal scores of the pooled ranks, where each value has
     the interval between its first and its last rank. *Atoms* add mass to single values: the common
     ones, at which people may heap. With labels, or only point masses, every value is an atom and
     the mixture is a softmax.

@@ -109,10 +109,9 @@ class _Imputation:
     def __init__(self, sample: Sample) -> None:
         labels, missing = np.array(sample.parent_labels, dtype=int), np.isnan(sample.parents)
         within = sum(_sum_of_squares(missing[rows]) for _, rows in sample.by_group())
-        flagged = (missing.sum(axis=0) >= _FEWEST_ROWS) & (
-            within > _WITHIN * _sum_of_squares(missing)
-        )
-        # A parent that these rows all lack is a constant to them.
+        comparable = within > _WITHIN * _sum_of_squares(missing)
+        flagged = comparable & (missing.sum(axis=0) >= _FEWEST_ROWS)
+        # A parent that every row lacks is imputed as a constant.
         absent = missing.all(axis=0)
         known = np.where(absent, 0, sample.parents) if absent.any() else sample.parents
         self._imputer = Imputer(known, sample.parent_labels, sample.groups)
@@ -136,7 +135,7 @@ class _Imputation:
         return np.hstack([parents, missing[:, self._flagged]]) if len(self._flagged) else parents
 
     def training(self, sample: Sample) -> Sample:
-        """Complete the training rows."""
+        """Impute the training rows, and describe their new parents."""
         parents, n_flags = self(sample.parents, sample.groups), len(self._flagged)
         labels = (*self.labels, *[2] * n_flags)
         return replace(sample, parents=parents, parent_labels=labels, n_flags=n_flags)
@@ -208,7 +207,7 @@ def _contrasts(sample: Sample, parent: int) -> np.ndarray:
     rows, columns = table.sum(axis=1, keepdims=True), table.sum(axis=0)
     scale = np.sqrt(columns + _ADDED_ROWS)
     residuals = (table - rows * columns / len(labels)) / (np.sqrt(rows + 1) * scale)
-    # Nested labels have many equal axes. Projecting fixed directions picks the same on any machine.
+    # Nested labels give tied eigenvalues. A fixed start picks the same axes on any processor.
     axes = np.random.default_rng(0).normal(size=(sample.n_labels, _MOST_CONTRASTS))
     axes = axes[:, : sample.n_labels - 1]
     for _ in range(_POWER_STEPS):

@@ -59,6 +59,7 @@ class Detrended(Fitted):
     """A model of the residual from ``trend``, as for a call's end given its start.
 
     No model of the whole variable would resolve so small a residual.
+
     Someone who lacks a parent of the trend gets a logistic distribution, as wide as the variable's
     own, around the trend at that parent's mean. So she moves as the groups' means differ.
     """
@@ -145,7 +146,7 @@ class Bounded(Fitted):
             results, (low, high) = formula(sample.parents, sample.groups), support.values[[0, -1]]
             sides = _side(sample.values, results, formula.tolerance)
             self._seen = np.unique(sides)
-            # The formula's value is possible beyond the range only if it was never seen to be.
+            # If the formula ever fell beyond an end of the range, that end is a real limit.
             self._possible = (
                 low if (results < low).any() else -np.inf,
                 high if (results > high).any() else np.inf,

@@ -47,7 +47,7 @@ class _Blended(Distribution):
 
     def interval(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         parts = [weight * np.array(law.interval(values)) for weight, law in self.laws]
-        below, upto = sum(parts[1:], parts[0])
+        below, upto = np.sum(parts, axis=0)
         return below, upto
 
     def quantile(self, ranks: np.ndarray) -> np.ndarray:
@@ -110,7 +110,7 @@ def weigh(probabilities: np.ndarray, counts: np.ndarray, priors: list[float]) ->
 
 
 def bin_probabilities(models: list[Fitted], sample: Sample, judge: int = 0) -> np.ndarray:
-    """Give each model's probability of each row's label, or of its bin under model ``judge``."""
+    """Give each model's probability of each row's label, or of its bin under ``models[judge]``."""
 
     def score(rows: Sample, group: int) -> np.ndarray:
         laws = [model.law(rows.parents, group) for model in models]
