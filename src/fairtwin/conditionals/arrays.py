@@ -46,7 +46,8 @@ def midpoints(values: np.ndarray) -> np.ndarray:
 
 def spread_evenly(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """Place a point in each interval, by the golden ratio's low-discrepancy sequence."""
-    return low + (0.5 + np.arange(len(low)) * _GOLDEN_RATIO) % 1 * (high - low)
+    multiples = 0.5 + np.arange(len(low)) * _GOLDEN_RATIO
+    return low + (multiples - np.floor(multiples)) * (high - low)
 
 
 def sigmoid(x: np.ndarray) -> np.ndarray:
@@ -82,4 +83,4 @@ def quantiles(values: np.ndarray, ranks: Any, weights: np.ndarray | None = None)
     ordered = np.sort(values, axis=0)
     place = (np.asarray(ranks) * len(ordered) - 0.5).clip(0, len(ordered) - 1)
     below = ordered[place.astype(int)]
-    return below + ((ordered[np.ceil(place).astype(int)] - below).T * (place % 1)).T
+    return below + ((ordered[np.ceil(place).astype(int)] - below).T * (place - np.floor(place))).T

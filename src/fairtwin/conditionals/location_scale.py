@@ -43,7 +43,7 @@ SPREAD = Prior(lines=1.0, own_lines=2.5, others=2.0, own_constants=1.0, most=Ter
 
 
 @dataclass
-class _Scoring:
+class _FisherScoring:
     """Fisher scoring for the centre and the log spread of ``values``, under unknown noise.
 
     Each step estimates the likelihood score from the residuals themselves. So it is close to
@@ -187,12 +187,18 @@ class LocationScale(Fitted):
         pairs = max(np.sum(common & (kinds == kind)) for kind in (Term.PRODUCT, Term.SURFACE))
         return int(np.count_nonzero(self._coefficients)), int(curves), int(pairs + own[1:].any())
 
-    def _scoring(self, cells: tuple, sample: Sample, centre: Any, log_spread: Any) -> _Scoring:
+    def _scoring(
+        self, cells: tuple, sample: Sample, centre: Any, log_spread: Any
+    ) -> _FisherScoring:
         # Groups seldom differ in a discrete variable by a pure shift, so the line matches means.
         means = self._spread is None and self._support.discrete
-        return _Scoring(self._scale.dequantise(*cells), centre, log_spread, sample.weights, means)
+        return _FisherScoring(
+            self._scale.dequantise(*cells), centre, log_spread, sample.weights, means
+        )
 
-    def _train(self, learner: Regressor, fit: _Scoring, shifts: np.ndarray, sample: Sample) -> None:
+    def _train(
+        self, learner: Regressor, fit: _FisherScoring, shifts: np.ndarray, sample: Sample
+    ) -> None:
         """Fit the learner to the centre less each group's shift, which the smoother keeps."""
         (target, precision), shifts = fit.for_centre(), shifts[sample.groups]
         weights = on_grid(precision / np.mean(precision) * sample.counts)
@@ -201,7 +207,7 @@ class LocationScale(Fitted):
         fit.offset = self._learner(sample.parents, sample.groups)
         fit.centre = fit.offset + shifts
 
-    def _round(self, fit: _Scoring, smoother: Smoother, starts: list, updates: int) -> list:
+    def _round(self, fit: _FisherScoring, smoother: Smoother, starts: list, updates: int) -> list:
         """Update the centre and then the spread, and return their new prior variances."""
         target, precision = fit.for_centre()
         centre, for_centre = smoother.fit(
@@ -216,7 +222,7 @@ class LocationScale(Fitted):
         self._coefficients = np.stack([centre, spread], axis=1)
         return [for_centre, for_spread]
 
-    def _store(self, fit: _Scoring, sample: Sample) -> None:
+    def _store(self, fit: _FisherScoring, sample: Sample) -> None:
         """Keep the lines and the other terms in use, and learn the shape of the noise."""
         self._basis, self._coefficients = self._basis.in_use(self._coefficients)
         self._limits = np.min(fit.log_spread), np.max(fit.log_spread)

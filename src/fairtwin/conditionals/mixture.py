@@ -55,10 +55,10 @@ _FURTHER_STEPS, _FURTHER_PASSES = 10, 3
 class Mixture:
     """Turn a network's outputs into a distribution over the values of a support, or over labels.
 
-    The logistic components are defined on the normal scores of the pooled ranks, where each value has
-    the interval between its first and its last rank. *Atoms* add mass to single values: the common
-    ones, at which people may heap. With labels, or only point masses, every value is an atom and
-    the mixture is a softmax.
+    The logistic components are defined on the normal scores of the pooled ranks, where each value
+    has the interval between its first and its last rank. *Atoms* add mass to single values: the
+    common ones, at which people may heap. With labels, or only point masses, every value is an atom
+    and the mixture is a softmax.
 
     The outputs are the log odds of the components and the atoms, then the components' centres,
     then their log scales.
