@@ -4,6 +4,7 @@ A case returns an error. It must be small, and must exceed its limit once the he
 """
 
 from itertools import combinations
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ import pytest
 from scipy import stats
 
 from fairtwin import SequentialTransport
-from fairtwin.conditionals import Forest, Sample, location_scale
+from fairtwin.conditionals import Forest, Sample, candidates, location_scale
 from fairtwin.conditionals.candidates import fit_line
 from fairtwin.conditionals.support import Support
 from fairtwin.datasets import make_population
@@ -75,6 +76,13 @@ def the_line_keeps_a_short_wide_table_still():
     table = 0.5 * rng.normal(size=(100, 1)) + rng.normal(size=(100, 12)) + 0.4 * s[:, None]
     people, twins = moved({"s": s, **dict(zip("abcdefghijkl", table.T, strict=True))})
     return (twins - people).std().mean()
+
+
+@needs(6, candidates___NEGLIGIBLE_GAIN=2)
+def the_line_mostly_stands_alone_on_linear_data():
+    with patch.object(candidates, "stack", wraps=candidates.stack) as stack:
+        error(ROOTS | {"y": lambda u, s, a, b, c: a + b - c + s + normal(u)}, 800, seeds=20)
+    return stack.call_count
 
 
 @needs(0.1, candidates___MOST_INPUTS=0)

@@ -8,6 +8,7 @@ from scipy.special import ndtr
 
 from fairtwin._core.clusters import as_codes
 from fairtwin._core.draws import row_keys
+from fairtwin.conditionals.arrays import count_below
 from fairtwin.conditionals.base import Distribution, Fitted, Sample
 from fairtwin.conditionals.distributions import Derived, Labels, Pieces
 
@@ -196,5 +197,5 @@ def _binned(shares: np.ndarray, ordered: np.ndarray, ends: np.ndarray) -> Distri
         lambda ranks: ordered.take(np.ceil(ranks * size).astype(int) - 1, mode="clip"),
     )
     limits = ordered[np.array([spans[0], spans[1] - 1])]
-    classify = partial(np.searchsorted, limits[1, 0, :-1])
+    classify = partial(count_below, limits[1, 0, :-1])
     return Pieces(shares, classify, limits, spans / size, lambda _: empirical)
