@@ -22,10 +22,10 @@ def thin(groups: np.ndarray, most: int) -> np.ndarray:
 
 def count_below(edges: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Do as ``np.searchsorted``, several times as fast for many values and few edges."""
-    if len(edges) > _BYTE or len(values) <= _BYTE:
+    if len(edges) > _BYTE or np.size(values) <= _BYTE:
         return np.searchsorted(edges, values)
-    not_below = np.greater_equal.outer(edges, values).view(np.uint8).sum(axis=0, dtype=np.uint8)
-    return len(edges) - not_below.astype(np.intp)
+    not_below = (edges[:, None] >= np.asarray(values)).view(np.uint8)
+    return len(edges) - not_below.sum(axis=0, dtype=np.uint8).astype(np.intp)
 
 
 def bisect(
@@ -46,7 +46,8 @@ def midpoints(values: np.ndarray) -> np.ndarray:
 
 def spread_evenly(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """Place a point in each interval, by the golden ratio's low-discrepancy sequence."""
-    return low + (0.5 + np.arange(len(low)) * _GOLDEN_RATIO) % 1 * (high - low)
+    multiples = 0.5 + np.arange(len(low)) * _GOLDEN_RATIO
+    return low + (multiples - np.floor(multiples)) * (high - low)
 
 
 def sigmoid(x: np.ndarray) -> np.ndarray:
@@ -82,4 +83,4 @@ def quantiles(values: np.ndarray, ranks: Any, weights: np.ndarray | None = None)
     ordered = np.sort(values, axis=0)
     place = (np.asarray(ranks) * len(ordered) - 0.5).clip(0, len(ordered) - 1)
     below = ordered[place.astype(int)]
-    return below + ((ordered[np.ceil(place).astype(int)] - below).T * (place % 1)).T
+    return below + ((ordered[np.ceil(place).astype(int)] - below).T * (place - np.floor(place))).T
