@@ -565,6 +565,14 @@ def the_effect_of_many_small_firms_is_not_taken_for_the_groups():
     return abs(np.mean(moves))
 
 
+@needs(0, formulas___POINTS_ON_A_LINE=NEVER)
+def a_cap_may_be_a_parent_less_a_constant():
+    rng, s = start(2000)
+    years = rng.integers(18, 70 - 30 * s)
+    _, twins = moved({"s": s, "years": years, "tenure": rng.integers(0, years - 17)})
+    return (twins["tenure"] > twins["years"] - 18).sum()
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_the_heuristic_is_needed(name, monkeypatch):
     case, limit, switches = CASES[name]

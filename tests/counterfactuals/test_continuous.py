@@ -318,3 +318,42 @@ def test_an_attribute_that_clusters_share_passes_unless_the_graph_is_wrong():
     right, wrong = ([("age", "y"), (cause, "w")] for cause in ("y", "age"))
     assert diagnose(by_age(rows, right, 45, clusters=firm), rows).table["passed"].all()
     assert not diagnose(by_age(rows, wrong, 45, clusters=firm), rows).table["passed"].all()
+
+
+def test_a_twin_right_at_a_threshold_between_fractions_is_flagged():
+    rng = np.random.default_rng(1)
+    age = rng.uniform(18, 80, 2000)
+    rows = pd.DataFrame({"age": age, "hours": rng.normal(40 - 20 * (age >= 65), 3)})
+    method = by_age(rows, [("age", "hours")], 65)
+    assert method.outside_support(rows).all()
+    assert not method.with_reference(66).outside_support(rows).any()
+
+
+def test_a_jump_in_one_job_is_found():
+    rng = np.random.default_rng(1)
+    job, age = rng.choice(list("abcdefgh"), 2000), rng.integers(18, 81, 2000)
+    rows = pd.DataFrame({"job": job, "age": age, "y": rng.normal(8 * (age >= 55) * (job == "a"))})
+    method = by_age(rows, [("age", "y"), ("job", "y")], 56)
+    curve = score_curve(method, lambda each: each["y"], rows[job == "a"], [53, 56])
+    assert curve["twin_score"].tolist() == pytest.approx([0, 8], abs=0.5)
+
+
+def test_a_missing_confounder_does_not_move_with_the_attribute():
+    rng = np.random.default_rng(1)
+    z = rng.normal(size=2000)
+    rows = pd.DataFrame({"z": z, "age": rng.normal(45 + 10 * z, 5), "y": rng.normal(3 * z)})
+    rows.loc[::4, "z"] = np.nan
+    method = by_age(rows, [("z", "age"), ("z", "y"), ("age", "y")], lambda each: each["age"] + 5)
+    lacking = rows[::4].query("age < 55")
+    assert (method.transform(lacking)["y"] - lacking["y"]).mean() == pytest.approx(0, abs=0.15)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_panel_passes_the_checks_of_its_ranks(seed):
+    rng, person = np.random.default_rng(seed), np.arange(200).repeat(10)
+    age = rng.integers(20, 60, 200)[person] + np.arange(2000) % 10
+    rows = pd.DataFrame(
+        {"age": age, "y": rng.normal(age / 10 + rng.normal(0, 2, 200)[person], 0.5)}
+    )
+    checks = diagnose(by_age(rows, [("age", "y")], 45, clusters=person), rows)
+    assert checks.table["passed"].all()

@@ -152,3 +152,16 @@ def test_a_model_of_ones_own_must_say_that_it_copes():
         method.fit(people.frame, sample_weight=np.arange(100))
     with pytest.raises(ValueError, match=r"'grade' has .* missing"):
         method.fit(holed(people.frame))
+
+
+@pytest.mark.parametrize("noise", [1, 0.05], ids=["loose", "close"])
+def test_a_missing_confounder_does_not_move_with_the_group(noise):
+    """The groups differ in z, which alone causes y. So nobody's y changes."""
+    rng = np.random.default_rng(0)
+    z = rng.normal(size=3000)
+    rows = pd.DataFrame({"z": z, "s": rng.logistic(1.5 * z) > 0, "y": rng.normal(2 * z, noise)})
+    rows.loc[::4, "z"] = np.nan
+    graph = [("z", "s"), ("z", "y"), ("s", "y")]
+    twins = SequentialTransport(graph=graph, sensitive="s", reference=True).fit_transform(rows)
+    moves = (twins["y"] - rows["y"])[::4][~rows["s"][::4]]
+    assert moves.mean() == pytest.approx(0, abs=0.15)

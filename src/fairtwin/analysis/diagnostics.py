@@ -1,6 +1,7 @@
 """Checks that can show twins to be wrong. None can show them to be right."""
 
 from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 from fairtwin._core.association import as_bins, correlation_ratio
 from fairtwin._core.checks import as_list
+from fairtwin._core.clusters import as_codes
 from fairtwin._core.draws import make_unique, row_keys, uniform
 from fairtwin._core.kinds import Column, learn_columns
 from fairtwin._core.outcomes import effective_size
@@ -113,10 +115,13 @@ def diagnose(
     everyone, seed = Cohort(method, X, sample_weight), as_seed(random_state)
     frame, people, counts = everyone.frame, everyone.people, everyone.counts
     moves, moved_counts = method.moves(frame).to_numpy(), counts[everyone.moved]
+    clusters = None
+    with suppress(ValueError):  # New rows, whose clusters are not known.
+        clusters = everyone.clusters
     compared = twins = quietly(method.transform, people)
     if isinstance(method, GraphWalk) and method.is_continuous:
         moves, compared = _redrawn(method, everyone, seed)
-        counts = moved_counts = _independent_counts(everyone, seed)
+        counts = moved_counts = _independent_counts(everyone, clusters, seed)
     n_twins, reference = int(moves.sum()), frame[~moves]
     counts = np.r_[counts[moves], counts[~moves]]
     if min(n_twins, len(reference)) < _FOLDS:
@@ -154,7 +159,8 @@ def diagnose(
     ranks = pd.DataFrame(index=people.index)
     if isinstance(method, GraphWalk):
         ranks = method.ranks(people)
-        rows += _rank_checks(method, people[names], ranks, moved_counts)
+        units = np.arange(len(frame)) if clusters is None else as_codes(clusters)
+        rows += _rank_checks(method, people[names], ranks, moved_counts, units[everyone.moved])
     table = pd.DataFrame(rows, columns=_COLUMNS).set_index(["check", "variable"])
     table.insert(2, "passed", table["value"] <= table["limit"])
     return Diagnostics(table, pd.Series(outside, people.index, name="outside_support"), ranks, auc)
@@ -169,10 +175,9 @@ def _redrawn(method: GraphWalk, cohort: Cohort, seed: int) -> tuple[np.ndarray, 
     return half, quietly(redraw.transform, cohort.frame.assign(_drawn=drawn)[half])
 
 
-def _independent_counts(cohort: Cohort, seed: int) -> np.ndarray:
+def _independent_counts(cohort: Cohort, clusters: np.ndarray | None, seed: int) -> np.ndarray:
     """Give each cluster's weight to one random row, for an attribute that clusters share."""
     attribute = cohort.frame[cohort.method.groups_.columns[0]]
-    clusters = None if cohort.method.training_.clusters is None else cohort.clusters
     if clusters is None or attribute.groupby(clusters).nunique().max() > 1:
         return cohort.counts
     draws = pd.Series(uniform(make_unique(cohort.keys), seed, "row")).groupby(clusters)
@@ -323,21 +328,29 @@ def _margin_checks(
 
 
 def _rank_checks(
-    method: GraphWalk, people: pd.DataFrame, ranks: pd.DataFrame, counts: np.ndarray
+    method: GraphWalk,
+    people: pd.DataFrame,
+    ranks: pd.DataFrame,
+    counts: np.ndarray,
+    clusters: np.ndarray,
 ) -> Iterator[tuple]:
     """Test that each variable's ranks are uniform, and independent of its non-descendants."""
     bins, known = {name: as_bins(people[name]) for name in people}, {}
     for name in ranks:
         if (rows := ranks[name].notna().to_numpy() & (counts > 0)).any():
             rank, weights = ranks[name].to_numpy()[rows], counts[rows] / counts[rows].sum()
-            known[name] = rows, rank, weights
+            # The variance of a weighted mean of ranks, over that of one rank, allows for clusters.
+            terms = weights * (rank - weights @ rank)
+            totals = np.bincount(clusters[rows], terms)
+            variance = weights @ weights * max(totals @ totals / (terms @ terms or 1), 1)
+            known[name] = rows, rank, weights, variance
             order = np.argsort(rank)
             upto = weights[order].cumsum()
             distance = max((upto - rank[order]).max(), (rank[order] - upto + weights[order]).max())
-            chance = stats.kstwobign.isf(_FALSE_ALARMS / ranks.shape[1]) * np.linalg.norm(weights)
+            chance = stats.kstwobign.isf(_FALSE_ALARMS / ranks.shape[1]) * np.sqrt(variance)
             yield "uniform ranks", name, distance, max(0.03, chance), ""
     for check, wanted in [("ranks and parents", True), ("ranks and non-parents", False)]:
-        for name, (rows, rank, weights) in known.items():
+        for name, (rows, rank, weights, variance) in known.items():
             parents, later = method.graph_.parents(name), [name, *method.graph_.descendants(name)]
             others = [v for v in bins if v not in later and (v in parents) == wanted]
             if not others:
@@ -346,7 +359,8 @@ def _rank_checks(
             found = [max(correlation_ratio(v, each, weights) for v in both) for each in cells]
             freedom = np.array([max(np.count_nonzero(np.bincount(c)) - 1, 1) for c in cells])
             risk = _FALSE_ALARMS / (2 * len(others) * len(known))
-            excess = stats.chi2.isf(risk, freedom) - freedom
-            limits = np.sqrt(excess * (weights @ weights)).clip(0.1)
+            # The correlation ratio is already net of what independent rows give by chance.
+            excess = stats.chi2.isf(risk, freedom) * variance - freedom * (weights @ weights)
+            limits = np.sqrt(excess).clip(0.1)
             worst = int(np.argmax(found / limits))
             yield check, name, found[worst], limits[worst], others[worst]

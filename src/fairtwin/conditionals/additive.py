@@ -6,7 +6,7 @@ import numpy as np
 
 from fairtwin._core.draws import distinct_rows
 from fairtwin.conditionals.arrays import combine, softmax
-from fairtwin.conditionals.base import Distribution, Fitted, Sample
+from fairtwin.conditionals.base import NOBODY, Distribution, Fitted, Persons, Sample
 from fairtwin.conditionals.basis import Basis, Term
 from fairtwin.conditionals.distributions import Labels, Pieces
 from fairtwin.conditionals.location_scale import ADDITIVE, SPREAD, LocationScale, Rounded
@@ -78,7 +78,7 @@ class AdditiveFit(Fitted):
         if self._n_classes > 1:
             self._fit_logit(sample, first=False)
 
-    def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Distribution:
+    def law(self, parents: np.ndarray, group: int, people: Persons = NOBODY) -> Distribution:
         """Return the distribution in ``group`` for each row of ``parents``."""
         body = None if self.body is None else self.body.law(parents, group)
         if self._n_classes == 1 and body is not None:

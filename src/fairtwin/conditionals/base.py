@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -181,6 +181,16 @@ class Conditional(BaseEstimator):
         """
         raise NotImplementedError
 
+    def twin_law(
+        self, parents: np.ndarray, own_parents: np.ndarray, own_group: int, fixed: list[int]
+    ) -> Distribution:
+        """Return the distribution for twins with ``parents``, in the reference group.
+
+        The other arguments describe their people. ``fixed`` lists the parents that do not move: if
+        one is missing, it has the same unknown value for the twin as for the person.
+        """
+        return self.law(parents, 0)
+
     def refit(self, sample: Sample) -> Self:
         """Return a copy fitted to a resample of the training rows. It may keep earlier choices."""
         return clone(self).fit(sample)
@@ -192,10 +202,25 @@ class Conditional(BaseEstimator):
         return target.quantile(ranks)
 
 
+class Persons(NamedTuple):
+    """What is known of the real people behind some rows.
+
+    ``values`` is as ``own`` in :meth:`Conditional.law`. The rest is as in its ``twin_law``.
+    """
+
+    values: np.ndarray | None = None
+    parents: np.ndarray = np.zeros((0, 0))
+    group: int = 0
+    fixed: tuple[int, ...] = ()
+
+
+NOBODY = Persons()
+
+
 class Fitted:
     """Base of the parts of the built-in models. Each is fitted when it is constructed."""
 
-    def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Distribution:
+    def law(self, parents: np.ndarray, group: int, people: Persons = NOBODY) -> Distribution:
         """Do as :meth:`Conditional.law`."""
         raise NotImplementedError
 

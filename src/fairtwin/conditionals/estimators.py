@@ -9,7 +9,7 @@ import numpy as np
 from fairtwin._core.outliers import usual_range
 from fairtwin._core.threads import one_thread
 from fairtwin.conditionals.additive import AdditiveFit
-from fairtwin.conditionals.base import Conditional, Distribution, Fitted, Learn, Sample
+from fairtwin.conditionals.base import Conditional, Distribution, Fitted, Learn, Persons, Sample
 from fairtwin.conditionals.candidates import fit_hybrid, fit_line
 from fairtwin.conditionals.distributions import Pieces
 from fairtwin.conditionals.forest import ForestFit
@@ -63,7 +63,14 @@ class _Estimator(Conditional):
     def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Distribution:
         """Return the distribution in ``group`` for each row of ``parents``."""
         with one_thread():
-            return self.model_.law(parents, group, own)
+            return self.model_.law(parents, group, Persons(own))
+
+    def twin_law(
+        self, parents: np.ndarray, own_parents: np.ndarray, own_group: int, fixed: list[int]
+    ) -> Distribution:
+        """Return the twins' distribution. A missing fixed parent is imputed as for the person."""
+        with one_thread():
+            return self.model_.law(parents, 0, Persons(None, own_parents, own_group, tuple(fixed)))
 
     def counterparts(
         self, values: np.ndarray, ranks: np.ndarray, source: Distribution, target: Distribution

@@ -9,7 +9,7 @@ from scipy.special import ndtr
 from fairtwin._core.clusters import as_codes
 from fairtwin._core.draws import row_keys
 from fairtwin.conditionals.arrays import count_below
-from fairtwin.conditionals.base import Distribution, Fitted, Sample
+from fairtwin.conditionals.base import NOBODY, Distribution, Fitted, Persons, Sample
 from fairtwin.conditionals.distributions import Derived, Labels, Pieces
 
 #: The ranks at which bins end. They are closer in the tails, where values lie far apart.
@@ -49,10 +49,10 @@ class ForestFit(Fitted):
             for group, rows in sample.by_group()
         ]
 
-    def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Distribution:
+    def law(self, parents: np.ndarray, group: int, people: Persons = NOBODY) -> Distribution:
         """Return the distribution in ``group`` for each row of ``parents``."""
         forest = self.forests[group]
-        shares = forest.probabilities(parents, own)
+        shares = forest.probabilities(parents, people.values)
         return Labels(shares) if self._nominal else _binned(shares, forest.ordered, forest.ends)
 
 

@@ -45,6 +45,8 @@ _TABLE_ROWS = 10
 _SMOOTH = 0.25
 #: A bound, or a table of labels, needs this many rows that would break it with another's parent.
 _CROSSINGS = 20
+#: A bound with a constant needs as many rows on it, with this many values of the parent.
+_POINTS_ON_A_LINE = 5
 #: A trend is sought in this many rows, and then fitted to this many.
 _TREND_SEARCH_ROWS, _TREND_ROWS = 1000, 50_000
 #: Its slopes are rounded within about this many standard errors.
@@ -162,16 +164,26 @@ def find_formula(sample: Sample) -> Equation | None:
     return best
 
 
-def find_bounds(sample: Sample) -> tuple[list[int], list[int]]:
-    """List the parents that the variable is never below, and those that it is never above."""
-    floors: list[int] = []
-    caps: list[int] = []
+def find_bounds(sample: Sample) -> tuple[dict[int, float], dict[int, float]]:
+    """Find the parents that the variable is never below, and those that it is never above.
+
+    Each comes with a constant, as -18 in "tenure is at most age - 18". It is 0 unless many rows,
+    with several values of the parent, lie on such a line.
+    """
+    floors: dict[int, float] = {}
+    caps: dict[int, float] = {}
     for at in [] if sample.n_labels else sample.numeric:
         for sign, found in ((1, floors), (-1, caps)):
             values, parent = sign * sample.values, sign * sample.parents[:, at]
-            mismatched = np.roll(parent, len(parent) // 3)
-            if not (values < parent).any() and np.sum(values < mismatched) >= _CROSSINGS:
-                found.append(at)
+            offset = np.rint(np.fmin.reduce(values - parent))
+            on_line = parent[values == parent + offset]
+            piled = len(on_line) >= _CROSSINGS and len(np.unique(on_line)) >= _POINTS_ON_A_LINE
+            if not piled or (values < parent + offset).any():
+                offset = 0.0
+            bound = parent + offset
+            mismatched = np.roll(bound, len(bound) // 3)
+            if not (values < bound).any() and np.sum(values < mismatched) >= _CROSSINGS:
+                found[at] = float(sign * offset)
     return floors, caps
 
 

@@ -8,7 +8,7 @@ from scipy.special import ndtr, ndtri
 
 from fairtwin._core.rounding import on_grid
 from fairtwin.conditionals.arrays import combine, quantiles
-from fairtwin.conditionals.base import Distribution, Fitted, Sample
+from fairtwin.conditionals.base import NOBODY, Distribution, Fitted, Persons, Sample
 from fairtwin.conditionals.basis import Basis, Term
 from fairtwin.conditionals.learners import Regressor
 from fairtwin.conditionals.smoother import FEW_UPDATES, UPDATES, Prior, Smoother
@@ -172,7 +172,7 @@ class LocationScale(Fitted):
         self._round(fit, smoother, starts, FEW_UPDATES)
         self._store(fit, sample)
 
-    def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> "Rounded":
+    def law(self, parents: np.ndarray, group: int, people: Persons = NOBODY) -> "Rounded":
         """Return the distribution in ``group`` for each row of ``parents``."""
         centre, log_spread = combine(self._basis(parents), self._coefficients[group]).T
         if self._learner is not None:

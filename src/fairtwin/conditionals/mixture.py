@@ -6,7 +6,7 @@ from scipy.special import ndtri
 from fairtwin._core.imputation import normal_scores
 from fairtwin._core.rounding import on_grid
 from fairtwin.conditionals.arrays import bisect, sigmoid, softmax
-from fairtwin.conditionals.base import Distribution, Fitted, Sample
+from fairtwin.conditionals.base import NOBODY, Distribution, Fitted, Persons, Sample
 from fairtwin.conditionals.distributions import Labels
 from fairtwin.conditionals.support import Support
 
@@ -210,7 +210,7 @@ class MixtureNetwork(Fitted):
         steps = _FURTHER_STEPS + min(_FURTHER_PASSES * len(sample.values) // _BATCH, self._steps)
         self._train(sample, np.zeros(len(sample.values), dtype=bool), steps)
 
-    def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Distribution:
+    def law(self, parents: np.ndarray, group: int, people: Persons = NOBODY) -> Distribution:
         """Return the distribution in ``group`` for each row of ``parents``."""
         outputs = _forward(self._weights, self._given(parents, np.full(len(parents), group)))
         if self._support is None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from fairtwin._core.association import ties_stay_within
 from fairtwin.conditionals.arrays import pick, spread_evenly
-from fairtwin.conditionals.base import Distribution, Fitted, Learn, Sample
+from fairtwin.conditionals.base import NOBODY, Distribution, Fitted, Learn, Persons, Sample
 from fairtwin.conditionals.distributions import Derived, Labels
 from fairtwin.conditionals.support import edges_by_count
 
@@ -44,9 +44,9 @@ class Nested(Fitted):
         self._model = self._model.refit(sample)
         self._factors = _factors(_tables(self._model, sample, [self._parent])[0], *self._settings)
 
-    def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Distribution:
+    def law(self, parents: np.ndarray, group: int, people: Persons = NOBODY) -> Distribution:
         """Return the distribution in ``group`` for each row of ``parents``."""
-        before = self._model.law(parents, group, own).probabilities
+        before = self._model.law(parents, group, people).probabilities
         return Labels(_corrected(before, self._factors, parents[:, self._parent]))
 
 
@@ -77,7 +77,10 @@ def with_nesting(model: Fitted, sample: Sample) -> Fitted:
 
 
 def _probabilities(model: Fitted, sample: Sample) -> np.ndarray:
-    return sample.evaluate(lambda rows, g: model.law(rows.parents, g, rows.values).probabilities)
+    def predict(rows: Sample, group: int) -> np.ndarray:
+        return model.law(rows.parents, group, Persons(rows.values)).probabilities
+
+    return sample.evaluate(predict)
 
 
 def _tables(model: Fitted, sample: Sample, parents: list[int]) -> list[np.ndarray]:
@@ -143,9 +146,9 @@ class HeapsByLabel(Fitted):
     def _update(self, sample: Sample) -> None:
         self.model = self.model.refit(self._dequantised(sample))
 
-    def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Distribution:
+    def law(self, parents: np.ndarray, group: int, people: Persons = NOBODY) -> Distribution:
         """Return the distribution in ``group`` for each row of ``parents``."""
-        continuous, parts = self.model.law(parents, group), self._by_label(parents)
+        continuous, parts = self.model.law(parents, group, people), self._by_label(parents)
 
         def quantile(ranks: np.ndarray) -> np.ndarray:
             points = continuous.quantile(ranks)

@@ -10,7 +10,7 @@ from fairtwin._core.association import correlation_ratio
 from fairtwin._core.imputation import Imputer
 from fairtwin._core.outliers import bounds
 from fairtwin._core.rounding import on_grid
-from fairtwin.conditionals.base import Distribution, Fitted, Learn, Sample
+from fairtwin.conditionals.base import NOBODY, Distribution, Fitted, Learn, Persons, Sample
 from fairtwin.conditionals.basis import Basis, Term
 from fairtwin.conditionals.smoother import Prior, Smoother
 
@@ -61,11 +61,15 @@ class Prepared(Fitted):
         self._design_effect = _design_effect(sample := self._encoded_sample(sample))
         self.model = learn(self._discounted(sample))
 
-    def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Distribution:
+    def law(self, parents: np.ndarray, group: int, people: Persons = NOBODY) -> Distribution:
         """Return the distribution in ``group`` for each row of ``parents``."""
-        groups = np.full(len(parents), group)
-        parents = self._imputation(parents, groups).clip(*self._limits)
-        return self.model.law(self._encoded(parents, groups, self._encodings), group, own)
+        groups, fixed = np.full(len(parents), group), list(people.fixed)
+        incomplete, parents = np.isnan(parents[:, fixed]).any(), self._imputation(parents, groups)
+        if incomplete:  # Imputing it from the twin's group and parents would make it move.
+            own = self._imputation(people.parents, np.full(len(parents), people.group))
+            parents[:, fixed] = own[:, fixed]
+        parents = parents.clip(*self._limits)
+        return self.model.law(self._encoded(parents, groups, self._encodings), group, people)
 
     def _update(self, sample: Sample) -> None:
         sample = self._imputation.training(sample)

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from scipy.stats import logistic
 
-from fairtwin.conditionals.base import Distribution, Fitted, Learn, Sample
+from fairtwin.conditionals.base import NOBODY, Distribution, Fitted, Learn, Persons, Sample
 from fairtwin.conditionals.distributions import Derived, Labels, Pieces, either
 from fairtwin.conditionals.formulas import Equation, robust_sd
 from fairtwin.conditionals.support import Support
@@ -35,7 +35,7 @@ class Identity(Fitted):
     def _update(self, sample: Sample) -> None:
         self.fallback = self.fallback and self.fallback.refit(self._incomplete(sample))
 
-    def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Distribution:
+    def law(self, parents: np.ndarray, group: int, people: Persons = NOBODY) -> Distribution:
         """Return a point mass for each row. Without a fallback, it is NaN where undefined."""
         points = self._formula(parents, group)
 
@@ -48,7 +48,7 @@ class Identity(Fitted):
             exact = Labels(1.0 * (points[:, None] == np.arange(self._n_labels)))
         if self.fallback is None:
             return exact
-        return either(np.isnan(points), self.fallback.law(parents, group, own), exact)
+        return either(np.isnan(points), self.fallback.law(parents, group, people), exact)
 
     def _incomplete(self, sample: Sample) -> Sample:
         undefined = np.isnan(self._formula(sample.parents, sample.groups))
@@ -61,7 +61,8 @@ class Detrended(Fitted):
     No model of the whole variable would resolve so small a residual.
 
     Someone who lacks a parent of the trend gets a logistic distribution, as wide as the variable's
-    own, around the trend at that parent's mean. So she moves as the groups' means differ.
+    own, around the trend at that parent's mean. A twin gets the reference group's mean
+    only if the parent moves.
     """
 
     def __init__(self, trend: Equation, support: Support, learn: Learn, sample: Sample) -> None:
@@ -72,12 +73,15 @@ class Detrended(Fitted):
     def _update(self, sample: Sample) -> None:
         self.model = self.model.refit(self._residuals(sample))
 
-    def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Distribution:
+    def law(self, parents: np.ndarray, group: int, people: Persons = NOBODY) -> Distribution:
         """Return the distribution in ``group`` for each row of ``parents``."""
-        filled = np.where(np.isnan(parents), self._means[group], parents)
-        trend = np.nan_to_num(self._trend(filled, group))
+        is_fixed = np.isin(np.arange(parents.shape[1]), people.fixed)
+        means = np.where(is_fixed, self._means[people.group], self._means[group])
+        trend = np.nan_to_num(self._trend(np.where(np.isnan(parents), means, parents), group))
         rounded, nearest = self._support.grid.nearest, self._support.nearest
-        residual = self.model.law(parents, group, None if own is None else rounded(own - trend))
+        if people.values is not None:
+            people = people._replace(values=rounded(people.values - trend))
+        residual = self.model.law(parents, group, people)
         law = Derived(
             lambda values: residual.interval(rounded(values - trend)),
             lambda ranks: nearest(trend + residual.quantile(ranks)),
@@ -122,8 +126,8 @@ class Bounded(Fitted):
         The training rows.
     formula : Equation or None
         What the variable often equals.
-    bounds : tuple of list
-        The parents that are floors, and those that are caps.
+    bounds : tuple of dict
+        The parents that are floors, and those that are caps, each with a constant to add to it.
     support : Support
         The variable's values.
     learn, learn_plain : callable
@@ -134,12 +138,12 @@ class Bounded(Fitted):
         self,
         sample: Sample,
         formula: Equation | None,
-        bounds: tuple[list[int], list[int]],
+        bounds: tuple[dict[int, float], dict[int, float]],
         support: Support,
         learn: Learn,
         learn_plain: Learn,
     ) -> None:
-        self._formula, (self._floors, self._caps) = formula, bounds
+        self._formula, self._bounds = formula, bounds
         self._tolerance = 0.0 if formula is None else formula.tolerance
         self._has_excess, learners = False, {"rest": learn, "side": learn_plain}
         if formula is not None:
@@ -163,17 +167,20 @@ class Bounded(Fitted):
         parts = self._split(sample)
         self._models = {name: model.refit(parts[name]) for name, model in self._models.items()}
 
-    def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Distribution:
+    def law(self, parents: np.ndarray, group: int, people: Persons = NOBODY) -> Distribution:
         """Return the distribution in ``group`` for each row of ``parents``."""
-        floor = np.fmax.reduce(parents[:, self._floors], axis=1, initial=-np.inf)
-        cap = np.fmin.reduce(parents[:, self._caps], axis=1, initial=np.inf)
+        floors, caps = (parents[:, [*each]] + [*each.values()] for each in self._bounds)
+        floor = np.fmax.reduce(floors, axis=1, initial=-np.inf)
+        cap = np.fmin.reduce(caps, axis=1, initial=np.inf)
         least, most = self._support.at_least(floor), self._support.at_most(cap)
         shares, results = np.zeros((len(parents), 3)), np.full(len(parents), np.nan)
         if self._formula is not None:
             results = self._formula(parents, group)
-            sides = None if own is None else _side(own, results, self._tolerance)
-            labels = None if sides is None else np.searchsorted(self._seen, sides)
-            shares[:, self._seen] = self._models["side"].law(parents, group, labels).probabilities
+            sided = people
+            if people.values is not None:
+                sides = _side(people.values, results, self._tolerance)
+                sided = people._replace(values=np.searchsorted(self._seen, sides))
+            shares[:, self._seen] = self._models["side"].law(parents, group, sided).probabilities
             possible = (results >= self._possible[0]) & (results <= self._possible[1])
             shares[:, _EQUAL] = (shares[:, _EQUAL] + _LEAST) * possible
         # Where the formula is undefined, every value counts as below it.
@@ -187,8 +194,8 @@ class Bounded(Fitted):
         ends[:, _EQUAL, stuck] = np.where(np.isinf(least), floor, np.minimum(least, cap))[stuck]
         shares[stuck, _EQUAL] = 1.0
         shares /= shares.sum(axis=1, keepdims=True)
-        rest = self._models["rest"].law(parents, group, own)
-        excess = self._models["excess"].law(parents, group, own) if self._has_excess else None
+        rest = self._models["rest"].law(parents, group, people)
+        excess = self._models["excess"].law(parents, group, people) if self._has_excess else None
         ends, ranks = ends.swapaxes(1, 2), np.zeros((2, *shares.shape))
         for at, law in [(_BELOW, rest), (_ABOVE, excess or rest)]:
             if shares[:, at].any():

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from fairtwin.conditionals.arrays import bisect, pick
-from fairtwin.conditionals.base import Distribution, Fitted, Sample
+from fairtwin.conditionals.base import NOBODY, Distribution, Fitted, Persons, Sample
 from fairtwin.conditionals.distributions import Labels
 from fairtwin.conditionals.support import Support
 
@@ -32,9 +32,11 @@ class Blend(Fitted):
     def _update(self, sample: Sample) -> None:
         self.models = {name: each.refit(sample) for name, each in self.models.items()}
 
-    def law(self, parents: np.ndarray, group: int, own: np.ndarray | None = None) -> Distribution:
+    def law(self, parents: np.ndarray, group: int, people: Persons = NOBODY) -> Distribution:
         """Return the distribution in ``group`` for each row of ``parents``."""
-        laws = [(self.weights[k], each.law(parents, group, own)) for k, each in self.models.items()]
+        laws = [
+            (self.weights[k], each.law(parents, group, people)) for k, each in self.models.items()
+        ]
         if self.support is None:
             return Labels(np.sum([weight * law.probabilities for weight, law in laws], axis=0))
         return laws[0][1] if len(laws) == 1 else _Blended(laws, self.support)

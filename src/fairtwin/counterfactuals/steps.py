@@ -39,6 +39,8 @@ class Step:
         variable's sensitive parents share one. The reference group's is 0.
     unaffected : ndarray
         For each group, whether it agrees with the reference group on those parents.
+    fixed : list of int
+        The positions of the parents that never move.
     dummies : tuple
         The 0/1 columns that encode it, if any.
     thresholds : tuple of Threshold
@@ -52,6 +54,7 @@ class Step:
     model: Conditional
     laws: np.ndarray
     unaffected: np.ndarray
+    fixed: list[int]
     dummies: tuple[Hashable, ...] = ()
     thresholds: tuple[Threshold, ...] = ()
     remainder: Remainder | None = None
@@ -110,7 +113,10 @@ class Step:
         carry = _change_labels if column.n_labels else self._match_quantiles
         for law, rows in self._batches(groups, people[column.name]):
             own, before, after = moved[rows], self.inputs(people, rows), self.inputs(twins, rows)
-            laws = self.model.law(before, law, own), self.model.law(after, 0)
+            laws = (
+                self.model.law(before, law, own),
+                self.model.twin_law(after, before, law, self.fixed),
+            )
             strengths = None if correlations is None else correlations[rows]
             new = carry(own, laws, draws[:, rows], strengths)
             if column.levels is not None:

@@ -30,7 +30,7 @@ from fairtwin.counterfactuals.compositions import find_remainders
 from fairtwin.counterfactuals.continuous import Continuum, ExtrapolationWarning, Target
 from fairtwin.counterfactuals.copies import Encoded, FittingRows
 from fairtwin.counterfactuals.steps import Step
-from fairtwin.counterfactuals.thresholds import Threshold, find_thresholds
+from fairtwin.counterfactuals.thresholds import find_thresholds
 from fairtwin.graph import CausalGraph, GraphLike
 
 CONDITIONALS = {"hybrid": Hybrid, "additive": Additive, "forest": Forest, "linear": Linear}
@@ -109,13 +109,20 @@ class GraphWalk(TwinMethod):
 
         The twin's value is flagged if under one in a thousand people with the same parents of the
         attribute lie beyond it, or if it is outside the fitted values or in a wide gap between
-        them. So is a new person whose own value is far from all the fitted ones. ``transform``
-        warns of these cases.
+        them. So is a value too near a jump for the data to tell on which side it lies, and a new
+        person whose own value is far from all the fitted ones. ``transform`` warns of these cases.
         """
-        frame, continuum = as_frame(X), self._continuum()
-        law = self.law(continuum.columns[0], frame)
-        flags = continuum.unsupported(frame, law, continuum.targets(frame))
+        frame = as_frame(X)
+        flags = self._unsupported(frame, self._continuum().targets(frame))
         return pd.Series(flags, frame.index, name="outside_support")
+
+    def _unsupported(self, frame: pd.DataFrame, targets: np.ndarray) -> np.ndarray:
+        name = self.groups_.columns[0]
+        flags = self._continuum().unsupported(frame, self.law(name, frame), targets)
+        moves = targets != frame[name].to_numpy(float)
+        for threshold in (each for step in self.steps_.values() for each in step.thresholds):
+            flags |= moves & (threshold.low < targets) & (targets < threshold.high)
+        return flags
 
     def relabel(self, X: Frame) -> pd.DataFrame:
         """Set the sensitive attribute to the reference, and nothing else: the naive twin."""
@@ -211,8 +218,8 @@ class GraphWalk(TwinMethod):
             step.laws = _pool_unobserved(name, step.laws, training.groups[observed])
             step.remainder = remainders.get(name)
             if self.is_continuous and (attribute := self.groups_.columns[0]) in causes[name]:
-                jumps = find_thresholds(step.sample(values, fitting), causes[name].index(attribute))
-                step.thresholds = tuple(Threshold(attribute, value) for value in jumps)
+                sample, parent = step.sample(values, fitting), causes[name].index(attribute)
+                step.thresholds = find_thresholds(sample, parent, attribute)
         for step in self._models().values():
             step.model = step.model.fit(step.sample(values, fitting))
 
@@ -232,7 +239,9 @@ class GraphWalk(TwinMethod):
         """Set up a step whose model conditions on ``parents`` and on ``proxies`` for them."""
         given = [*parents, *proxies]
         others = [self.columns_[name] for name in given if name not in self.groups_.reference]
-        return Step(column, others, model, self._laws(given), unaffected=self._laws(parents) == 0)
+        moving = [*self.groups_.columns, *self.variables_]  # Its parents have come before it.
+        fixed = [at for at, parent in enumerate(others) if parent.name not in moving]
+        return Step(column, others, model, self._laws(given), self._laws(parents) == 0, fixed)
 
     def _laws(self, parents: list[Hashable]) -> np.ndarray:
         """Number the groups by their values of the sensitive columns among ``parents``."""
@@ -257,10 +266,11 @@ class GraphWalk(TwinMethod):
         if not self.is_continuous:
             return {}
         name, targets = self.groups_.columns[0], self._continuum().targets(frame)
-        if self._continuum().unsupported(frame, self.law(name, frame), targets).any():
+        if self._unsupported(frame, targets).any():
             message = (
                 f"Some twins or their people have a value of {name!r} that nobody like them has, "
-                "so the twins are extrapolations. method.outside_support(X) tells which."
+                "or one at which another column jumps. Those twins are extrapolations, and "
+                "method.outside_support(X) tells which they are."
             )
             warnings.warn(message, ExtrapolationWarning, stacklevel=5)
         return {name: targets}
