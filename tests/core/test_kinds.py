@@ -77,3 +77,9 @@ def test_categories_of_floats_are_amounts_unless_they_are_a_few_codes():
 )
 def test_counts_are_amounts_but_labels_with_stray_codes_are_not(values, amount):
     assert is_amount(pd.Series(values)) == amount
+
+
+def test_a_categorical_of_floats_that_is_declared_ordinal_keeps_to_its_categories():
+    values = pd.Series(pd.Categorical([0.5, 1.25, 4.0] * 3, ordered=True), name="years")
+    assert Column.learn(values, "ordinal").levels.tolist() == [0.5, 1.25, 4.0]
+    assert Column.learn(values).levels is None

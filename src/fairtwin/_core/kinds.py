@@ -100,7 +100,7 @@ class Column(Storable):
         inferred = infer_kind(values)
         kind = kind or inferred
         require_choice(f"The kind of {values.name!r}", kind, KINDS)
-        categorical = values.dtype == "category" and inferred != "continuous"
+        categorical = values.dtype == "category" and (inferred != "continuous" or kind == "ordinal")
         if kind != "nominal" and inferred != "nominal" and not categorical:
             return cls(values.name, kind, None, allow_missing)
         if kind != "nominal" and not categorical:

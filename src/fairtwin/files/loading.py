@@ -93,4 +93,7 @@ def _load_skops(path: Path, trust: list[str]) -> Any:
     try:
         return skops.io.load(path, trusted=trust)
     except (ImportError, AttributeError) as error:
-        raise ValueError(f"{path.name} needs code that is not installed: {error}.") from None
+        raise ValueError(
+            f"{path.name} needs code that is not installed: {error}. Install it or, if another "
+            "version saved the model, fit it again."
+        ) from None
