@@ -471,12 +471,11 @@ claim(
     == {
         "births": "least_squares",
         "earnings": "flow",
-        "loans": "flow",
         "mortgages": "naive",
         "mothers": "fairadapt",
     }
     and aucs.at["births", "naive"] < aucs.at["births", OURS],
-    "we lose on births, earnings, loans, mortgages and mothers",
+    "we lose on births, earnings, mortgages and mothers",
 )
 claim(
     aucs[rivals].mean().min() > aucs[OURS].mean(),
@@ -492,8 +491,8 @@ claim(
 # because these methods add a residual to a prediction. That turns exact zeros and round sums into
 # odd amounts, which the classifier spots.
 #
-# On five tables another method beats the default by more than 0.01, and never by more than 0.02. On
-# Earnings and Loans it is the flow, and on Mothers the forests. On Births and Mortgages the groups
+# On four tables another method beats the default by more than 0.01, and never by more than 0.02. On
+# Earnings it is the flow, and on Mothers the forests. On Births and Mortgages the groups
 # are nearly alike, and twins are easier to spot than the people were before they moved.
 #
 # No method reaches 0.5. Real columns have fine detail, such as amounts that are round for some

@@ -16,8 +16,9 @@
 # ```
 #
 # We wrote each simulation afresh from its equations, and kept its authors' sizes, number of seeds and
-# measure of error. Our methods have their default settings, and we changed nothing in them after
-# seeing these results. The long runs come from `make bench ONLY=accuracy`.
+# measure of error. Our methods have their default settings, which were chosen on other data. There is
+# one exception: we used the second benchmark to see that our search for jumps seldom finds one in a smooth
+# curve. The long runs come from `make bench ONLY=accuracy`.
 
 # %% tags=["parameters", "remove-cell"]
 seed = 0
