@@ -1,6 +1,7 @@
 """Write the reference of a module from its public names, so that none can be left out."""
 
 import inspect
+from functools import cached_property
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -41,8 +42,11 @@ def module(env: BuildEnvironment, name: str) -> str:
 
 def skip_member(app: Sphinx, what: str, name: str, member: Any, skip: bool, options: Any) -> bool:
     """Leave out the methods that a class gets from scikit-learn or from Python itself."""
-    function = member.fget if isinstance(member, property) else member
-    return skip or not str(getattr(function, "__module__", "")).startswith("fairtwin")
+    if isinstance(member, property):
+        member = member.fget
+    elif isinstance(member, cached_property):
+        member = member.func
+    return skip or not str(getattr(member, "__module__", "")).startswith("fairtwin")
 
 
 def keep_quotes(app: Sphinx, domain: str, kind: str, content: Any) -> None:

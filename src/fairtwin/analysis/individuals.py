@@ -247,7 +247,7 @@ class Explanation:
 
     @property
     def verdict(self) -> Verdict:
-        """The verdict if ranks are preserved: ``"changes"``, ``"stays"`` or ``"cannot tell"``."""
+        """One of ``"changes"``, ``"stays"`` and ``"cannot tell"``, if ranks are preserved."""
         return self.curve["verdict"].iloc[0]
 
     @property

@@ -114,7 +114,7 @@ class Audit:
 
     @property
     def groups(self) -> pd.DataFrame:
-        """Each measure in each group: ``estimate``, ``low``, ``high``, ``n`` and ``too_small``."""
+        """Each measure's ``estimate``, ``low``, ``high``, ``n`` and ``too_small``, by group."""
         return self._of_source(pd.concat(self._by_group(), names=["metric"]))
 
     @property

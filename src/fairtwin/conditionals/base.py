@@ -90,7 +90,7 @@ class Sample:
 
     @property
     def size(self) -> int:
-        """The effective sample size: the number of rows, or the sum of their weights."""
+        """The effective sample size, which is the number of rows or the sum of their weights."""
         return round(self.counts.sum())
 
     @property

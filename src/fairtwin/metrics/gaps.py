@@ -20,7 +20,7 @@ _DOCSTRING = """{summary}
 Parameters
 ----------
 y_true, y_pred : array-like
-    Outcomes and decisions. Demographic parity does not read ``y_true``, which may be ``None``.
+    Outcomes and decisions. ``y_true`` may be ``None`` only for demographic parity.
 sensitive_features : column, table or dict of columns
     The groups. Several features give all their intersections.
 method : {{"between_groups", "to_overall"}}

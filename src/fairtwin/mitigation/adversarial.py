@@ -28,7 +28,7 @@ _ADVERSARY_TOTAL_RATE = 60.0
 
 @dataclass(eq=False, repr=False)
 class AdversarialDebiasing(Intervention):
-    """Train a network to keep an adversary from adversary_value the group (Zhang et al., 2018).
+    """Train a network to keep an adversary from guessing the group (Zhang et al., 2018).
 
     The network minimises its log loss minus ``strength`` times the adversary's. The adversary is
     a logistic regression on a sharpened score, as in the paper, fitted within each stratum: each

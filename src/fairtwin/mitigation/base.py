@@ -84,7 +84,8 @@ class Intervention(Storable, ClassifierMixin, BaseEstimator):
         X : DataFrame or array
             The features.
         y : array-like
-            The outcome, with two labels. ``FeatureRepair`` needs it only to train an estimator.
+            The outcome, with two labels. ``TwinRegressor`` takes an amount, and ``ScoreRepair``
+            takes either. ``FeatureRepair`` needs it only to train an estimator.
         sensitive_features : column, table or dict of columns, optional
             Each row's group. Several columns give their intersections.
         sample_weight : array-like, optional

@@ -17,8 +17,9 @@ from fairtwin.mitigation.postprocessor import PostProcessor
 class GroupThresholds(PostProcessor):
     """Give each group its own threshold (Hardt, Price and Srebro, 2016).
 
-    The thresholds maximise accuracy on the rows given to ``fit``, subject to the tolerance. The
-    search is exact, for any number of groups, and usually costs little more than sorting.
+    The thresholds maximise accuracy on the scores that they are learnt from, subject to the
+    tolerance. The search is exact, for any number of groups, and usually costs little more than
+    sorting.
 
     Under equalised odds a single threshold must equalise two rates, which is costly when the
     groups' ROC curves lie apart. The paper's remedy, ``randomized=True``, draws each person's
