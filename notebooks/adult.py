@@ -405,8 +405,9 @@ claim(
 # sequential transport, where we find {glue:text}`aware_fairadapt_parity:.2f` and
 # {glue:text}`aware_sequential_transport_parity:.2f`. The whole gap between our women and men is
 # {glue:text}`aware_gap:.2f`, and twins who keep their younger ages should close somewhat less than
-# that. The published sequential recipe also moves age and native country, and draws each label
-# afresh. {ref}`ch-replication` examines both columns.
+# that. The published sequential recipe gives people with tied values the highest of their ranks,
+# and it also moves age and native country. Both raise its figure. {ref}`ch-replication` examines
+# both columns.
 #
 # Second, optimal transport gives {glue:text}`aware_optimal_transport_parity:.2f` here and
 # {glue:text}`printed_transport:.2f` there. Ours closes about the whole gap, as it must. The

@@ -186,8 +186,8 @@ show_figure(
 )
 
 # %% [markdown]
-# Under the aware model, a Black student would need marks that almost nobody has. The unaware model
-# has one line, but most Black students are still below it.
+# Under the aware model, a Black student would need higher marks than anyone in the data has. The
+# unaware model has one line, but most Black students are still below it.
 #
 # ## The gap remains
 #

@@ -7,7 +7,7 @@
 # years, and a judge may read that number before deciding on bail. *What would it be, had he been
 # White?*
 #
-# Two things are new. A high score now *harms* the person. And the features are counts, mostly zero,
+# Two things are new. A high score now *harms* the person. And the features are counts, often zero,
 # that were themselves produced by the police and the courts.
 #
 # ```{admonition} Objectives
@@ -74,7 +74,8 @@ from fairtwin.replication import published_table
 # COMPAS is a commercial risk score. To examine it, journalists at ProPublica collected the records
 # of defendants in Broward County, Florida, and noted who was charged again within two years
 # {footcite:p}`larson2016`. We use their table, but **we do not audit COMPAS itself**. Twins need a
-# model that can score people who do not exist, and that one is secret. We train our usual two.
+# model that can score people who do not exist, and the COMPAS model is secret. We train our usual
+# two.
 #
 # As published, we keep every row, and set White defendants against all others. That lumps very
 # different groups together.
@@ -561,12 +562,14 @@ claim(list(clear) == ["spurious"], "only the spurious part clearly differs")
 
 # %% [markdown]
 # Each part of the gap in scores is close to that in the outcome ({numref}`tab-compas-added`). Only
-# the spurious part clearly differs. So the model adds little, which does not make its labels fair.
+# for the spurious part does the interval of the difference exclude zero, and then narrowly. So the
+# model adds little, which does not make its labels fair.
 #
-# The fall is not due to chance ({numref}`fig-compas-intervals`). The unaware model labels
-# {glue:text}`spared_estimate:.0%` of Non-White defendants high risk while sparing their twins (95%
-# interval {glue:text}`spared_low:.0%` to {glue:text}`spared_high:.0%`). Between groups dealt at
-# random, {glue:text}`placebo:.0%` of decisions flip, counting both directions.
+# The fall in score from defendant to twin is not due to chance ({numref}`fig-compas-intervals`).
+# The unaware model labels {glue:text}`spared_estimate:.0%` of Non-White defendants high risk while
+# sparing their twins (95% interval {glue:text}`spared_low:.0%` to {glue:text}`spared_high:.0%`). In
+# a placebo test, which assigns people to groups at random, only {glue:text}`placebo:.0%` of
+# decisions flip, counting both directions.
 #
 # ## What could change the verdict
 #
@@ -580,11 +583,12 @@ short = {name: COLUMN_NAMES[name] for name in [*juvenile, "priors_count"]}
 show_figure(
     plot_diagnostics(checks, labels=short),
     "fig-compas-checks",
-    "The twins pass every check: no dot lies beyond its limit. But the last three come near it, "
-    "which hints that the juvenile counts are related in ways that the graph leaves out. The margin "
-    "gives each check's value and its limit.",
-    alt="A dot for each check. Most are well within their limits. The last three, which "
-    "compare each juvenile count with the other two, are nearer to theirs.",
+    "The twins pass every check: no dot lies beyond its limit. But several come near it. Among "
+    "them are the last three, which hint that the juvenile counts are related in ways that the "
+    "graph leaves out. The margin gives each check's value and its limit.",
+    alt="A dot for each check, all within their limits. Nearest to a limit are the ranks of "
+    "juvenile felonies against their parents, the ranks of other juvenile offences against "
+    "non-parents, and the mean of prior offences.",
 )
 
 # %% [markdown]
@@ -642,9 +646,9 @@ claim(
 # Linking the juvenile counts changes little. Removing the one arrow from race to priors removes
 # most of the finding ({numref}`tab-compas-graphs`). As a description, that graph is wrong: at the
 # same age, the groups' priors do differ. But someone may hold that priors are a *legitimate* ground
-# however they came about, and arrive at much the same number (Exercise 1). Someone who thinks that
-# priors mainly record unequal policing will not. Twins cannot settle the argument, but they show
-# that it is about this one variable.
+# however they came about, and then even less of the finding is left (Exercise 1). Someone who
+# thinks that priors mainly record unequal policing will count all of it. Twins cannot settle the
+# argument, but they show that it is about this one variable.
 #
 # ```{admonition} In formal terms
 # :class: note
@@ -656,8 +660,8 @@ claim(
 # ## Had he been older?
 #
 # Age came up as a confounder, but we can also make it the sensitive attribute. It is a number, so
-# there is no reference group. We set it to a value, and each of its effects keeps its rank among
-# people of the new age. The graph stays the same.
+# there is no reference group. We set it to a value, and on each variable that age affects, the
+# person keeps his rank, now among people of the new age. The graph stays the same.
 
 # %%
 by_age = SequentialTransport(
@@ -682,10 +686,10 @@ panels[1].set(title="Mean of the test defendants", ylabel="")
 show_figure(
     fig,
     "fig-compas-age",
-    "The unaware model's risk score falls with age. It falls more slowly for twins, whose criminal "
-    "record grows as they age, than when only the age is changed (dashed). The dot is the man as he "
-    "is, and crosses mark ages that the data hardly cover. Bands are 95% confidence intervals, from "
-    "20 bootstrap refits.",
+    "The unaware model's risk score falls steadily when only the age is changed (dashed). For "
+    "twins, whose criminal record grows as they age, it falls less, and over part of their twenties "
+    "it rises. The dot is the man as he is, and crosses mark ages that the data hardly cover. Bands "
+    "are 95% confidence intervals, from 20 bootstrap refits.",
     alt="Two panels of score against age. A dashed line, for a change of age alone, falls steadily. "
     "The twins' line is below it at young ages and above it at old ones. For the man it peaks near "
     "his own age of 30. Crosses mark both ends.",

@@ -191,10 +191,10 @@ record("chance_501", chances.at[501, "flip_probability"])
 # %% [markdown]
 # The forests give student 501 a twin with a grade average of {glue:text}`twin_ugpa:.1f` and a test
 # score of {glue:text}`twin_lsat:.0f` ({numref}`tab-fairadapt-students`), close to what we counted.
-# Many students have exactly her marks, so together they fill a range of ranks. The library draws
-# her rank at random from that range, and another draw could give a slightly different twin. Over
-# all such draws, the unaware model accepts her twin with a probability of
-# {glue:text}`chance_501:.0%`, if ranks are kept.
+# Many students tie with her on grades, and many on the test, so each of her marks covers a range of
+# ranks. The library draws her rank at random from that range, and another draw could give a
+# slightly different twin. Over all such draws, the unaware model accepts her twin with a
+# probability of {glue:text}`chance_501:.0%`, if ranks are kept.
 #
 # Does keeping ranks find the true twin? We ask the simulation of {ref}`ch-naive`. The error is the
 # mean distance from the true twin, in standard deviations.

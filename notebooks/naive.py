@@ -152,9 +152,9 @@ claim(
 # ## A model that passes, and should not
 #
 # Only a simulation reveals true twins. In this one, belonging to group 1 adds one point to a grade,
-# and the grade feeds a test. The simulator draws each person's terms $U$, her *noise*, and then
-# computes her marks twice, once for each group. That gives both the person and her true twin. We
-# audit a model that reads only the test.
+# and both the grade and the group affect a test. The simulator draws each person's terms $U$, her
+# *noise*, and then computes her marks twice, once for each group. That gives both the person and
+# her true twin. We audit a model that reads only the test.
 
 # %%
 people = make_population("linear", n_simulated, random_state=seed)

@@ -379,9 +379,9 @@ claim(
 #
 # ## The cheapest twin need not be the true one
 #
-# Transport knows distances and nothing of causes. Simulate a world in which pay rises with age, and
-# group 1 is paid more at any age, the more so the older they are. The groups have the same ages,
-# and changing group cannot make anyone older.
+# Transport knows distances and nothing of causes. Simulate a world in which both groups start on
+# the same pay, but only group 1's pay rises with age. The groups have the same ages, and changing
+# group cannot make anyone older.
 
 # %%
 world = {

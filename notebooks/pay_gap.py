@@ -122,7 +122,7 @@ record("pay_explained", plain["total"] - plain["direct"])
 #
 # Turn the women into the men in three moves, and watch mean income.
 #
-# 1. Pay each woman as a man with her very education, family and job is paid. The rise is the
+# 1. Pay each woman as a man of her age, with her education, family and job, is paid. The rise is the
 #    **direct effect**.
 # 2. Give her also the education, family and job of men of her age. That is the **indirect effect**.
 # 3. Give her the men's ages too. This last difference is **spurious**: sex did not cause it.
@@ -192,9 +192,10 @@ claim(not gap.overlap["poor"].any(), "there are men like the women")
 # %% [markdown]
 # The third reader is answered: the spurious part cannot be told from zero
 # ({numref}`tab-pay-effects`). The mediators carry {glue:text}`pay_indirect_share:.0%` of the gap,
-# and {glue:text}`pay_direct_share:.0%` is direct, or {glue:text}`pay_direct_low:,.0f` to
-# {glue:text}`pay_direct_high:,.0f` dollars. The linear model puts about {glue:text}`pay_moved:,.0f`
-# more there, so the form of the model matters to the figure, though not to the conclusion.
+# and {glue:text}`pay_direct_share:.0%` is direct. The confidence interval of the direct effect runs
+# from {glue:text}`pay_direct_low:,.0f` to {glue:text}`pay_direct_high:,.0f` dollars. The linear
+# model's estimate of it is about {glue:text}`pay_moved:,.0f` dollars higher than the flexible
+# model's, so the form of the model matters to the figure, though not to the conclusion.
 #
 # The intervals suppose that no confounder is missing. The *robustness value* says how strong one
 # would have to be to explain an effect away: {glue:text}`pay_direct_robustness:.1%` for the direct
@@ -330,9 +331,10 @@ claim(
 
 # %% [markdown]
 # Most of this gap is direct, so hiding sex removes most of it from the predictions
-# ({numref}`tab-pay-price`), which it did not for Law or Adult. The repairs narrow what is left. The
-# error is at most {glue:text}`pay_price:.1%` above the aware model's, because income is hard to
-# predict in any case. That error is measured against incomes as they are, with the gap in them.
+# ({numref}`tab-pay-price`). Hiding the sensitive attribute removed about half of the gap for the
+# law students, and little of it in Adult. The repairs narrow what is left. The error is at most
+# {glue:text}`pay_price:.1%` above the aware model's, because income is hard to predict in any
+# case. That error is measured against incomes as they are, with the gap in them.
 #
 # ## What "direct" cannot mean
 #

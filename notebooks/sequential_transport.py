@@ -472,7 +472,10 @@ claim(
 #
 # `diagnose` looks for signs that the twins are wrong. It asks whether any twin lies where no White
 # student does, whether a classifier can tell twins from White students, and whether the ranks
-# behave as ranks should: evenly spread, and unrelated to the parents.
+# behave as ranks should: evenly spread, and unrelated to the parents. It also compares the twins'
+# means, and their shares of extreme values (*tails*), with the White students'. And it runs a
+# *placebo test*: it assigns people to groups at random, so that nobody should move, and measures
+# how far the method moves them.
 
 # %%
 checks = diagnose(method, test.X)
