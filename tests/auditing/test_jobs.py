@@ -304,3 +304,64 @@ def test_the_check_on_twins_takes_numeric_codes_as_labels_as_the_split_does():
     found = audit(table, **WHO, model=lambda rows: scale[rows["region_code"]], graph=graph)
     twins = found.comparisons.loc["twin_score", "F", "M"]
     assert (twins["verdict"], twins["difference"]) == ("measured", 0)
+
+
+@pytest.fixture(scope="module")
+def lapsing():
+    """Men's policies are shorter, and nothing else differs."""
+    rng = np.random.default_rng(0)
+    man = rng.random(2000) < 0.5
+    years = np.where(rng.random(2000) < 0.7 - 0.35 * man, 1, rng.uniform(0.1, 1, 2000))
+    mileage = rng.normal(12, 3, 2000)
+    return pd.DataFrame({"sex": np.where(man, "M", "F"), "mileage": mileage, "years": years})
+
+
+@pytest.mark.parametrize("fee", [0, 30])
+def test_a_fee_for_short_policies_is_not_called_a_use_of_the_group(lapsing, fee):
+    def tariff(rows):
+        return fee + 25 * rows["mileage"] * rows["years"]
+
+    found = audit(lapsing, **WHO, model=tariff, graph=[("sex", "mileage")], exposure="years")
+    assert "use of “sex” itself" not in repr(found) or not fee
+    assert ("reads “years”, which the graph leaves out" in repr(found)) == bool(fee)
+
+
+def test_premiums_that_are_mostly_a_fee_are_not_taken_for_rates(lapsing):
+    def tariff(rows):
+        return 120 + 100 * rows["years"]
+
+    for how in [{"model": tariff}, {"scores": "premium"}]:
+        with pytest.raises(ValueError, match="may be totals or rates"):
+            audit(lapsing.assign(premium=tariff), **WHO, **how, exposure="years")
+    found = audit(lapsing, **WHO, model=lambda rows: tariff(rows) / rows["years"], exposure="years")
+    sums = lapsing.assign(premium=tariff).groupby("sex").sum()
+    assert found.means.loc["model", "score"].to_dict() == pytest.approx(
+        (sums["premium"] / sums["years"]).to_dict()
+    )
+
+
+def test_a_rate_that_only_goes_with_the_exposure_is_a_rate(lapsing):
+    table = lapsing.assign(mileage=lapsing["mileage"] + 5 * lapsing["years"])
+    found = audit(table, **WHO, model=lambda rows: rows["mileage"], exposure="years")
+    assert "behave like rates" in found.notes[0]
+
+
+def test_the_split_names_its_pair_and_a_gap_that_runs_the_other_way(payroll):
+    underpaid = payroll.assign(pay=payroll["pay"] - 4000 * (payroll["sex"] == "M"))
+    means = underpaid.groupby(["sex", "job"])["pay"].mean()
+    for reference in "FM":
+        found = audit(
+            underpaid, sensitive="sex", reference=reference, outcome="pay", graph=[("sex", "job")]
+        )
+        direct = found.split.loc["direct"]
+        assert (direct["higher"], direct["lower"]) == ("M", "F")
+        assert direct["low"] < (means["M"] - means["F"]).mean() < direct["high"]
+        assert "other way: it is in favour of the “F” group" in found.summary["outcome"].through
+
+
+def test_a_bonus_that_most_women_lack_has_a_median_gap(payroll):
+    earners = payroll["pay"] > payroll["pay"].quantile(0.55)
+    bonuses = payroll.assign(pay=payroll["pay"].where(earners, 0))
+    women, men = bonuses.groupby("sex")["pay"].median()
+    found = audit(bonuses, **WHO, outcome="pay").comparisons.loc["median", "F", "M"]
+    assert women == 0 < men and found["difference"] == pytest.approx(-men)

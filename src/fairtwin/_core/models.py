@@ -12,6 +12,7 @@ from sklearn.base import is_regressor
 
 from fairtwin._core.checks import as_frame, listing, plain, require_aligned, require_columns
 from fairtwin._core.model_inputs import exog_names, find_columns, inputs_of, library, prepare
+from fairtwin._core.outcomes import implied_threshold, require_threshold
 from fairtwin._core.spelling import nearest_spelling
 from fairtwin._core.types import Label, Matrix, Model, Vector
 
@@ -138,6 +139,29 @@ class Scorer:
         if answer.size != len(answer) or not set(meant) <= set(classes) or len(labels) > 2:
             return None
         return np.array([label == classes[self._positive] for label in meant], dtype=bool)[codes]
+
+    def own_threshold(self, X: Matrix, scores: np.ndarray) -> float:
+        """Give the threshold at which ``predict`` cuts these rows' scores, or else 0.5."""
+        if (decisions := self.decisions(X)) is None:
+            return 0.5
+        untied = ~np.isclose(scores, 0.5)  # A tie goes to the first class, whichever is scored.
+        found = implied_threshold(scores[untied], decisions[untied])
+        return 0.5 if found is None else found
+
+    def threshold(self, given: float | None, X: Matrix, scores: np.ndarray) -> float:
+        """Check a threshold. The default of 0.5 must agree with the model's own decisions."""
+        threshold = require_threshold(given, scores)
+        if given is None:
+            self.require_default_threshold(X, scores)
+        return threshold
+
+    def require_default_threshold(self, X: Matrix, scores: np.ndarray) -> None:
+        """Raise if the model's own decisions on these rows are those of another threshold."""
+        if self.own_threshold(X, scores) != 0.5:
+            raise ValueError(
+                "The model's own `predict` does not cut its scores at 0.5. Set `threshold` to the "
+                "score above which a decision is positive."
+            )
 
     def columns(self, available: Sequence[Hashable]) -> list[Hashable] | None:
         """List the model's columns under a table's names for them, if their names are known."""

@@ -1,6 +1,7 @@
 """Read outcomes, decisions, scores and weights, and choose the positive label and threshold."""
 
 from collections.abc import Mapping
+from itertools import chain, count
 from numbers import Real
 
 import numpy as np
@@ -152,6 +153,22 @@ def require_threshold(threshold: float | None, scores: np.ndarray) -> float:
             "probabilities. Set `threshold` to the score above which a decision is positive."
         )
     return threshold
+
+
+def implied_threshold(scores: np.ndarray, decisions: np.ndarray) -> float | None:
+    """Find a threshold that gives the decisions, if there is one: 0.5, or else the shortest.
+
+    Examples
+    --------
+    >>> implied_threshold(np.array([0.18, 0.23, 0.6]), np.array([False, True, True]))
+    0.2
+    """
+    refused = np.max(scores[~decisions], initial=scores.min(initial=0) - 1)
+    accepted = np.min(scores[decisions], initial=scores.max(initial=1) + 1)
+    if refused >= accepted:
+        return None
+    shortest = chain([0.5], (round((refused + accepted) / 2, digits) for digits in count()))
+    return float(next(each for each in shortest if refused <= each < accepted))
 
 
 def effective_size(weights: np.ndarray) -> float:

@@ -13,7 +13,6 @@ from fairtwin._core.checks import as_list, require_count
 from fairtwin._core.draws import row_keys
 from fairtwin._core.kinds import learn_columns
 from fairtwin._core.models import Scorer
-from fairtwin._core.outcomes import require_threshold
 from fairtwin._core.seeds import Seed
 from fairtwin._core.types import Frame, Label, Model, Vector
 from fairtwin.analysis.cohort import Cohort
@@ -64,7 +63,7 @@ def flip_bounds(
     cohort, scorer = Cohort(method, X, sample_weight, clusters), Scorer(model, pos_label)
     people, groups = cohort.people, cohort.groups[cohort.moved]
     own = scorer(people)
-    threshold = require_threshold(threshold, own)
+    threshold = scorer.threshold(threshold, people, own)
     order = np.argsort(cohort.keys[cohort.moved], kind="stable")
     copies = _with_copies(people.take(order), _ROWS_FOR_BOUNDS)
     drawn = scorer(_matching(method).transform(copies)) > threshold
@@ -194,7 +193,7 @@ def placebo_flips(
     groups = np.unique(cohort.groups[cohort.moved])
     scorers = {name: Scorer(each, pos_label) for name, each in by_name(model).items()}
     for scorer in scorers.values() if threshold is None else ():
-        threshold = require_threshold(None, scorer(cohort.people))
+        threshold = scorer.threshold(None, cohort.people, scorer(cohort.people))
 
     def shares(placebo: TwinMethod, frame: pd.DataFrame, training: pd.DataFrame) -> np.ndarray:
         models, codes = scorers, method.groups_.encode(frame)

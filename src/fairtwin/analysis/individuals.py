@@ -13,7 +13,6 @@ import pandas as pd
 
 from fairtwin._core.checks import as_frame
 from fairtwin._core.models import Scorer
-from fairtwin._core.outcomes import require_threshold
 from fairtwin._core.seeds import Seed
 from fairtwin._core.types import Frame, Label, Model, Vector
 from fairtwin._core.wording import number, percent, quoted
@@ -64,7 +63,8 @@ def flip_probabilities(
     X : DataFrame
         People. Those in the reference group are left out of the result.
     threshold : float, optional
-        The score above which a decision is positive: 0.5, if scores lie between 0 and 1.
+        The score above which a decision is positive: 0.5, if scores lie between 0 and 1. It must
+        be given if the model's own ``predict`` cuts elsewhere.
     rank_correlation : float, or an array with one for each moved row
         How far ranks are preserved, from 1 (exactly) to 0 (not at all).
         See :meth:`~fairtwin.counterfactuals.TwinMethod.sample`.
@@ -100,7 +100,7 @@ def flip_probabilities(
     """
     people, scorer = moved_rows(method, X), Scorer(model, pos_label)
     own = scorer(people)
-    threshold = require_threshold(threshold, own)
+    threshold = scorer.threshold(threshold, people, own)
 
     def measure(fitted: TwinMethod, score: Scorer = scorer) -> np.ndarray:
         drawn = _twin_scores(fitted, score, people, n_draws, rank_correlation)
@@ -372,7 +372,7 @@ def explain(
         raise ValueError(f"certainty must be between 0.5 and 1, not {certainty!r}.")
     row, scorer = moved_rows(method, _one_row(as_frame(X), person)), Scorer(model, pos_label)
     own = scorer(row)
-    threshold = require_threshold(threshold, own)
+    threshold = scorer.threshold(threshold, row, own)
     curve = flip_probabilities(
         method,
         model,

@@ -80,7 +80,8 @@ def counterfactual_intervals(
     confidence : float
         The share of samples in which an interval should cover the truth.
     threshold : float, optional
-        The score above which a decision is positive: 0.5, if scores lie between 0 and 1.
+        The score above which a decision is positive: 0.5, if scores lie between 0 and 1. It must
+        be given if the model's own ``predict`` cuts elsewhere.
     pos_label : label, optional
         The positive outcome, where outcomes are not 0 and 1. A classifier scores that class.
     n_jobs : int, optional
@@ -223,6 +224,9 @@ class _CohortMetrics:
             self._models[name], self.scores[name] = scorer, scorer(cohort.frame)
         scores = np.concatenate(list(self.scores.values()))
         self._threshold = settle_threshold(threshold, scores, y, pos_label)
+        if threshold is None and self._threshold is not None:
+            for name, scorer in self._models.items():
+                scorer.require_default_threshold(cohort.frame, self.scores[name])
         self._truth = as_truth(y, "y", pos_label, self._threshold)
 
     def estimate(self) -> Results:

@@ -214,8 +214,6 @@ def _omitted_columns(study: Description, scoring: Scoring) -> list[Hashable]:
     if model is None or study.graph is None:
         return []
     held = [*study.graph.nodes, *study.mirrors]
-    if scoring.per_exposure:
-        held.append(study.weights)
     outside = [name for name in study.inputs if name not in held]
 
     def reacts(names: list[Hashable], rows: pd.Index) -> np.ndarray:

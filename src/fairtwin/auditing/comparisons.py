@@ -174,7 +174,8 @@ def main_measures(
     name = "mean_outcome" if scoring.source == "outcome" else "mean_score"
     found = {name: compare(name, values=values)}
     is_recorded = scoring.model is None and scoring.outcome is None and not scoring.per_exposure
-    if is_recorded and (scoring.scores != 0).mean() > 0.5:  # As in a payroll, most have some.
+    shares = (scoring.scores != 0).groupby(study.groups, observed=True).mean()
+    if is_recorded and shares.max() > 0.5:  # Otherwise every group's median is 0.
         found["median"] = compare("median", values=values, statistic="median")
     return found
 

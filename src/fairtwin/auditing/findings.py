@@ -217,6 +217,9 @@ def _shares(found: Evidence, split: Split, parts: pd.DataFrame) -> str:
         left = with_interval(direct["estimate"], direct["low"], direct["high"], write)
         explained = figure(100 - shares["direct"], 0)
         text += f" So the recorded columns explain {explained}%, and leave {left} unexplained."
+        if direct["high"] < 0:
+            text += " Between people who are alike in them, the gap runs the other way: "
+            text += f"it is in favour of {the_group(split.pair.group)}."
     return text
 
 

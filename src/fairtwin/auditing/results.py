@@ -98,13 +98,18 @@ class Audit:
     def split(self) -> pd.DataFrame:
         """The parts of the gap of the summary's pair, by :func:`~fairtwin.analysis.decompose_gap`.
 
-        They are signed so that the ``total`` is positive. Each has a ``share`` of it, and may have
-        a ``robustness_value``, the ``outcome``'s own part, and what the predictions ``added``.
+        The ``total`` is the mean of the group named in ``higher`` less that of the one in
+        ``lower``. Each part has a ``share`` of it, and may have a ``robustness_value``, the
+        ``outcome``'s own part, and what the predictions ``added``.
         """
         if (split := self._found.split) is None:
             return pd.DataFrame()
         paths = split.paths.rename(lambda name: f"through {name}")
-        return pd.concat([split.parts, paths]).rename_axis("part")
+        table, pair = pd.concat([split.parts, paths]).rename_axis("part"), split.pair
+        if len(table):
+            names = [pair.group, pair.other]
+            table[["higher", "lower"]] = names if pair.difference > 0 else names[::-1]
+        return table
 
     @property
     def quarters(self) -> pd.DataFrame:

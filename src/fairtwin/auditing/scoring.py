@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import count
 
 import numpy as np
 import pandas as pd
+from scipy.stats import variation
 
 from fairtwin._core.checks import listing, plain
 from fairtwin._core.models import Scorer
-from fairtwin._core.outcomes import require_threshold, settle_threshold
+from fairtwin._core.outcomes import implied_threshold, require_threshold, settle_threshold
 from fairtwin._core.spelling import fold, nearest_spelling
 from fairtwin._core.types import Label
 from fairtwin.auditing.adapter import BATCH, ModelAdapter, adapt
@@ -22,6 +22,8 @@ _ROUNDING = 1e-3
 _DOUBLE, _SINGLE = 1e-12, 1e-5
 #: The standard errors by which one reading of the exposure must fit better than the other.
 _EVIDENCE = 2
+#: Rates may grow with the exposure, unless both the elasticity and its t-statistic exceed these.
+_MOST_ELASTICITY, _CLEAR_GROWTH = 0.1, 3
 
 
 class Scoring:
@@ -174,19 +176,17 @@ class Scoring:
         decisions, scores = predict(self.frame), self.scores
         if decisions.isna().all():  # It gives probabilities only.
             return
-        self.threshold = 0.5
-        if decisions.equals(scores > self.threshold):
-            return
-        refused = np.max(scores[~decisions].to_numpy(), initial=min(scores.min(), 0) - 1)
-        accepted = np.min(scores[decisions].to_numpy(), initial=max(scores.max(), 1) + 1)
-        if refused < accepted:
-            shortest = (round((refused + accepted) / 2, digits) for digits in count())
-            self.threshold = float(next(each for each in shortest if refused <= each < accepted))
-            note = f"The model's own decisions are those of a threshold of {self.threshold:g}."
-        else:
+        self.threshold = implied_threshold(scores.to_numpy(), decisions.to_numpy())
+        if self.threshold is None:
+            self.threshold = 0.5
             self.scores, self.model = 1.0 * decisions, lambda rows: 1.0 * predict(rows)
-            note = "No one threshold gives the model's own decisions, so they replace its scores."
-        self.notes.append(note)
+            self.notes.append(
+                "No one threshold gives the model's own decisions, so they replace its scores."
+            )
+        elif self.threshold != 0.5:
+            self.notes.append(
+                f"The model's own decisions are those of a threshold of {self.threshold:g}."
+            )
 
     def _require_independent_scores(self) -> None:
         """Check that a row's score depends on that row alone. Twins are scored in other batches."""
@@ -226,6 +226,8 @@ class Scoring:
         elif outcome is not None and exposure.nunique() == 1:
             misses = [abs(outcome.mean() - each.mean()) for each in (scores, scores * exposure)]
             are_totals = misses[0] < misses[1]
+        elif not are_totals:
+            self._require_rates(exposure)
         if are_totals or self.source == "outcome":
             self.scores = scores / exposure
             self.model = (lambda rows: model(rows) / rows[exposure.name]) if model else None
@@ -235,6 +237,24 @@ class Scoring:
             like = "totals, which were divided by it" if are_totals else "rates for each unit of it"
             note += f" The predictions behave like {like}."
         self.notes.append(note)
+
+    def _require_rates(self, exposure: pd.Series) -> None:
+        """Raise if the scores grow with the exposure, as a premium with a fixed fee does."""
+        scores, name = self.scores, exposure.name
+        if self.source == "outcome" or min(scores.nunique(), exposure.nunique()) == 1:
+            return
+        correlation = scores.corr(exposure)
+        elasticity = correlation * variation(scores) / variation(exposure)
+        if elasticity < _MOST_ELASTICITY or correlation * np.sqrt(len(scores)) < _CLEAR_GROWTH:
+            return
+        halved = self.frame.copy(deep=False)
+        halved[name] = exposure / 2
+        if self.model is None or self.changed(self.model(halved)).any():
+            raise ValueError(
+                f"The predictions grow with {name!r}, but far less than in proportion, so they may "
+                f"be totals or rates. If they are totals, divide them by {name!r}. If they are "
+                "rates, multiply them by it."
+            )
 
 
 def _require_exposure_for_counts(study: Description) -> None:

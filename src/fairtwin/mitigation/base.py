@@ -66,6 +66,8 @@ class Intervention(Storable, ClassifierMixin, BaseEstimator):
     _takes_weights = True
     #: Whether a score is the probability with which a positive decision is drawn.
     _draws_decisions = False
+    #: Otherwise, the score above which a decision is positive.
+    _cutoff = 0.5
     #: Columns of ``X`` that need not be there to predict.
     _unread: tuple[Hashable, ...] = field(default=(), init=False)
 
@@ -101,7 +103,7 @@ class Intervention(Storable, ClassifierMixin, BaseEstimator):
         scores = self._scores(people)
         if self._predicts_amounts():
             return scores
-        positive = self._draw(people, scores) if self._draws_decisions else scores > 0.5
+        positive = self._draw(people, scores) if self._draws_decisions else scores > self._cutoff
         return self.classes_[(positive == bool(self._positive)).astype(np.intp)]
 
     @available_if(lambda self: not self._predicts_amounts())

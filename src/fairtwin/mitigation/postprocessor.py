@@ -51,13 +51,17 @@ class PostProcessor(Intervention):
         self.cross_fitted_ = bool(skill(y, in_sample) - skill(y, held_out) > _OVERFITTED)
         return held_out if self.cross_fitted_ else in_sample
 
-    def _base_scores(self, people: People) -> np.ndarray:
-        """Return the estimator's scores, before any adjustment."""
+    def _base_scorer(self) -> Scorer | None:
+        """Return the estimator as a function of the rows. Precomputed scores have none."""
         if isinstance(self.estimator_, FrozenEstimator):
             positive = None if self._predicts_amounts() else self._labels()[1]
-            return Scorer(self.estimator_.estimator, positive, margins=True)(people.X)
-        if not isinstance(self.estimator_, str):
-            return self._model.scorer(margins=True)(people.X)
+            return Scorer(self.estimator_.estimator, positive, margins=True)
+        return None if isinstance(self.estimator_, str) else self._model.scorer(margins=True)
+
+    def _base_scores(self, people: People) -> np.ndarray:
+        """Return the estimator's scores, before any adjustment."""
+        if scorer := self._base_scorer():
+            return scorer(people.X)
         X = people.X if self.sensitive is None else people.without(as_list(self.sensitive))
         return as_scores(X, "X")
 

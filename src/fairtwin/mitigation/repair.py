@@ -122,7 +122,8 @@ class ScoreRepair(PostProcessor):
     This is the repair of Feldman et al. (2015) applied to the score, and it gives demographic
     parity at every threshold at once. The default target minimises the mean squared change (Chzhen
     et al., 2020). It serves amounts too: with a regressor, or with precomputed scores of an outcome
-    that is an amount, ``predict`` gives the repaired amount.
+    that is an amount, ``predict`` gives the repaired amount. For a classifier, it cuts the repaired
+    score where the classifier's own ``predict`` does.
 
     Parameters
     ----------
@@ -166,6 +167,8 @@ class ScoreRepair(PostProcessor):
         scores = self._training_scores(people)
         self._unit = 10.0 ** np.ceil(np.log10(max(np.abs(scores).max(), 1)))
         self._alignment = QuantileAlignment(self._rounded(scores), people, self.target)
+        scorer = self._base_scorer()
+        self._cutoff = scorer.own_threshold(people.X, scorer(people.X)) if scorer else 0.5
 
     def _scores(self, people: People) -> np.ndarray:
         scores = self._rounded(self._base_scores(people))

@@ -85,7 +85,8 @@ def decompose_gap(
         Split the gap in its scores instead. With ``outcome`` too, the result's ``added_by_model``
         compares the two splits.
     pos_label : label, optional
-        The positive label of the outcome or of the model, where that is not 1.
+        The label whose rate or score is split. An outcome in words needs it, and one in numbers is
+        otherwise averaged. A classifier scores its second class by default, as in ``classes_``.
     blocks : dict, optional
         Mediators that count as one path, under a name for each set. The rest of a tier is one path.
     split_tiers : bool
@@ -162,8 +163,11 @@ def decompose_gap(
     if model is None:
         require_columns(frame, [outcome])
         target, targets = OUTCOME, {OUTCOME: _read_outcome(frame[outcome], pos_label)}
+        measure = f"mean {outcome}" if pos_label is None else f"rate of {outcome} = {pos_label}"
     else:
-        target, targets = SCORE, _read_scores(Scorer(model, pos_label), frame, naive, roles.columns)
+        scorer = Scorer(model, pos_label)
+        target, targets = SCORE, _read_scores(scorer, frame, naive, roles.columns)
+        measure = f"mean score for the class {scorer.pos_label}" if scorer.classes else "mean score"
         with suppress(KeyError, ValueError):  # Only added_by_model needs it, and will say so.
             targets[OUTCOME] = _read_outcome(frame[outcome], pos_label)
     rows = CodedRows(_read_columns(frame, roles, kinds), targets, groups, weights, keys)
@@ -174,7 +178,7 @@ def decompose_gap(
     jobs = [(names, group) for names in distinct.values() for group in range(1, len(index))]
     for names, group in with_progress(jobs, "Adjusting", len(jobs), progress):
         fit.adjusted(names, group, variances=names in ends)
-    gap = GapDecomposition(fit, index, confidence)
+    gap = GapDecomposition(fit, index, measure, confidence)
     fit.release()
     if gap.notes:
         warn_undefined(" ".join(gap.notes))

@@ -52,9 +52,10 @@ class GapDecomposition:
         The level of the intervals.
     """
 
-    def __init__(self, fit: Mediation, labels: pd.Index, confidence: float) -> None:
+    def __init__(self, fit: Mediation, labels: pd.Index, measure: str, confidence: float) -> None:
         self._fit, self._labels, self.confidence = fit, labels, confidence
-        self._groups = range(1, len(labels))
+        self._groups, others = range(1, len(labels)), " and ".join(map(str, labels.tolist()[1:]))
+        self._title = f"The gap in the {measure}: {labels.tolist()[0]} less {others}."
         self._effects, self._adequacies = fit.effects(self._groups), fit.adequacies(self._groups)
         overlap = [fit.adjusted(fit.roles.columns, group)[1:3] for group in self._groups]
         self.overlap = pd.DataFrame(overlap, labels[1:], ["unmatched", "effective_rows"])
@@ -214,12 +215,8 @@ class GapDecomposition:
             cells = [latex.escape(title), *with_limits(row, decimals)]
             cells += [latex.number(row["standard_error"], decimals), *share]
             rows.append([*cells, "" if robustness is None else latex.number(100 * robustness, 1)])
-        reference, *others = self._labels.tolist()
-        key = (
-            f"The mean of {reference} less that of {' and '.join(map(str, others))}. "
-            "CI: confidence interval. SE: standard error. RV: robustness value."
-        )
-        return latex.table(rows, " ".join([key, *self.notes]), caption, label)
+        key = "CI: confidence interval. SE: standard error. RV: robustness value."
+        return latex.table(rows, " ".join([self._title, key, *self.notes]), caption, label)
 
     def __repr__(self) -> str:
         paths = self.paths
@@ -228,7 +225,7 @@ class GapDecomposition:
         robustness = self.sensitivity[_ROBUSTNESS[:2]]
         tables = [self.effects, paths, robustness, self.overlap[self.overlap["poor"]]]
         shown = [table.to_string(float_format="%.4g") for table in tables if len(table)]
-        return "\n\n".join([*shown, *self.notes])
+        return "\n\n".join([self._title, *shown, *self.notes])
 
     def _tables(self, groups: Groups) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
         """Give some groups' effects and paths, and say which intervals are withheld."""
