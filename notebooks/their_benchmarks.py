@@ -17,8 +17,9 @@
 #
 # We wrote each simulation afresh from its equations, and kept its authors' sizes, number of seeds and
 # measure of error. Our methods have their default settings, which were chosen on other data. There is
-# one exception: we used the second benchmark to see that our search for jumps seldom finds one in a smooth
-# curve. The long runs come from `make bench ONLY=accuracy`.
+# one exception. {ref}`Our estimator <estimator>` looks for thresholds at which a variable jumps, and we used
+# the second benchmark to check that it seldom finds one in a smooth curve. The long runs come from
+# `make bench ONLY=accuracy`.
 
 # %% tags=["parameters", "remove-cell"]
 seed = 0
@@ -347,7 +348,9 @@ claim((rmse.idxmin(axis=1) == "linear").all(), "the linear one does best")
 # random to sound White or African American. So the answers are known by design. The name cannot affect
 # the rest of the résumé: a true twin has the same one, and the whole gap in callbacks is direct.
 #
-# We withhold that knowledge, and give a graph in which the name may affect all twelve entries.
+# We withhold that knowledge, and give a graph in which the name may affect all twelve entries. Many
+# rows are equal, and `decompose_gap` would take them for copies of one record. They are separate
+# applications, so we make each row its own cluster.
 
 # %%
 resumes = load_table("resumes")
@@ -362,7 +365,9 @@ design = {
     "outcome": "call",
     "random_state": seed,
 }
-split = decompose_gap(resumes, **design, pos_label="yes").effects
+split = decompose_gap(
+    resumes, **design, pos_label="yes", clusters=np.arange(len(resumes))
+).effects
 
 # %% tags=["hide-input"]
 show_table(
@@ -378,8 +383,8 @@ show_table(
 )
 
 # %% [markdown]
-# The split is right ({numref}`tab-theirs-resumes`): {glue:text}`resumes_direct:.1f` of the
-# {glue:text}`resumes_total:.1f` percentage points are direct, and the other two intervals hold zero. Now for
+# The split is right ({numref}`tab-theirs-resumes`): {glue:text}`resumes_direct:.2f` of the
+# {glue:text}`resumes_total:.2f` percentage points are direct, and the other two intervals hold zero. Now for
 # the twins. We count what they change, with the real names and with names that we deal again at random.
 
 # %%
