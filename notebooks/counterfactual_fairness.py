@@ -318,9 +318,10 @@ claim(
 # All four remedies close the gap between the groups, and none is exactly fair to each person
 # ({numref}`tab-cf-hidden`). Level 2 leaves a change of {glue:text}`cf_size_level_2:.2f`, and level
 # 3 of {glue:text}`cf_size_level_3:.2f`, because both suppose that the group only adds a constant.
-# Training on twins leaves {glue:text}`cf_size_trained_on_twins:.2f`. Some change has to remain. The
-# true twin's gain depends on how much of the test score was knowledge and how much was luck, and
-# two marks cannot reveal that exactly.
+# Training on twins leaves {glue:text}`cf_size_trained_on_twins:.2f`. Some change has to remain in
+# any predictor that uses the test score. The true twin's gain depends on how much of that score was
+# knowledge and how much was luck, and two marks cannot reveal that exactly. The residual of the
+# grades alone would be exactly fair here, but would predict less well.
 #
 # The repaired scores do about as well, at {glue:text}`cf_size_repaired_scores:.2f`, with no graph
 # at all. So does counterfactual fairness ask for anything more than equal distributions of scores,
@@ -424,7 +425,7 @@ claim(abs(second["Gap between groups"]) < 0.08, "the sum has parity")
 #   fair models lose most of the predictive power that there was.
 # - It implies demographic parity if the group is independent of the background variables. Parity in
 #   all scores implies it if, besides that, people keep their order of scores.
-# - A hidden cause of the marks leaves some unfairness to individuals, which no group metric shows.
+# - A hidden cause of the marks can leave some unfairness to individuals, which no group metric shows.
 #
 # ## Exercises
 #

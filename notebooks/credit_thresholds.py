@@ -392,9 +392,9 @@ claim(
 # ## A lower bar, worked by hand
 #
 # Lowering the threshold for women approves more of them, so it can raise their true positive rate
-# to the men's. To see what else it does, take a toy score that mimics `Interest`. It is normal,
-# with mean 2 for good customers and 0 for defaulters. Its standard deviation $\sigma$ is 1 for men
-# and 2 for women. With $\Phi$ the normal distribution function,
+# to the men's. To see what else it does, take a toy score that mimics `Interest`, turned round so
+# that high is good. It is normal, with mean 2 for good customers and 0 for defaulters. Its standard
+# deviation $\sigma$ is 1 for men and 2 for women. With $\Phi$ the normal distribution function,
 #
 # $$
 # \begin{aligned}
@@ -703,7 +703,7 @@ show_figure(
     "Bars are 95% confidence intervals. Scores that were true probabilities would follow the "
     "diagonal. These are mostly too low, because the model learnt from rows of which half default.",
     alt="Calibration curves for women and men. At low scores, women are in good standing much more "
-    "often than men. The curves come together at high scores.",
+    "often than men. The curves cross near one half, and above it the men's is a little higher.",
 )
 
 # %% tags=["remove-input"]

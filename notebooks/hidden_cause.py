@@ -300,7 +300,7 @@ show_figure(
     "strength of its links to sex and to income. Each curve is labelled with the smallest effect, "
     "in dollars, that would be left, and beyond the thick curve the effect could be zero. Diamonds "
     "mark hidden causes as strong as three recorded columns.",
-    alt="Contours fall from the estimate at the axes towards zero at the upper right. The diamonds for education and work status lie on the near side of the zero contour, and that for occupation beyond it.",
+    alt="Contours fall from the estimate at the axes towards zero at the upper right. The diamond for education lies well short of the zero contour, that for work status almost on it, and that for occupation beyond it.",
 )
 
 # %% tags=["hide-input"]
@@ -330,8 +330,8 @@ claim(
     "only a cause as strong as occupation could explain it away",
 )
 claim(
-    left.at["Work status", "least"] < robustness["estimate"] / 2,
-    "one as strong as work status could halve it",
+    left.at["Work status", "least"] < robustness["estimate"] / 5,
+    "one as strong as work status could take nearly all of it",
 )
 
 # %% [markdown]
@@ -339,14 +339,14 @@ claim(
 # harm. The curves bend because the two strengths multiply: a strong link to the group can make up
 # for a weak link to income. Education bears on income, but the sexes hardly differ in it, and a
 # cause like it would leave most of the effect ({numref}`tab-hidden-yardsticks`). One as strong as
-# work status could take more than half of it. Occupation tells the sexes apart so well that a cause
-# like it could leave nothing.
+# work status could take nearly all of it. Occupation tells the sexes apart so well that a cause
+# like it could leave nothing, or even reverse the sign.
 #
 # So the employer has a reply. The survey lacks hours, experience, industry and employer, which
-# together may well matter as much as occupation. Those are mediators and not confounders, but the
+# together may well matter as much as work status. Those are mediators and not confounders, but the
 # bound is the same: it says how far the direct effect could move if they were held equal too. The
 # analysis does not settle the dispute. It narrows it to one question: could the missing columns
-# matter as much as occupation does?
+# matter as much as work status does?
 #
 # ## The indirect effect, and the other tables
 #

@@ -217,7 +217,7 @@ claim(np.ptp(worst) > 0.1, "they can be far off where labels have none")
 # better forecast than the yes or no of one drawn twin. Its mean squared error, the *Brier score*,
 # is at most {glue:text}`sure_brier:.2f` times as large.
 #
-# For labels without an order, such as trades, they can be far off: at worst, a stated
+# For labels without an order, such as trades, the probabilities can be far off: at worst, a stated
 # {glue:text}`sure_labels_expected:.0%` came true {glue:text}`sure_labels_flipped:.0%` of the time.
 # The method supposes that as few people as possible change their label. In this simulation the true
 # twins change their labels by another rule, and no data could tell the two apart.
@@ -235,8 +235,8 @@ claim(np.ptp(worst) > 0.1, "they can be far off where labels have none")
 record("sure_refits", n_resamples)
 
 # %% [markdown]
-# {numref}`tab-truth-coverage` checks such intervals against the truth. With thousands of rows this
-# is the smallest of the three doubts, and it is the only one that more rows would shrink.
+# {numref}`tab-truth-coverage` checks such intervals against the truth. This is the only one of the
+# three doubts that more rows would shrink. It is small here, but need not be ({ref}`ch-your_data`).
 #
 # ## The third doubt: the assumption
 #

@@ -188,7 +188,7 @@ show_figure(
     "sequential transport. A dot is the mean of ten samples, and a line their range. The scale is "
     "logarithmic.",
     alt="Twelve panels with a row for each method. In the easy worlds the additive and the default "
-    "estimator are furthest left. In the hard ones the default and the flow are.",
+    "estimator are furthest left. In the hard ones the default is, mostly with the flow close by.",
 )
 
 # %% tags=["hide-input"]
@@ -244,8 +244,8 @@ claim(
 # smooth, the best of the others has {glue:text}`least_advantage:.1f` to
 # {glue:text}`most_advantage:.1f` times its error.
 #
-# **Where we do not win.** The flow is within 5% of us in two worlds. One is Counts, where ties
-# cause most of every method's error. The other is Fortunes, where it has
+# **Where we do not win.** With 10,000 rows, the flow is within 5% of us in two worlds. One is Counts,
+# where ties cause most of every method's error. The other is Fortunes, where it has
 # {glue:text}`fortunes_flow:.3f` against our {glue:text}`fortunes_ours:.3f`. In Humps we lead only
 # narrowly: the flow has {glue:text}`multimodal_flow:.3f` against our
 # {glue:text}`multimodal_ours:.3f`. And where lines are the truth, the linear model does about as
@@ -295,7 +295,7 @@ show_figure(
     "linear and additive models mostly level off. *Default* is our sequential transport. Both "
     "scales are logarithmic. Each point is a mean of ten samples, or of three at the largest size.",
     alt="Four panels of error against rows. The lines of the default, the flow and the forests keep "
-    "falling. Those of the linear and additive models level off.",
+    "falling. Those of the linear and additive models level off, and in Fortunes the linear one rises.",
 )
 
 # %% tags=["remove-input"]
@@ -379,15 +379,16 @@ claim(ratios.max() < 1.2, "the default is never much worse")
 # The default has the least error in {glue:text}`cells_won:.0f` of the sixteen rows. In the others,
 # a plain rival that suits the family beats it. At worst its error is {glue:text}`worst_ratio:.2f`
 # times the best rival's, whereas that of least squares is up to
-# {glue:text}`least_squares_worst:.1f` times ours. This is by design. A linear regression is among
-# the default's candidate models, and it prefers another only if that predicts held-out people
-# better. With 3,000 rows we also ran the flow, and the default has from {glue:text}`flow_least:.2f`
-# to {glue:text}`flow_most:.2f` times its error.
+# {glue:text}`least_squares_worst:.1f` times ours. The default stays close by design: a linear
+# regression is among its candidate models, and it prefers another only if that predicts held-out
+# people better. With 3,000 rows we also ran the flow, and the default has from
+# {glue:text}`flow_least:.2f` to {glue:text}`flow_most:.2f` times its error.
 #
 # ```{admonition} Home advantage
 # :class: warning
 # We wrote these worlds and families, and developed our estimator on them and their like, with other
-# seeds. We spent far longer on it than on the rivals' settings. Every world obeys the assumptions of the causal methods. The R
+# seeds. We spent far longer on it than on the rivals' settings. Every world obeys the assumptions
+# of the causal methods, except that unordered labels need not change as seldom as possible. The R
 # packages fairadapt and seqtransfairness are not run.
 # ```
 #
@@ -530,8 +531,8 @@ show_table(
 # ```{admonition} In formal terms
 # :class: note
 # Every world is a structural causal model with independent noise and, for numbers, increasing
-# equations. So its counterfactuals are identified up to ties ({ref}`causal-model`), and what we
-# measure is the error of estimation alone.
+# equations. So its counterfactuals are identified, except for ties and labels ({ref}`causal-model`).
+# In a world that has neither, what we measure is the error of estimation alone.
 # ```
 #
 # ## Conclusions

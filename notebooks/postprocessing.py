@@ -216,7 +216,7 @@ show_rates(
     "post-mixed",
     ODDS,
     "Mixed thresholds, which are picked at random for each person, bring the groups' true and false "
-    "positive rates close together on new rows.",
+    "positive rates closer together on new rows.",
 )
 chances = mixed["adult"].predict_proba(
     scores, sensitive_features=tuning.groups

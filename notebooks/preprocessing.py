@@ -317,7 +317,7 @@ claim(
 # $$
 # \begin{aligned}
 # &\text{log loss} + a \cdot \text{reconstruction error} \\
-# &\quad + \lambda \sum_k \lvert \bar M_{k,0} - \bar M_{k,1} \rvert,
+# &\quad + \lambda \sum_k \lvert \bar M_{k,0} - \bar M_{k,1} \rvert.
 # \end{aligned}
 # $$
 #
@@ -475,8 +475,8 @@ claim(guessed > 0.8, "the repaired features reveal the group")
 # ## Conclusions
 #
 # - Hiding the group does little, because other features stand in for it.
-# - Reweighing is gentle and goes part of the way. Feature repair, fair representation and the twin
-#   classifier go most of the way.
+# - Reweighing is gentle and goes part of the way. Feature repair and fair representation go most of
+#   the way. So does the twin classifier in recruiting, but in Adult it closes only about half the gap.
 # - None of them bounds the gap in decisions: measure it afterwards, on new rows.
 # - Accuracy here is agreement with past outcomes. In recruiting those come from a prejudiced
 #   recruiter, so a fairer model *should* disagree with some of them, and lose some accuracy.

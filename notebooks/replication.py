@@ -919,9 +919,10 @@ claim(
 )
 
 # %% [markdown]
-# {numref}`fig-replication-adult` can show only that the printed figures, fairadapt's apart, are
-# ordinary for such a sample. The few cells that are reproduced exactly are fixed by the way we draw
-# the samples. And *within noise* is a weak verdict here. Only {glue:text}`rep_adult_positives:.0f`
+# {numref}`fig-replication-adult` can show only that nearly all the printed figures are ordinary for
+# such a sample. Most of the exceptions are fairadapt's. The few cells that are reproduced exactly are
+# the same in any sample: the sizes of the groups, and the naive twin's lack of effect on the unaware
+# model. And *within noise* is a weak verdict here. Only {glue:text}`rep_adult_positives:.0f`
 # women in a sample have a high income, so the interval for their true positive rate runs from
 # {glue:text}`rep_adult_low:.2f` to {glue:text}`rep_adult_high:.2f`.
 #

@@ -106,10 +106,11 @@ print("The cheapest pairing keeps the order:", (cheapest == ends).all())
 claim((cheapest == ends).all(), "the cheapest pairing keeps the order")
 
 # %% [markdown]
-# **It is the true counterfactual, under one assumption.** Suppose that a grade depends on the group
+# **It is the true counterfactual, under two assumptions.** Suppose that a grade depends on the group
 # and on one number $u$ that sums up all else about her, and that in both groups a higher $u$ gives
-# a higher grade. Then her rank in her group reveals $u$, and changing her group while keeping $u$
-# is {eq}`eq-primer-line`. No data can test this.
+# a higher grade. Suppose too that there is no confounding: $u$ has the same distribution in both
+# groups. Then her rank in her group reveals $u$, and changing her group while keeping $u$ is
+# {eq}`eq-primer-line`. No data can test either assumption.
 #
 # ## The Gaussian map
 #
