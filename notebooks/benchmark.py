@@ -687,7 +687,8 @@ show_figure(
     "Closing the gap in demographic parity costs accuracy with every method, and closing that in "
     "equal opportunity costs almost none. Each mark is one method at one setting, and up and to the "
     "left is better. The grey frontier is the best accuracy reached at each gap. Pre-processing is "
-    "purple, in-processing brown and post-processing blue. Settings beyond the axes are left out.",
+    "purple or pink, in-processing brown and post-processing blue. Settings beyond the axes are "
+    "left out.",
     alt="Eight scatter plots of accuracy against gap. For parity the points follow one rising curve; "
     "for equal opportunity the best of them lie on a flat line.",
 )

@@ -185,8 +185,9 @@ claim(
 #
 # so it is rewarded for predicting the outcome well, and also for giving scores from which the
 # adversary cannot guess the group. In {class}`~fairtwin.mitigation.AdversarialDebiasing` the weight
-# $\lambda$ is `strength`; the paper calls it $\alpha$. Our adversary looks at a smoothed version of
-# the decision, and not at the mean score.
+# $\lambda$ is `strength`; the paper calls it $\alpha$. Our adversary sees a smoothed
+# decision: a number near 1 if the score is above the threshold, and near 0 if it is below. So it
+# guesses the group from who is accepted, which is what demographic parity compares.
 
 # %%
 opposed = benches.fit(AdversarialDebiasing(strength=10, random_state=seed))

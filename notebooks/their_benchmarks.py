@@ -348,9 +348,7 @@ claim((rmse.idxmin(axis=1) == "linear").all(), "the linear one does best")
 # random to sound White or African American. So the answers are known by design. The name cannot affect
 # the rest of the résumé: a true twin has the same one, and the whole gap in callbacks is direct.
 #
-# We withhold that knowledge, and give a graph in which the name may affect all twelve entries. Many
-# rows are equal, and `decompose_gap` would take them for copies of one record. They are separate
-# applications, so we make each row its own cluster.
+# We withhold that knowledge, and give a graph in which the name may affect all twelve entries.
 
 # %%
 resumes = load_table("resumes")
@@ -365,9 +363,7 @@ design = {
     "outcome": "call",
     "random_state": seed,
 }
-split = decompose_gap(
-    resumes, **design, pos_label="yes", clusters=np.arange(len(resumes))
-).effects
+split = decompose_gap(resumes, **design, pos_label="yes").effects
 
 # %% tags=["hide-input"]
 show_table(

@@ -64,9 +64,9 @@ def test_the_pricing_check_finds_the_planted_proxy_and_removes_it(run):
     assert result.split.at["direct", "outcome"] > result.split.at["total", "outcome"] / 2
     assert result.split.at["indirect", "added_low"] > 0
 
-    engine = [each.split.at["through engine", "estimate"] for each in (result, after)]
-    assert abs(engine[1]) < engine[0] / 2
-    assert after.split.at["through mileage", "low"] > 0
+    before, left = (each.decomposition.loc["model", "Male"] for each in (result, after))
+    assert abs(left["engine"]) < -before["engine"] / 2
+    assert left["mileage"] < before["mileage"] / 2 < 0
     was, now = (each.comparisons.loc["calibration", "Male", "Female"] for each in (result, after))
     assert now["value"] > was["value"] > 1 > was["other_value"] > now["other_value"]
 

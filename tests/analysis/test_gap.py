@@ -8,7 +8,7 @@ from sklearn.linear_model import LinearRegression
 
 from fairtwin import CausalGraph, SequentialTransport
 from fairtwin.analysis import OverlapWarning, counterfactual_intervals, decompose, decompose_gap
-from fairtwin.datasets import make_population
+from fairtwin.datasets import load_table, make_population
 from fairtwin.plots import plot_gap
 
 GROUPS = {"sensitive": "s", "reference": 1}
@@ -162,3 +162,34 @@ def test_a_continuous_attribute_is_sent_to_bands_and_categorical_amounts_are_rea
         decompose_gap(table, **asked, kinds={"s": "continuous"})
     gap = decompose_gap(table.astype({"pay": "category"}), **asked).effects["estimate"]
     assert gap["total"] == pytest.approx(table.groupby("s")["pay"].mean().diff()[1])
+
+
+def test_one_resume_sent_to_several_employers_is_no_copied_record():
+    resumes = load_table("resumes")
+    entries = resumes.columns.drop(["ethnicity", "gender", "city", "call"])
+    called = (resumes["call"] == "yes").groupby(resumes["ethnicity"])
+    gap = decompose_gap(
+        resumes,
+        graph=CausalGraph.from_tiers([["ethnicity"], list(entries)]),
+        sensitive="ethnicity",
+        reference=called.mean().idxmax(),
+        outcome="call",
+        pos_label="yes",
+    )
+    by_hand = np.sqrt((called.var() / called.size()).sum())
+    assert gap.effects.at["total", "standard_error"] == pytest.approx(by_hand, rel=0.02)
+
+
+def test_a_pooled_gap_gives_each_groups_own():
+    data = pd.DataFrame({"s": np.repeat([1, 2, 3], 100), "pay": np.tile(np.arange(100.0), 3)})
+    data["pay"] += data["s"].map({1: 0, 2: -5, 3: 5})
+    gap = split(data, graph=[("s", "pay")])
+    assert "pooled. Taken singly, it is 5.000 for 2, and $-$5.000 for 3." in gap.to_latex()
+
+
+def test_a_models_column_outside_the_graph_is_named():
+    data = DATA[:500].assign(overtime=DATA["hours"] - 1)
+    model = LinearRegression().fit(data[["age", "overtime"]], data["pay"])
+    method = SequentialTransport(graph=PEOPLE.graph, outcome="pay", **GROUPS).fit(data)
+    with pytest.warns(UserWarning, match="fitted on 'overtime', which the graph leaves out"):
+        decompose(method, model, data)

@@ -346,6 +346,23 @@ def test_a_rate_that_only_goes_with_the_exposure_is_a_rate(lapsing):
     assert "behave like rates" in found.notes[0]
 
 
+def test_predictions_that_do_not_add_up_to_the_claims_are_refused(lapsing):
+    claims = np.random.default_rng(1).poisson(2 * lapsing["years"])
+    table = lapsing.assign(claims=claims, days=365 * lapsing["years"])
+    shape = lapsing["mileage"] ** 0.01
+    asked = {**WHO, "outcome": "claims", "scores": "predicted"}
+    with pytest.raises(ValueError, match="in the unit of the predicted rates"):
+        audit(table.assign(predicted=2 * shape), **asked, exposure="days")
+    flat = shape / shape.mean() * claims.mean()
+    with pytest.raises(ValueError, match="hardly grow with it, yet sum to the actual 'claims'"):
+        audit(table.assign(predicted=flat), **asked, exposure="years")
+    for remedy, expected in [(-1, flat), (1, flat * table["years"])]:
+        mended = table.assign(predicted=flat * table["years"] ** remedy)
+        found = audit(mended, **asked, exposure="years").groups.loc["scores", "calibration", "F"]
+        women = table["sex"] == "F"
+        assert found["estimate"] == pytest.approx(claims[women].sum() / expected[women].sum())
+
+
 def test_the_split_names_its_pair_and_a_gap_that_runs_the_other_way(payroll):
     underpaid = payroll.assign(pay=payroll["pay"] - 4000 * (payroll["sex"] == "M"))
     means = underpaid.groupby(["sex", "job"])["pay"].mean()

@@ -357,3 +357,28 @@ def test_a_panel_passes_the_checks_of_its_ranks(seed):
     )
     checks = diagnose(by_age(rows, [("age", "y")], 45, clusters=person), rows)
     assert checks.table["passed"].all()
+
+
+def _at_age(people, column, reference):
+    method = SequentialTransport(
+        graph=[("age", column)], sensitive="age", reference=reference, kinds={"age": "continuous"}
+    )
+    return method.fit(people).transform(people)[column]
+
+
+def test_the_tail_of_a_log_normal_moves_but_a_code_stays():
+    rng = np.random.default_rng(0)
+    age, luck = np.r_[65, rng.integers(18, 66, 1999)], np.r_[4, rng.normal(size=1999)]
+    people = pd.DataFrame({"age": age, "savings": np.exp(6 + 0.08 * age + 1.5 * luck)})
+    people.loc[1, ["age", "savings"]] = [60, 1e12]
+    twins = _at_age(people, "savings", 25)
+    assert twins[0] < people.at[0, "savings"] / 4 and twins[1] == 1e12
+
+
+@pytest.mark.filterwarnings("ignore::fairtwin.counterfactuals.ExtrapolationWarning")
+def test_a_minimum_wage_that_starts_at_an_age_is_not_paid_below_it():
+    rng = np.random.default_rng(0)
+    age = rng.integers(18, 66, 4000)
+    wage = np.exp(2.7 - 0.5 * np.exp(-(age - 18) / 8) + rng.normal(0, 0.3, 4000)).round(2)
+    people = pd.DataFrame({"age": age, "wage": np.maximum(wage, np.where(age < 21, 8.6, 11.44))})
+    assert (_at_age(people, "wage", 20) == 11.44).mean() < 0.02

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 _FENCE = 20  # An outlier is this many times the range of the others away from them.
+_USUAL_SKEW = 5  # That suits a column whose upper half is up to this many times as wide.
 _CODE = re.compile(r"9+[6-9]?|77+|88+")  # The digits of 99 or 999.9, and of codes used beside them.
 _SPARSE_FENCE = 6  # How many ranges away a code must be, in a column that is mostly zero.
 _ABRUPT_SHARE = 0.02  # A scale ends abruptly if its top tenth holds this share of the rows.
@@ -18,10 +19,11 @@ class OutlierWarning(UserWarning):
     """A column holds a value so far from its others that it is probably a code or a mistake."""
 
 
-def usual_range(values: np.ndarray) -> tuple[float, float]:
+def usual_range(values: np.ndarray, *, allow_skew: bool = False) -> tuple[float, float]:
     """Return the least and the greatest value that is not an outlier.
 
-    Distinct values are counted once, so a code that many rows hold is still an outlier.
+    Distinct values are counted once, so a code that many rows hold is still an outlier. With
+    ``allow_skew``, the fence of a long upper tail is further out, so that it holds a log-normal's.
 
     Examples
     --------
@@ -32,8 +34,10 @@ def usual_range(values: np.ndarray) -> tuple[float, float]:
     if len(distinct) >= 5:
         trimmed = 1 + len(distinct) // 50
         low, high = distinct[trimmed], distinct[-1 - trimmed]
-        fence = _FENCE * (high - low)
-        distinct = distinct[(distinct >= low - fence) & (distinct <= high + fence)]
+        fence, middle = _FENCE * (high - low), distinct[len(distinct) // 2]
+        skew = (high - middle) / (middle - low) if allow_skew else 0
+        highest = high + fence * max(skew / _USUAL_SKEW, 1)
+        distinct = distinct[(distinct >= low - fence) & (distinct <= highest)]
     return float(distinct[0]), float(distinct[-1])
 
 

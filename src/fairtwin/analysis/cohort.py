@@ -1,5 +1,6 @@
 """The people whom an analysis studies, and which of them were among the training rows."""
 
+import warnings
 from collections.abc import Hashable
 from contextlib import suppress
 from functools import cached_property
@@ -7,9 +8,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from fairtwin._core.checks import as_frame, require_aligned
+from fairtwin._core.checks import as_frame, listing, require_aligned
 from fairtwin._core.clusters import cluster_keys, column_or_values
 from fairtwin._core.draws import make_unique, row_keys
+from fairtwin._core.models import Scorer
 from fairtwin._core.outcomes import as_weights
 from fairtwin._core.types import Frame, Vector
 from fairtwin.counterfactuals import TwinMethod
@@ -31,6 +33,18 @@ def moved_rows(method: TwinMethod, X: Frame) -> pd.DataFrame:
             f"Every row is in the reference group {method.reference!r}, so nobody has a twin."
         )
     return people
+
+
+def warn_of_omitted(method: TwinMethod, scorer: Scorer, frame: pd.DataFrame) -> None:
+    """Warn if a model was fitted on columns that the method's graph lacks."""
+    if graph := getattr(method, "graph_", None):
+        inputs, known = scorer.columns(list(frame.columns)) or [], [*graph.nodes, *method.mirrors_]
+        if omitted := [name for name in inputs if name not in known]:
+            warnings.warn(
+                f"The model was fitted on {listing(omitted)}, which the graph leaves out, so twins "
+                "keep those values and any effect through them is missed. Add them to the graph.",
+                stacklevel=3,
+            )
 
 
 class Cohort:

@@ -15,7 +15,7 @@ from fairtwin._core.models import Scorer
 from fairtwin._core.seeds import Seed, as_seed
 from fairtwin._core.types import Frame, Label, Model, Vector
 from fairtwin.analysis.blocks import as_blocks
-from fairtwin.analysis.cohort import Cohort
+from fairtwin.analysis.cohort import Cohort, warn_of_omitted
 from fairtwin.analysis.resampling import Bootstrap, Refit, Refitter
 from fairtwin.counterfactuals import TwinMethod
 
@@ -139,6 +139,7 @@ def decompose(
     require_choice("split", split, ["steps", "shapley"])
     cohort, seed = Cohort(method, X, sample_weight, clusters), as_seed(random_state)
     people, scorer = cohort.people, Scorer(model, pos_label)
+    warn_of_omitted(method, scorer, people)
     require_aligned(moved_rows=people, twins=twins)
     twins, sensitive = method.transform(people) if twins is None else twins, method.groups_.columns
     steps = as_blocks([name for name in method.variables_ if name in people], blocks)

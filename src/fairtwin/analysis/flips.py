@@ -15,7 +15,7 @@ from fairtwin._core.kinds import learn_columns
 from fairtwin._core.models import Scorer
 from fairtwin._core.seeds import Seed
 from fairtwin._core.types import Frame, Label, Model, Vector
-from fairtwin.analysis.cohort import Cohort
+from fairtwin.analysis.cohort import Cohort, warn_of_omitted
 from fairtwin.analysis.individuals import CELLS_AT_ONCE
 from fairtwin.analysis.resampling import Bootstrap, Refit, Refitter
 from fairtwin.counterfactuals import GraphWalk, TwinMethod
@@ -62,6 +62,7 @@ def flip_bounds(
     method.require_groups("flip_bounds")
     cohort, scorer = Cohort(method, X, sample_weight, clusters), Scorer(model, pos_label)
     people, groups = cohort.people, cohort.groups[cohort.moved]
+    warn_of_omitted(method, scorer, people)
     own = scorer(people)
     threshold = scorer.threshold(threshold, people, own)
     order = np.argsort(cohort.keys[cohort.moved], kind="stable")

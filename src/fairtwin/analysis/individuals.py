@@ -16,7 +16,7 @@ from fairtwin._core.models import Scorer
 from fairtwin._core.seeds import Seed
 from fairtwin._core.types import Frame, Label, Model, Vector
 from fairtwin._core.wording import number, percent, quoted
-from fairtwin.analysis.cohort import Cohort, content_keys, moved_rows
+from fairtwin.analysis.cohort import Cohort, content_keys, moved_rows, warn_of_omitted
 from fairtwin.analysis.decomposition import Decomposition, decompose
 from fairtwin.analysis.resampling import Bootstrap, Refit, Refitter, quietly
 from fairtwin.counterfactuals import GraphWalk, TwinMethod
@@ -99,6 +99,7 @@ def flip_probabilities(
     1    1.0         1.0               0.0
     """
     people, scorer = moved_rows(method, X), Scorer(model, pos_label)
+    warn_of_omitted(method, scorer, people)
     own = scorer(people)
     threshold = scorer.threshold(threshold, people, own)
 

@@ -15,7 +15,7 @@ from fairtwin._core.outcomes import as_truth, is_amount, settle_threshold
 from fairtwin._core.seeds import Seed
 from fairtwin._core.twin_metrics import compare_scores, warn_if_undefined
 from fairtwin._core.types import Frame, Label, Model, Vector
-from fairtwin.analysis.cohort import Cohort
+from fairtwin.analysis.cohort import Cohort, warn_of_omitted
 from fairtwin.analysis.flips import by_name
 from fairtwin.analysis.resampling import Bootstrap, Refit, Refitter
 from fairtwin.counterfactuals import TwinMethod
@@ -221,6 +221,7 @@ class _CohortMetrics:
             else:
                 scorer, positive = Scorer(each), 1 if pos_label is None else pos_label
                 scorer = scorer.for_outcome(y, positive, partial(scorer, cohort.frame))
+            warn_of_omitted(cohort.method, scorer, cohort.frame)
             self._models[name], self.scores[name] = scorer, scorer(cohort.frame)
         scores = np.concatenate(list(self.scores.values()))
         self._threshold = settle_threshold(threshold, scores, y, pos_label)

@@ -5,25 +5,21 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.stats import variation
 
 from fairtwin._core.checks import listing, plain
 from fairtwin._core.models import Scorer
 from fairtwin._core.outcomes import implied_threshold, require_threshold, settle_threshold
-from fairtwin._core.spelling import fold, nearest_spelling
+from fairtwin._core.spelling import nearest_spelling
 from fairtwin._core.types import Label
 from fairtwin.auditing.adapter import BATCH, ModelAdapter, adapt
 from fairtwin.auditing.columns import find_label
 from fairtwin.auditing.description import ROW, Description
+from fairtwin.auditing.exposure import are_totals, is_exposure, require_exposure_for_counts
 
 #: A change of score is rounding error if it is under this share of the scores' standard deviation.
 _ROUNDING = 1e-3
 #: That tolerance stays between these shares of the largest score: double and single precision.
 _DOUBLE, _SINGLE = 1e-12, 1e-5
-#: The standard errors by which one reading of the exposure must fit better than the other.
-_EVIDENCE = 2
-#: Rates may grow with the exposure, unless both the elasticity and its t-statistic exceed these.
-_MOST_ELASTICITY, _CLEAR_GROWTH = 0.1, 3
 
 
 class Scoring:
@@ -205,78 +201,27 @@ class Scoring:
                 )
 
     def _divide_by_exposure(self, exposure: pd.Series) -> None:
-        """Divide counts by their exposure, and the scores too if they are totals and not rates.
-
-        Beside a count, weights are an exposure too if they are called so, or if the count is more
-        nearly proportional to weight times score than to the score alone.
-        """
-        outcome, scores, model = self.outcome, self.scores, self.model
-        for_rates, is_count = 0.0, False
-        if outcome is not None:
-            for_rates = _poisson_evidence(outcome[scores > 0].dropna(), scores * exposure, scores)
-            is_count = outcome.min() == 0 and not (outcome % 1).any()
-        implied = is_count and (for_rates > _EVIDENCE or "expos" in fold(exposure.name))
-        if self._study.question.exposure is None and not implied:
+        """Divide counts by their exposure, and the scores too if they are totals and not rates."""
+        outcome, scores, model, name = self.outcome, self.scores, self.model, exposure.name
+        if self._study.question.exposure is None and not is_exposure(exposure, scores, outcome):
             return
-        _require_exposure_for_counts(self._study)
-        # Few counts say little, but predicted totals themselves grow with the exposure.
-        are_totals = _poisson_evidence(scores.clip(lower=0), exposure, exposure**0) > 0
-        if abs(for_rates) > _EVIDENCE:
-            are_totals = for_rates < 0
-        elif outcome is not None and exposure.nunique() == 1:
-            misses = [abs(outcome.mean() - each.mean()) for each in (scores, scores * exposure)]
-            are_totals = misses[0] < misses[1]
-        elif not are_totals:
-            self._require_rates(exposure)
-        if are_totals or self.source == "outcome":
+        require_exposure_for_counts(self._study)
+
+        def reads_exposure() -> bool:
+            halved = self.frame.copy(deep=False)
+            halved[name] = exposure / 2
+            return model is None or bool(self.changed(model(halved)).any())
+
+        totals = self.source == "outcome" or are_totals(exposure, scores, outcome, reads_exposure)
+        if totals:
             self.scores = scores / exposure
-            self.model = (lambda rows: model(rows) / rows[exposure.name]) if model else None
+            self.model = (lambda rows: model(rows) / rows[name]) if model else None
         self.outcome, self.per_exposure = None if outcome is None else outcome / exposure, True
-        note = f"Figures are for each unit of the exposure {exposure.name!r}."
+        note = f"Figures are for each unit of the exposure {name!r}."
         if self.source != "outcome":
-            like = "totals, which were divided by it" if are_totals else "rates for each unit of it"
+            like = "totals, which were divided by it" if totals else "rates for each unit of it"
             note += f" The predictions behave like {like}."
         self.notes.append(note)
-
-    def _require_rates(self, exposure: pd.Series) -> None:
-        """Raise if the scores grow with the exposure, as a premium with a fixed fee does."""
-        scores, name = self.scores, exposure.name
-        if self.source == "outcome" or min(scores.nunique(), exposure.nunique()) == 1:
-            return
-        correlation = scores.corr(exposure)
-        elasticity = correlation * variation(scores) / variation(exposure)
-        if elasticity < _MOST_ELASTICITY or correlation * np.sqrt(len(scores)) < _CLEAR_GROWTH:
-            return
-        halved = self.frame.copy(deep=False)
-        halved[name] = exposure / 2
-        if self.model is None or self.changed(self.model(halved)).any():
-            raise ValueError(
-                f"The predictions grow with {name!r}, but far less than in proportion, so they may "
-                f"be totals or rates. If they are totals, divide them by {name!r}. If they are "
-                "rates, multiply them by it."
-            )
-
-
-def _require_exposure_for_counts(study: Description) -> None:
-    """Raise if a row with no exposure has events, which leaving it out would lose."""
-    if study.is_amount:
-        counts, exposure = study.columns.read(study.outcome), study.columns.read(study.weights)
-        if (wrong := (exposure == 0) & counts.notna() & (counts != 0)).any():
-            raise ValueError(
-                f"{wrong.sum():,} row(s) have some {study.outcome!r} but an exposure of 0 in "
-                f"{study.weights!r}, first in row {plain(study.columns.rows[wrong.argmax()])!r}. "
-                "No rate can count them. Correct their exposure, or delete those rows."
-            )
-
-
-def _poisson_evidence(counts: pd.Series, one: pd.Series, other: pd.Series) -> float:
-    """Test whether ``counts`` are more nearly proportional to ``one`` than to ``other``.
-
-    Returns the log-likelihood ratio of the two Poisson models, in standard errors.
-    """
-    one, other = (each[counts.index] / each[counts.index].sum() for each in (one, other))
-    gains = counts * np.log(one / other).round(9)
-    return gains.sum() / (np.linalg.norm(gains) or 1)
 
 
 def _find_positive(values: pd.Series, positive: Label) -> Label:

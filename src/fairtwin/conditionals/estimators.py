@@ -134,7 +134,7 @@ class _Estimator(Conditional):
 
 def _rare_outliers(sample: Sample) -> np.ndarray:
     """List the outliers that are too rare to be a point mass, if every group can spare them."""
-    low, high = usual_range(sample.values)
+    low, high = usual_range(sample.values, allow_skew=True)
     far = (sample.values < low) | (sample.values > high)
     values, counts = np.unique(sample.values[far], return_counts=True)
     spared = np.bincount(sample.groups, ~far).min() > len(values)

@@ -19,6 +19,8 @@ _GLOBAL_Z, _LOCAL_Z = 4.0, 3.0
 _LOCAL_SHARE, _LOCAL_ROWS, _LOCAL_VALUES = 1 / 8, 200, 3
 #: Only this many of the commonest labels of a nominal variable or parent are tested.
 _MOST_LABELS = 10
+#: The commonest value is a point mass if it has this many times the rows of the median one.
+_MASS = 20
 _TINY = 1e-9
 
 
@@ -63,11 +65,7 @@ def _search(sample: Sample, parent: int, name: Hashable, known: list[Threshold])
     others = [_standardised(values) for values in sample.parents.T[sample.numeric]]
     steps = [attribute > each.value for each in known]
     local = np.column_stack([np.ones(size), scaled**2, *others, *steps])
-    overall, outcomes = np.c_[local, scaled**3], _standardised(sample.values)[:, None]
-    if sample.n_labels:
-        outcomes = 1.0 * (sample.values[:, None] == _commonest(sample.values))
-
-    found = []
+    overall, outcomes, found = np.c_[local, scaled**3], _outcomes(sample), []
     for _ in range(min(_MOST_CANDIDATES, len(cuts))):
         cut, outcome = _best_step(overall, outcomes, cuts)
         step = 1.0 * (np.arange(size) >= cut)
@@ -80,6 +78,17 @@ def _search(sample: Sample, parent: int, name: Hashable, known: list[Threshold])
             local = np.c_[local, step]
         overall = np.c_[overall, step]
     return found
+
+
+def _outcomes(sample: Sample) -> np.ndarray:
+    """Return what may jump: the labels' indicators, or the values and that of any point mass."""
+    if sample.n_labels:
+        return 1.0 * (sample.values[:, None] == _commonest(sample.values))
+    values, counts = np.unique(sample.values, return_counts=True)
+    outcomes = [sample.values]
+    if counts.max() >= _MASS * np.median(counts):
+        outcomes.append(1.0 * (sample.values == values[counts.argmax()]))
+    return np.column_stack([_standardised(each) for each in outcomes])
 
 
 def _window(edges: np.ndarray, cut: int) -> slice:

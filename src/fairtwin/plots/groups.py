@@ -290,7 +290,8 @@ def plot_before_after(rates: pd.DataFrame, ax: Axes | None = None) -> Axes:
             y = row + 0.6 * ((number + 0.5) / len(groups) - 0.5)
             before, after = (rates.loc[stage, name, group] for stage in ("before", "after"))
             ax.plot([before["estimate"], after["estimate"]], [y, y], ":", color=colour, lw=1.2)
-            ax.plot([after["low"], after["high"]], [y, y], color=colour, lw=5, alpha=0.3)
+            ends = [after["low"], after["high"]]
+            ax.plot(ends, [y, y], color=colour, lw=5, alpha=0.3, solid_capstyle="butt")
             ax.plot(before["estimate"], y, markerfacecolor="white", **look)
             ax.plot(after["estimate"], y, **look)
     ax.set_yticks(range(len(names)), [_RATES.get(name, literal(name)) for name in names])

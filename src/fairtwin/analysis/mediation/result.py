@@ -11,6 +11,7 @@ from scipy.optimize import brentq
 from fairtwin._core.checks import as_list, listing, require_choice
 from fairtwin._core.types import Names
 from fairtwin._core.undefined import warn_undefined
+from fairtwin._core.wording import number
 from fairtwin.analysis.adequacy import Adequacy
 from fairtwin.analysis.mediation import latex
 from fairtwin.analysis.mediation.effects import Groups, Mediation
@@ -54,8 +55,7 @@ class GapDecomposition:
 
     def __init__(self, fit: Mediation, labels: pd.Index, measure: str, confidence: float) -> None:
         self._fit, self._labels, self.confidence = fit, labels, confidence
-        self._groups, others = range(1, len(labels)), " and ".join(map(str, labels.tolist()[1:]))
-        self._title = f"The gap in the {measure}: {labels.tolist()[0]} less {others}."
+        self._groups, self._measure = range(1, len(labels)), measure
         self._effects, self._adequacies = fit.effects(self._groups), fit.adequacies(self._groups)
         overlap = [fit.adjusted(fit.roles.columns, group)[1:3] for group in self._groups]
         self.overlap = pd.DataFrame(overlap, labels[1:], ["unmatched", "effective_rows"])
@@ -216,7 +216,7 @@ class GapDecomposition:
             cells += [latex.number(row["standard_error"], decimals), *share]
             rows.append([*cells, "" if robustness is None else latex.number(100 * robustness, 1)])
         key = "CI: confidence interval. SE: standard error. RV: robustness value."
-        return latex.table(rows, " ".join([self._title, key, *self.notes]), caption, label)
+        return latex.table(rows, " ".join([self._title(), key, *self.notes]), caption, label)
 
     def __repr__(self) -> str:
         paths = self.paths
@@ -225,7 +225,17 @@ class GapDecomposition:
         robustness = self.sensitivity[_ROBUSTNESS[:2]]
         tables = [self.effects, paths, robustness, self.overlap[self.overlap["poor"]]]
         shown = [table.to_string(float_format="%.4g") for table in tables if len(table)]
-        return "\n\n".join([self._title, *shown, *self.notes])
+        return "\n\n".join([self._title(), *shown, *self.notes])
+
+    def _title(self) -> str:
+        """Say which gap is split. Pooling can hide gaps of opposite sign, so give each group's."""
+        reference, *others = self._labels.tolist()
+        title = f"The gap in the {self._measure}: {reference} less {' and '.join(map(str, others))}"
+        if len(others) > 1:
+            totals = self.effects_by_group.xs("total", level="effect")["estimate"]
+            each = (f"{number(total)} for {name}" for name, total in totals.items())
+            title += f", pooled. Taken singly, it is {', and '.join(each)}"
+        return f"{title}."
 
     def _tables(self, groups: Groups) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
         """Give some groups' effects and paths, and say which intervals are withheld."""

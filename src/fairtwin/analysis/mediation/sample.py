@@ -105,7 +105,8 @@ def _people(
     if len(counts) < _FEWEST_DISTINCT:
         return np.arange(n_rows)
     # A score follows from the columns, as may pay on a scale. Neither is evidence of copying.
-    follows = len(pd.unique(row_keys(columns))) == len(counts)
+    alike = as_codes(row_keys(columns))
+    follows = alike.max() + 1 == len(counts)
     continuous = max(each.max() + 1 for each in columns) >= _NEARLY_ALL * len(counts)
     if OUTCOME in coded and (continuous or not follows):
         columns.append(coded[OUTCOME])
@@ -120,6 +121,19 @@ def _people(
     # Some rare rows agree by chance. Copies are far more than those, and most of the repeated rows.
     copies &= expected[copies].sum() < _BY_CHANCE * np.sum(repeats[copies] - 1)
     copies &= 2 * np.sum(repeats[copies] > 1) > np.sum(repeats[few] > 1)
+    if OUTCOME in coded and _vary_freely(coded[OUTCOME][copies], alike[copies], times):
+        copies[:] = False
     if len(counts) * times >= _NEARLY_ALL * n_rows:
         copies |= repeats <= 2
     return as_codes(np.where(copies, -1 - codes, rows))
+
+
+def _vary_freely(outcomes: np.ndarray, alike: np.ndarray, times: int) -> bool:
+    """Tell whether rows that are ``alike`` differ in a binary outcome, as copies would not.
+
+    They do if they disagree more than half as often as two rows that are drawn at random.
+    """
+    if outcomes.max(initial=0) != 1:
+        return False
+    sizes, ones = np.bincount(alike) / times, np.bincount(alike, outcomes) / times
+    return 2 * ones @ (sizes - ones) > outcomes.var() * sizes @ (sizes - 1)
