@@ -193,3 +193,14 @@ def test_a_models_column_outside_the_graph_is_named():
     method = SequentialTransport(graph=PEOPLE.graph, outcome="pay", **GROUPS).fit(data)
     with pytest.warns(UserWarning, match="fitted on 'overtime', which the graph leaves out"):
         decompose(method, model, data)
+    with pytest.warns(UserWarning, match="fitted on 'overtime', which the graph leaves out"):
+        split(data, model=model)
+
+
+def test_a_pooled_effect_allows_for_chance_in_the_sizes_of_the_groups():
+    data = DATA[:2000].assign(s=np.random.default_rng(0).integers(1, 4, 2000))
+    change = data["s"].map({1: 0.0, 2: -3.0, 3: 1.0})
+    gap = split(data, model=lambda rows: rows["hours"] - rows["s"].map({1: 0, 2: -3, 3: 1}))
+    direct, by_hand = gap.effects.loc["direct"], change[data["s"] != 1]
+    assert direct["estimate"] == pytest.approx(by_hand.mean())
+    assert direct["standard_error"] == pytest.approx(by_hand.sem(), rel=0.01)

@@ -331,9 +331,9 @@ def test_premiums_that_are_mostly_a_fee_are_not_taken_for_rates(lapsing):
         return 120 + 100 * rows["years"]
 
     for how in [{"model": tariff}, {"scores": "premium"}]:
-        with pytest.raises(ValueError, match="may be totals or rates"):
+        with pytest.raises(ValueError, match="set `predicts`"):
             audit(lapsing.assign(premium=tariff), **WHO, **how, exposure="years")
-    found = audit(lapsing, **WHO, model=lambda rows: tariff(rows) / rows["years"], exposure="years")
+    found = audit(lapsing, **WHO, model=tariff, exposure="years", predicts="totals")
     sums = lapsing.assign(premium=tariff).groupby("sex").sum()
     assert found.means.loc["model", "score"].to_dict() == pytest.approx(
         (sums["premium"] / sums["years"]).to_dict()
@@ -346,6 +346,12 @@ def test_a_rate_that_only_goes_with_the_exposure_is_a_rate(lapsing):
     assert "behave like rates" in found.notes[0]
 
 
+def test_a_rate_that_seems_proportional_to_the_exposure_is_not_divided_by_it(lapsing):
+    table = lapsing.assign(mileage=lapsing["mileage"] * lapsing["years"])
+    with pytest.raises(ValueError, match="set `predicts`"):
+        audit(table, **WHO, model=lambda rows: rows["mileage"], exposure="years")
+
+
 def test_predictions_that_do_not_add_up_to_the_claims_are_refused(lapsing):
     claims = np.random.default_rng(1).poisson(2 * lapsing["years"])
     table = lapsing.assign(claims=claims, days=365 * lapsing["years"])
@@ -354,12 +360,11 @@ def test_predictions_that_do_not_add_up_to_the_claims_are_refused(lapsing):
     with pytest.raises(ValueError, match="in the unit of the predicted rates"):
         audit(table.assign(predicted=2 * shape), **asked, exposure="days")
     flat = shape / shape.mean() * claims.mean()
-    with pytest.raises(ValueError, match="hardly grow with it, yet sum to the actual 'claims'"):
+    with pytest.raises(ValueError, match="set `predicts`"):
         audit(table.assign(predicted=flat), **asked, exposure="years")
-    for remedy, expected in [(-1, flat), (1, flat * table["years"])]:
-        mended = table.assign(predicted=flat * table["years"] ** remedy)
-        found = audit(mended, **asked, exposure="years").groups.loc["scores", "calibration", "F"]
-        women = table["sex"] == "F"
+    for predicts, expected in [("totals", flat), ("rates", flat * table["years"])]:
+        result = audit(table.assign(predicted=flat), **asked, exposure="years", predicts=predicts)
+        found, women = result.groups.loc["scores", "calibration", "F"], table["sex"] == "F"
         assert found["estimate"] == pytest.approx(claims[women].sum() / expected[women].sum())
 
 

@@ -15,6 +15,7 @@ from fairtwin._core.models import Scorer
 from fairtwin._core.outcomes import as_weights
 from fairtwin._core.types import Frame, Vector
 from fairtwin.counterfactuals import TwinMethod
+from fairtwin.graph import CausalGraph
 
 #: Under a new index, rows are matched on the columns that the method reads and this many others.
 _MORE_COLUMNS = 20
@@ -35,14 +36,17 @@ def moved_rows(method: TwinMethod, X: Frame) -> pd.DataFrame:
     return people
 
 
-def warn_of_omitted(method: TwinMethod, scorer: Scorer, frame: pd.DataFrame) -> None:
-    """Warn if a model was fitted on columns that the method's graph lacks."""
-    if graph := getattr(method, "graph_", None):
+def warn_of_omitted(
+    method: TwinMethod, scorer: Scorer, frame: pd.DataFrame, graph: CausalGraph | None = None
+) -> None:
+    """Warn if a model was fitted on columns that the graph lacks: by default, the method's."""
+    if graph := getattr(method, "graph_", graph):
         inputs, known = scorer.columns(list(frame.columns)) or [], [*graph.nodes, *method.mirrors_]
         if omitted := [name for name in inputs if name not in known]:
             warnings.warn(
-                f"The model was fitted on {listing(omitted)}, which the graph leaves out, so twins "
-                "keep those values and any effect through them is missed. Add them to the graph.",
+                f"The model was fitted on {listing(omitted)}, which the graph leaves out. Twins "
+                "miss any effect through such a column, and decompose_gap counts it as direct. "
+                "Add it to the graph.",
                 stacklevel=3,
             )
 

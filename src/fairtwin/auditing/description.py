@@ -45,6 +45,7 @@ class Question:
     bands: Mapping[Hashable, float | Sequence[float]] | None = None
     sample_weight: Hashable = None
     exposure: Hashable = None
+    predicts: str | None = None
     clusters: Hashable = None
     by: Hashable = None
     pos_label: Label = None

@@ -1,10 +1,10 @@
 """Tell whether predictions of a count are totals, or rates for each unit of exposure."""
 
-from collections.abc import Callable
+from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
-from scipy.stats import variation
+from scipy.stats import linregress
 
 from fairtwin._core.checks import plain
 from fairtwin._core.spelling import fold
@@ -12,8 +12,8 @@ from fairtwin.auditing.description import Description
 
 #: The standard errors by which one reading must fit better, and by which a misfit is beyond doubt.
 _EVIDENCE, _BEYOND_DOUBT = 2, 4
-#: Rates may grow with the exposure, up to this elasticity.
-_MOST_ELASTICITY = 0.1
+#: The most elasticity that rates have, and the least that totals have, with a fee and without.
+_OF_RATES, _OF_FEES, _OF_TOTALS = 0.1, 0.5, 0.9
 #: Predictions that sum to this many times the count, or its inverse, are in another unit.
 _OTHER_UNIT = 3
 
@@ -26,24 +26,46 @@ def is_exposure(weights: pd.Series, scores: pd.Series, outcome: pd.Series | None
 
 
 def are_totals(
-    exposure: pd.Series,
-    scores: pd.Series,
-    outcome: pd.Series | None,
-    reads_exposure: Callable[[], bool],
+    exposure: pd.Series, scores: pd.Series, outcome: pd.Series | None, reads_exposure: bool | None
 ) -> bool:
-    """Tell totals from rates, and raise if the predictions could be either, or are neither."""
-    for_rates = 0.0 if outcome is None else _for_rates(exposure, scores, outcome)
-    if abs(for_rates) > _EVIDENCE:
-        totals = for_rates < 0
-    elif outcome is not None and exposure.nunique() == 1:
-        totals = abs(_misfit(outcome, scores)) < abs(_misfit(outcome, scores * exposure))
-    else:  # Few counts say little, but predicted totals themselves grow with the exposure.
-        totals = _poisson_evidence(scores.clip(lower=0), exposure, exposure**0) > 0
-        if not totals and _grow_with(exposure, scores) and reads_exposure():
-            raise _ambiguous(exposure, "grow with it, but far less than in proportion")
+    """Tell totals from rates. Raise unless there is evidence for one, and none for the other.
+
+    ``reads_exposure`` says whether the model reacts to the exposure, if it can be called.
+    """
+    misfits = [0.0, 0.0]  # Of the outcome's sum, if the scores are rates and if they are totals.
     if outcome is not None:
-        _require_level(exposure, scores, outcome.dropna(), totals)
-    return totals
+        misfits = [abs(_misfit(outcome, each)) for each in (scores * exposure, scores)]
+    if exposure.nunique() == 1:  # Both readings give the same ratios between groups.
+        return misfits[1] < misfits[0]
+    low, high = _elasticity(exposure, scores)
+    if reads_exposure and low > _OF_FEES:
+        return True
+    votes = {False} if reads_exposure is False else set()
+    if (low < _OF_RATES) != (high > _OF_TOTALS):
+        votes.add(high > _OF_TOTALS)
+    if outcome is not None and abs(for_rates := _for_rates(exposure, scores, outcome)) > _EVIDENCE:
+        votes.add(for_rates < 0)
+    if min(misfits) < _EVIDENCE < abs(misfits[0] - misfits[1]):
+        votes.add(misfits[1] < misfits[0])
+    if len(votes) != 1:
+        raise ValueError(
+            "The data do not show whether the predictions are totals, or rates for each unit of "
+            f"{exposure.name!r}. Name that column in `exposure`, and set `predicts` to 'totals' "
+            "or 'rates'."
+        )
+    return bool(votes.pop())
+
+
+def require_same_unit(expected: pd.Series, outcome: pd.Series, exposure: Hashable) -> None:
+    """Raise if the expected counts are far too many or too few to be predictions of the outcome."""
+    predicted, actual = expected[outcome.notna()].sum(), outcome.sum()
+    is_near = actual / _OTHER_UNIT < predicted < actual * _OTHER_UNIT
+    if not is_near and abs(_misfit(outcome, expected)) > _BEYOND_DOUBT:
+        raise ValueError(
+            f"With the exposure {exposure!r}, the predictions come to {predicted:,.0f} in all, "
+            f"but {outcome.name!r} to {actual:,.0f}. Give the exposure in the unit of the "
+            "predicted rates, such as years. If they predict something else, leave out `outcome`."
+        )
 
 
 def require_exposure_for_counts(study: Description) -> None:
@@ -58,38 +80,11 @@ def require_exposure_for_counts(study: Description) -> None:
             )
 
 
-def _require_level(
-    exposure: pd.Series, scores: pd.Series, outcome: pd.Series, totals: bool
-) -> None:
-    """Check a reading of the predictions against the sum of the outcome."""
-    expected = scores if totals else scores * exposure
-    if abs(_misfit(outcome, expected)) < _BEYOND_DOUBT:
-        return
-    predicted, actual = expected[outcome.index].sum(), outcome.sum()
-    if not totals and abs(_misfit(outcome, scores)) < _EVIDENCE:
-        raise _ambiguous(exposure, f"hardly grow with it, yet sum to the actual {outcome.name!r}")
-    if not actual / _OTHER_UNIT < predicted < actual * _OTHER_UNIT:
-        raise ValueError(
-            f"With the exposure {exposure.name!r}, the predictions come to {predicted:,.0f} in "
-            f"all, but {outcome.name!r} to {actual:,.0f}. Give the exposure in the unit of the "
-            "predicted rates, such as years. If they predict something else, leave out `outcome`."
-        )
-
-
-def _ambiguous(exposure: pd.Series, reason: str) -> ValueError:
-    return ValueError(
-        f"The predictions may be totals or rates for each unit of {exposure.name!r}: they "
-        f"{reason}. If they are totals, divide them by it. If they are rates, multiply them by it."
-    )
-
-
-def _grow_with(exposure: pd.Series, scores: pd.Series) -> bool:
-    """Tell whether the scores clearly grow with the exposure, as a premium with a fee does."""
-    if min(scores.nunique(), exposure.nunique()) == 1:
-        return False
-    correlation = scores.corr(exposure)
-    elasticity = correlation * variation(scores) / variation(exposure)
-    return elasticity > _MOST_ELASTICITY and correlation * np.sqrt(len(scores)) > _BEYOND_DOUBT
+def _elasticity(exposure: pd.Series, scores: pd.Series) -> tuple[float, float]:
+    """Give wide confidence limits for the scores' elasticity: 1 if proportional, 0 if flat."""
+    line = linregress(exposure / exposure.mean(), scores / (scores.mean() or 1))
+    margin = _BEYOND_DOUBT * np.nan_to_num(line.stderr)
+    return line.slope - margin, line.slope + margin
 
 
 def _misfit(outcome: pd.Series, expected: pd.Series) -> float:

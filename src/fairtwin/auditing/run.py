@@ -42,6 +42,7 @@ def audit(
     bands: Mapping[Hashable, float | Sequence[float]] | None = None,
     sample_weight: Hashable = None,
     exposure: Hashable = None,
+    predicts: str | None = None,
     clusters: Hashable = None,
     by: Hashable = None,
     welcome: bool | None = None,
@@ -105,6 +106,9 @@ def audit(
     exposure : str, optional
         In place of weights, a column of the time at risk over which the outcome was counted.
         Figures are then rates for each unit of it.
+    predicts : {"rates", "totals"}, optional
+        Whether the model or the scores give a rate for each unit of ``exposure``, or a row's total.
+        By default that is inferred, and it is an error if the data do not settle it.
     clusters : str, optional
         A column that the rows of one person or household share. By default, any identifier whose
         values repeat, each within one group.
@@ -156,6 +160,9 @@ def audit(
     if model is None and methods:
         raise ValueError("`methods` builds twins, and only a `model` can score them.")
     require_choice("welcome", welcome, [None, True, False])
+    require_choice("predicts", predicts, [None, "rates", "totals"])
+    if predicts and exposure is None:
+        raise ValueError("`predicts` describes predictions of a count. Set `exposure` too.")
     chosen = choose_methods(methods, has_graph=graph is not None)
     if features is None and graph is None and model is None:
         features = []

@@ -14,7 +14,12 @@ from fairtwin._core.types import Label
 from fairtwin.auditing.adapter import BATCH, ModelAdapter, adapt
 from fairtwin.auditing.columns import find_label
 from fairtwin.auditing.description import ROW, Description
-from fairtwin.auditing.exposure import are_totals, is_exposure, require_exposure_for_counts
+from fairtwin.auditing.exposure import (
+    are_totals,
+    is_exposure,
+    require_exposure_for_counts,
+    require_same_unit,
+)
 
 #: A change of score is rounding error if it is under this share of the scores' standard deviation.
 _ROUNDING = 1e-3
@@ -206,13 +211,15 @@ class Scoring:
         if self._study.question.exposure is None and not is_exposure(exposure, scores, outcome):
             return
         require_exposure_for_counts(self._study)
-
-        def reads_exposure() -> bool:
+        said = "totals" if self.source == "outcome" else self._study.question.predicts
+        totals = said == "totals"
+        if said is None:
             halved = self.frame.copy(deep=False)
             halved[name] = exposure / 2
-            return model is None or bool(self.changed(model(halved)).any())
-
-        totals = self.source == "outcome" or are_totals(exposure, scores, outcome, reads_exposure)
+            reads = bool(self.changed(model(halved)).any()) if model else None
+            totals = are_totals(exposure, scores, outcome, reads)
+        if outcome is not None:
+            require_same_unit(scores if totals else scores * exposure, outcome, name)
         if totals:
             self.scores = scores / exposure
             self.model = (lambda rows: model(rows) / rows[name]) if model else None
@@ -220,7 +227,7 @@ class Scoring:
         note = f"Figures are for each unit of the exposure {name!r}."
         if self.source != "outcome":
             like = "totals, which were divided by it" if totals else "rates for each unit of it"
-            note += f" The predictions behave like {like}."
+            note += f" The predictions {'are' if said else 'behave like'} {like}."
         self.notes.append(note)
 
 

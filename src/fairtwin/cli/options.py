@@ -79,6 +79,10 @@ SUBJECT = [
         "How long each row was at risk, such as years insured. Counts, such as claims, are then "
         "compared per year.",
     ),
+    option(
+        "--predicts rates|totals",
+        "With --exposure: whether the predictions are per year, or for a row's whole time at risk.",
+    ),
 ]
 #: The other columns, and how they are related.
 COLUMNS = [

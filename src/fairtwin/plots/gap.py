@@ -145,7 +145,12 @@ def plot_sensitivity(
     levels = MaxNLocator(8).tick_values(-abs(estimate), abs(estimate))
     levels = levels[np.abs(levels) > 1e-9 * scale]
     lines = ax.contour(group, outcome, bound, levels, colors=PALETTE["naive"], linewidths=0.9)
-    ax.clabel(lines, fmt=_tick_label, fontsize=9)
+    # They are furthest apart on the diagonal, so their labels go there.
+    along = np.abs(bound.diagonal() - estimate)
+    distances = np.sign(estimate) * (estimate - levels)
+    distances = distances[(distances > 0) & (distances < along[-1])]
+    places = [np.interp(distances, along, each.diagonal()) for each in (group, outcome)]
+    ax.clabel(lines, fmt=_tick_label, fontsize=9, manual=np.transpose(places))
     ax.contour(group, outcome, bound, [0], colors=red, linewidths=2.2)
     ax.plot([], [], color=red, linewidth=2.2, label=f"The {effect} effect could be zero")
     ax.plot(value, value, "o", color=red, label=f"Robustness value, {value:.1%}")

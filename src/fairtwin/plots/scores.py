@@ -162,7 +162,7 @@ def plot_score_curve(curve: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         ax.plot(outside["twin_score"], "x", color=PALETTE["ink"], label="Extrapolation")
     ax.set(xlabel=literal(curve.index.name), ylabel="Score")
     draw_grid(ax, "y")
-    ax.legend()
+    ax.legend(frameon=True, edgecolor="none", framealpha=1)
     return ax
 
 

@@ -128,8 +128,15 @@ class Mediation:
         return self._pooled(gaps, groups)
 
     def _pooled(self, estimates: list[Linearised], groups: Groups) -> Linearised:
-        """Average over the groups. Their shares of the rows are taken as given."""
-        return reduce(add, map(Linearised.__mul__, estimates, self.rows.shares(groups)))
+        """Average over the groups, allowing for the sampling error in their shares of the rows."""
+        rows = self.rows
+        pooled = reduce(add, map(Linearised.__mul__, estimates, rows.shares(groups)))
+        if len(groups) == 1:
+            return pooled
+        own = np.zeros(rows.groups.max() + 1)
+        own[list(groups)] = [each.value for each in estimates]
+        mix = rows.mean(own[rows.groups], rows.weights * np.isin(rows.groups, groups))
+        return Linearised(pooled.values, pooled.influence + mix.influence)
 
     def _estimate(self, names: Sequence[Hashable], group: int, variances: bool) -> AdjustedGap:
         if not self._models:

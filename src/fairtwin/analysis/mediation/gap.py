@@ -17,6 +17,7 @@ from fairtwin._core.seeds import Seed, as_seed
 from fairtwin._core.types import Estimator, Frame, Label, Model, Names, Reference, Vector
 from fairtwin._core.undefined import warn_undefined
 from fairtwin.analysis.adequacy import require_confidence
+from fairtwin.analysis.cohort import warn_of_omitted
 from fairtwin.analysis.mediation.effects import Mediation
 from fairtwin.analysis.mediation.nuisance import FEWEST_ROWS, Learners
 from fairtwin.analysis.mediation.result import GapDecomposition
@@ -166,6 +167,7 @@ def decompose_gap(
         measure = f"mean {outcome}" if pos_label is None else f"rate of {outcome} = {pos_label}"
     else:
         scorer = Scorer(model, pos_label)
+        warn_of_omitted(naive, scorer, frame, CausalGraph(graph))
         target, targets = SCORE, _read_scores(scorer, frame, naive, roles.columns)
         measure = f"mean score for the class {scorer.pos_label}" if scorer.classes else "mean score"
         with suppress(KeyError, ValueError):  # Only added_by_model needs it, and will say so.
