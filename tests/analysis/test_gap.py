@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit, ndtri
 from sklearn.linear_model import LinearRegression
 
-from fairtwin import CausalGraph, SequentialTransport
+from fairtwin import CausalGraph, Naive, SequentialTransport
 from fairtwin.analysis import OverlapWarning, counterfactual_intervals, decompose, decompose_gap
 from fairtwin.datasets import load_table, make_population
 from fairtwin.plots import plot_gap
@@ -200,7 +200,14 @@ def test_a_models_column_outside_the_graph_is_named():
 def test_a_pooled_effect_allows_for_chance_in_the_sizes_of_the_groups():
     data = DATA[:2000].assign(s=np.random.default_rng(0).integers(1, 4, 2000))
     change = data["s"].map({1: 0.0, 2: -3.0, 3: 1.0})
-    gap = split(data, model=lambda rows: rows["hours"] - rows["s"].map({1: 0, 2: -3, 3: 1}))
-    direct, by_hand = gap.effects.loc["direct"], change[data["s"] != 1]
+
+    def model(rows):
+        return rows["hours"] - rows["s"].map({1: 0, 2: -3, 3: 1})
+
+    direct, by_hand = split(data, model=model).effects.loc["direct"], change[data["s"] != 1]
     assert direct["estimate"] == pytest.approx(by_hand.mean())
     assert direct["standard_error"] == pytest.approx(by_hand.sem(), rel=0.01)
+
+    twins = counterfactual_intervals(Naive(**GROUPS).fit(data), model, data)
+    low, high = twins.loc["demographic_parity", ["low", "high"]]
+    assert (high - low) / 2 == pytest.approx(1.96 * by_hand.sem(), rel=0.2)

@@ -67,6 +67,16 @@ class SamplingDesign:
         drawn = np.concatenate([rng.choice(each, len(each)) for each in self.strata])
         return np.bincount(drawn, minlength=self.clusters.max() + 1)[self.clusters]
 
+    def mix(self, rng: np.random.Generator) -> np.ndarray:
+        """Draw a factor for each row's weight, so that the moved groups' shares vary as by chance.
+
+        Stratifying holds them fixed, which would narrow the interval of a mean over several groups.
+        """
+        factors, moved = np.ones(self.clusters.max() + 1), self.strata[1:-1]
+        for stratum in filter(len, moved) if len(moved) > 1 else ():
+            factors[stratum] = rng.gamma(len(stratum)) / len(stratum)
+        return factors[self.clusters]
+
     def sides(self, group: int | None) -> list[np.ndarray]:
         """Mask the reference group, and one moved group or all. A lone group is on both sides."""
         moved = self.groups >= min(self.groups.max(), 1) if group is None else self.groups == group
@@ -266,7 +276,7 @@ class Bootstrap:
         if cohort is None:
             return refit, measure(refit)
         times = np.where(self._sources >= 0, counts[self._sources], self._studied.draw(rng))
-        weights = (times * cohort.counts)[cohort.moved]
+        weights = (times * cohort.counts * self._studied.mix(rng))[cohort.moved]
         # Too few people to resample are taken as fixed.
         if self._few or not weights.any():
             weights = cohort.counts[cohort.moved]
