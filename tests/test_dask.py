@@ -319,3 +319,22 @@ def test_a_continuous_attribute_is_sampled_as_one_group():
     asked = {"sensitive": "age", "reference": 40, "kinds": {"age": "continuous"}}
     fitted = at_scale.fit(SequentialTransport(graph=[("age", "pay")], **asked), rows, 100)
     assert len(fitted.training_.frame) == 100
+
+
+def test_a_workers_tasks_share_one_copy_of_the_method(people, method):
+    class Stamped:
+        """A model whose score tells its unpickled copies apart."""
+
+        def __init__(self):
+            self.stamp = np.random.default_rng().random()
+
+        def __reduce__(self):
+            return type(self), ()
+
+        def __call__(self, rows):
+            return np.full(len(rows), self.stamp)
+
+    rows = dd.from_pandas(people, npartitions=6)
+    local = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1"}
+    with LocalCluster(**local, dashboard_address=None) as cluster, Client(cluster):
+        assert at_scale.score(method, Stamped(), rows)["score"].compute().nunique() == 1

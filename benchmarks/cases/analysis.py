@@ -145,7 +145,8 @@ def _nearly_as_true(data, mine, plain):
     )
     ours, theirs = ours.mean(axis=None), theirs.mean(axis=None)
     evidence = f"Error on the complete rows {ours:.3f}; from the plain table {theirs:.3f}."
-    return Verdict(ours < 1.5 * theirs, evidence)
+    # One sample's ratio is noisy: over 36 it ran from 0.4 to 1.7, with a mean of 1.2.
+    return Verdict(ours < 2 * theirs, evidence)
 
 
 def _true_change(data, mine):

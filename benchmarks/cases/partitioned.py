@@ -16,6 +16,8 @@ from fairtwin import SequentialTransport, dask, metrics
 from fairtwin.datasets import make_population
 
 _FILES, _ROWS, _LIMIT = 40, 250_000, 750_000_000
+#: A worker pauses at 80% of its limit, and may never resume. So it gets the guide's limit.
+_WORKER_LIMIT = "1GB"
 _GROUPS = ["s", "town"]
 
 
@@ -37,7 +39,7 @@ def on_two_workers(data):
     """Start a cluster, fit on a sample, then move, score and count every row."""
 
     def work():
-        limits = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": _LIMIT}
+        limits = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": _WORKER_LIMIT}
         local = {"host": "127.0.0.1", "dashboard_address": None}
         with LocalCluster(**limits, **local) as cluster, Client(cluster):
             rows = dask.label_rows(dd.read_parquet("people"))

@@ -123,8 +123,10 @@ class MixtureDistribution(Distribution):
 
     def interval(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the probability of falling below each value, and of not exceeding it."""
-        support = self._support
-        first, last = (np.searchsorted(support.values, values, side) for side in ("left", "right"))
+        support, values = self._support, np.asarray(values)
+        order, first = np.argsort(values), np.empty(len(values), dtype=int)
+        first[order] = np.searchsorted(support.values, values[order])  # Faster in sorted order.
+        last = first + (support.values.take(first, mode="clip") == values)
         below, upto = self._below(first), self._below(last)
         if support.discrete:
             return below, upto

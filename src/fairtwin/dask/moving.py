@@ -1,6 +1,6 @@
 """Move and score one partition at a time."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from copy import deepcopy
 from functools import partial
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+from dask.delayed import delayed
 from sklearn.utils.validation import check_is_fitted
 
 from fairtwin._core.checks import as_list, listing, plain, require_columns
@@ -36,8 +37,7 @@ def transform(method: TwinMethod, rows: dd.DataFrame) -> dd.DataFrame:
     """
     rows = _checked(method, rows)
     dtypes = _twin_dtypes(method, rows._meta)
-    move = partial(_move, deepcopy(method), dtypes)
-    return rows.map_partitions(move, meta=rows._meta.astype(dtypes))
+    return _map_shared(rows, partial(_move, deepcopy(method), dtypes), rows._meta.astype(dtypes))
 
 
 def score(
@@ -85,7 +85,16 @@ def score(
         scored[names[0]], scored[names[1]] = own, twin
         return scored
 
-    return rows.map_partitions(add_scores, meta=add_scores(rows._meta))
+    return _map_shared(rows, add_scores, add_scores(rows._meta))
+
+
+def _map_shared(rows: dd.DataFrame, work: Callable, meta: pd.DataFrame) -> dd.DataFrame:
+    """Apply ``work`` to each partition. A worker's tasks share one copy of the method in it."""
+    return rows.map_partitions(_apply, delayed(work, traverse=False), meta=meta)
+
+
+def _apply(part: pd.DataFrame, work: Callable) -> pd.DataFrame:
+    return work(part)
 
 
 def _checked(method: TwinMethod, rows: dd.DataFrame) -> dd.DataFrame:
