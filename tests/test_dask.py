@@ -336,5 +336,6 @@ def test_a_workers_tasks_share_one_copy_of_the_method(people, method):
 
     rows = dd.from_pandas(people, npartitions=6)
     local = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1"}
+    local["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
     with LocalCluster(**local, dashboard_address=None) as cluster, Client(cluster):
         assert at_scale.score(method, Stamped(), rows)["score"].compute().nunique() == 1
