@@ -74,12 +74,12 @@ def missing_codes(values: pd.Series) -> list[float]:
     >>> missing_codes(pd.Series([8, 12, 16, 98, 99, -9, -9, -9]))
     [-9.0, 98.0, 99.0]
     """
-    counts = values.dropna().astype(float).value_counts().sort_index()
+    distinct, rows = np.unique(values.dropna().to_numpy(float), return_counts=True)
+    counts = pd.Series(rows, distinct)
     codes = _high_codes(counts[counts.index >= 0])
     counts = counts.drop(codes)
-    low = _negative_codes(counts) or [
-        -code for code in _high_codes(counts[::-1].rename(np.negative))
-    ]
+    mirrored = counts.set_axis(-counts.index).iloc[::-1]
+    low = _negative_codes(counts) or [-code for code in _high_codes(mirrored)]
     return sorted(low + codes)
 
 
