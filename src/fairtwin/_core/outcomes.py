@@ -1,7 +1,6 @@
 """Read outcomes, decisions, scores and weights, and choose the positive label and threshold."""
 
 from collections.abc import Mapping
-from itertools import chain, count
 from numbers import Real
 
 import numpy as np
@@ -14,6 +13,7 @@ from fairtwin._core.vectors import as_column, factorize
 
 _MOST_CODES = 5  # An outcome with more distinct numbers than this is always an amount.
 _NEARLY_ALL = 0.95
+_DIGITS = 17  # The most that a float holds.
 
 
 def as_binary(values: Vector, name: str, pos_label: Label = None) -> np.ndarray:
@@ -167,8 +167,8 @@ def implied_threshold(scores: np.ndarray, decisions: np.ndarray) -> float | None
     accepted = np.min(scores[decisions], initial=scores.max(initial=1) + 1)
     if refused >= accepted:
         return None
-    shortest = chain([0.5], (round((refused + accepted) / 2, digits) for digits in count()))
-    return float(next(each for each in shortest if refused <= each < accepted))
+    rounded = [round((refused + accepted) / 2, digits) for digits in range(_DIGITS)]
+    return float(next(each for each in [0.5, *rounded, refused] if refused <= each < accepted))
 
 
 def effective_size(weights: np.ndarray) -> float:

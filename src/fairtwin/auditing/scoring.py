@@ -214,9 +214,9 @@ class Scoring:
         said = "totals" if self.source == "outcome" else self._study.question.predicts
         totals = said == "totals"
         if said is None:
-            halved = self.frame.copy(deep=False)
-            halved[name] = exposure / 2
-            reads = bool(self.changed(model(halved)).any()) if model else None
+            shuffled = self.frame.copy(deep=False)
+            shuffled[name] = np.roll(self.frame[name], len(self.frame) // 3)
+            reads = bool(self.changed(model(shuffled)).any()) if model else None
             totals = are_totals(exposure, scores, outcome, reads)
         if outcome is not None:
             require_same_unit(scores if totals else scores * exposure, outcome, name)
