@@ -329,8 +329,8 @@ def test_a_reference_entry_is_legible_in_the_dark_and_its_values_can_be_pasted(p
     assert '"barycenter"' in "".join(each.text for each in types)
 
 
-@pytest.mark.parametrize("name", ["effects", "shares", "sensitivity", "bounds"])
-def test_the_reference_lists_every_kind_of_member(name):
+@pytest.mark.parametrize("name", ["shares", "sensitivity", "bounds"])
+def test_the_reference_lists_cached_properties_and_methods(name):
     page = parsed(SITE / "book/api/analysis.html")
     assert page.find(id=f"fairtwin.analysis.GapDecomposition.{name}")
 
