@@ -168,7 +168,8 @@ class ScoreRepair(PostProcessor):
         self._unit = 10.0 ** np.ceil(np.log10(max(np.abs(scores).max(), 1)))
         self._alignment = QuantileAlignment(self._rounded(scores), people, self.target)
         scorer = self._base_scorer()
-        self._cutoff = scorer.own_threshold(people.X, scorer(people.X)) if scorer else 0.5
+        in_sample = self._base_scores(people) if self.cross_fitted_ else scores
+        self._cutoff = scorer.own_threshold(people.X, in_sample) if scorer else 0.5
 
     def _scores(self, people: People) -> np.ndarray:
         scores = self._rounded(self._base_scores(people))
