@@ -219,6 +219,14 @@ class Scorer:
         return answer
 
 
+def with_permuted(frame: pd.DataFrame, names: Iterable[Hashable]) -> pd.DataFrame:
+    """Give each row another row's values of some columns, to see whether a model reads them."""
+    probe, donors = frame.copy(deep=False), np.roll(np.arange(len(frame)), len(frame) // 3)
+    for name in names:
+        probe[name] = frame[name].array.take(donors)
+    return probe
+
+
 def _call(model: Any, method: str | None, X: Any) -> Vector:
     if library(model) == "xgboost" and not hasattr(model, "fit"):
         from xgboost import DMatrix

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fairtwin._core.association import as_bins, correlation_ratio
+from fairtwin._core.models import with_permuted
 from fairtwin.analysis import GapDecomposition, decompose_gap
 from fairtwin.auditing.adapter import BATCH, ModelError
 from fairtwin.auditing.comparisons import SAME_DECISION, Comparison, Verdict, share_differs
@@ -217,10 +218,7 @@ def _omitted_columns(study: Description, scoring: Scoring) -> list[Hashable]:
     outside = [name for name in study.inputs if name not in held]
 
     def reacts(names: list[Hashable], rows: pd.Index) -> np.ndarray:
-        shuffled, donors = frame.loc[rows], (rows + len(frame) // 3) % len(frame)
-        for name in names:
-            shuffled[name] = frame[name].array.take(donors)
-        return scoring.changed(model(shuffled))
+        return scoring.changed(model(with_permuted(frame, names).loc[rows]))
 
     if not outside or not len(rows := frame.index[reacts(outside, frame.index)][:BATCH]):
         return []

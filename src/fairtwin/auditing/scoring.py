@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fairtwin._core.checks import listing, plain
-from fairtwin._core.models import Scorer
+from fairtwin._core.models import Scorer, with_permuted
 from fairtwin._core.outcomes import implied_threshold, require_threshold, settle_threshold
 from fairtwin._core.spelling import nearest_spelling
 from fairtwin._core.types import Label
@@ -214,8 +214,7 @@ class Scoring:
         said = "totals" if self.source == "outcome" else self._study.question.predicts
         totals = said == "totals"
         if said is None:
-            shuffled = self.frame.copy(deep=False)
-            shuffled[name] = np.roll(self.frame[name], len(self.frame) // 3)
+            shuffled = with_permuted(self.frame, [name])
             reads = bool(self.changed(model(shuffled)).any()) if model else None
             totals = are_totals(exposure, scores, outcome, reads)
         if outcome is not None:

@@ -10,7 +10,7 @@ import pandas as pd
 from fairtwin._core.checks import as_frame, as_list, listing, require_columns, require_count
 from fairtwin._core.clusters import cluster_keys, column_or_values
 from fairtwin._core.kinds import Kind, learn_columns
-from fairtwin._core.models import Scorer
+from fairtwin._core.models import Scorer, with_permuted
 from fairtwin._core.outcomes import as_binary, as_scores, as_weights, is_amount
 from fairtwin._core.progress import with_progress
 from fairtwin._core.seeds import Seed, as_seed
@@ -227,9 +227,8 @@ def _read_scores(
 
     It reads only the graph if permuting all other columns leaves its scores as they were.
     """
-    scores, probe = scorer(frame), frame.copy(deep=False)
-    for name in frame.columns.difference([*names, *naive.groups_.columns, *naive.mirrors_], False):
-        probe[name] = frame[name].array.take(np.roll(np.arange(len(frame)), len(frame) // 3))
-    if np.allclose(scorer(probe), scores, rtol=1e-9, atol=0):
+    others = frame.columns.difference([*names, *naive.groups_.columns, *naive.mirrors_], False)
+    scores = scorer(frame)
+    if np.allclose(scorer(with_permuted(frame, others)), scores, rtol=1e-9, atol=0):
         return {SCORE: scores, RELABELLED: scorer(naive.relabel(frame))}
     return {SCORE: scores}
